@@ -1,0 +1,7 @@
+from . import descriptors as descriptors
+from . import detectors as detectors
+from .detectors.registry import detect as detect
+from .errors import CovariaError as CovariaError
+from .features import Features as Features
+from .imaging.reading import read_image as read_image
+from .imaging.scene import Scene as Scene

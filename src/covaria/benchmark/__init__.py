@@ -1,0 +1,1 @@
+"""The Oxford and HPatches evaluation protocols."""

@@ -1,0 +1,1 @@
+"""The JIT policy and the vector primitives that all kernels share."""

@@ -1,0 +1,226 @@
+"""Vectors of `LANES` numbers for kernels, with + - * / < <= > >= & | as in NumPy.
+
+Each primitive is a plain NumPy function, which runs when the JIT is off, followed by its
+compiled form. Indices are flat: they count elements of a C-contiguous array of any rank.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from covaria.compiled.lowering import (
+    VectorType,
+    as_vector,
+    call_intrinsic,
+    comparisons,
+    element_pointer,
+    is_flat,
+    lanewise,
+    lowers,
+    shared_vector,
+    shuffle,
+)
+
+Vector: TypeAlias = Any
+
+LANES = 8
+_FLOATS = VectorType(types.float32, LANES)
+_INTEGERS = VectorType(types.int32, LANES)
+
+
+def lower_load(function: Any, lanes: int) -> None:
+    """Lower `function(array, index)` to a load of so many lanes."""
+
+    def typer(array: Any, index: Any) -> VectorType | None:
+        return VectorType(array.dtype, lanes) if is_flat(array) else None
+
+    @lowers(function, typer, types.Array, types.Integer)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        index = context.cast(builder, values[1], signature.args[1], types.intp)
+        vector = context.get_value_type(signature.return_type)
+        pointer = element_pointer(context, builder, signature.args[0], values[0], index, vector)
+        return builder.load(pointer, align=1)
+
+
+def load(array: Any, index: int) -> Vector:
+    """The `LANES` elements from `index` on."""
+    return array.reshape(-1)[index + np.arange(LANES)]
+
+
+lower_load(load, LANES)
+
+
+def store(array: Any, index: int, vector: Vector) -> None:
+    """Write a vector to the elements from `index` on."""
+    array.reshape(-1)[index + np.arange(len(vector))] = vector
+
+
+def _type_store(array: Any, index: Any, vector: Any) -> Any:
+    return types.none if is_flat(array) and array.dtype == vector.dtype else None
+
+
+@lowers(store, _type_store, types.Array, types.Integer, VectorType)
+def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array, index, vector = values
+    index = context.cast(builder, index, signature.args[1], types.intp)
+    pointer = element_pointer(context, builder, signature.args[0], array, index, vector.type)
+    builder.store(vector, pointer, align=1)
+    return context.get_dummy_value()
+
+
+def load_pairs(array: Any, base: int, offsets: Any, first: int) -> tuple[Vector, Vector]:
+    """Gather float32 neighbours: array[base + o] and array[base + o + 1], for `LANES` offsets."""
+    indices = base + load(offsets, first).astype(np.intp)
+    return array.reshape(-1)[indices], array.reshape(-1)[indices + 1]
+
+
+def _type_load_pairs(array: Any, base: Any, offsets: Any, first: Any) -> Any:
+    fits = is_flat(array) and is_flat(offsets) and array.dtype == types.float32
+    return types.UniTuple(_FLOATS, 2) if fits else None
+
+
+@lowers(load_pairs, _type_load_pairs, types.Array, types.intp, types.Array, types.Integer)
+def _load_pairs(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    # One 64-bit load fetches both neighbours, which beats a hardware gather of each.
+    array, base, offsets, first = values
+    array_type, _, offsets_type, first_type = signature.args
+    first = context.cast(builder, first, first_type, types.intp)
+    offset_type = context.get_value_type(offsets_type.dtype)
+    halves = [ir.Constant(ir.VectorType(ir.DoubleType(), LANES // 2), ir.Undefined)] * 2
+    for lane in range(LANES):
+        at = builder.add(first, first.type(lane))
+        offset = builder.load(
+            element_pointer(context, builder, offsets_type, offsets, at, offset_type)
+        )
+        index = builder.add(base, context.cast(builder, offset, offsets_type.dtype, types.intp))
+        pair = ir.VectorType(ir.FloatType(), 2)
+        pointer = element_pointer(context, builder, array_type, array, index, pair)
+        both = builder.load(builder.bitcast(pointer, ir.DoubleType().as_pointer()), align=1)
+        # Lanes 0 1 4 5 and 2 3 6 7: the order in which no shuffle crosses 128 bits.
+        half, slot = lane // 2 % 2, lane // 4 * 2 + lane % 2
+        halves[half] = builder.insert_element(halves[half], both, ir.IntType(32)(slot))
+    low, high = (builder.bitcast(half, context.get_value_type(_FLOATS)) for half in halves)
+    lefts = [0, 2, 8, 10, 4, 6, 12, 14]
+    sides = [shuffle(builder, low, high, [lane + side for lane in lefts]) for side in (0, 1)]
+    return context.make_tuple(builder, signature.return_type, sides)
+
+
+def splat(number: Any) -> Vector:
+    """A float32 vector with one number in every lane."""
+    return np.full(LANES, number, np.float32)
+
+
+@lowers(splat, lambda number: _FLOATS, types.Number)
+def _splat(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return as_vector(context, builder, values[0], signature.args[0], _FLOATS)
+
+
+def lane_numbers() -> Vector:
+    """The float32 vector 0, 1, 2, …"""
+    return np.arange(LANES, dtype=np.float32)
+
+
+@lowers(lane_numbers, lambda: _FLOATS)
+def _lane_numbers(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return ir.Constant(context.get_value_type(_FLOATS), [float(lane) for lane in range(LANES)])
+
+
+def select(mask: Vector, if_set: Any, otherwise: Any) -> Vector:
+    """Choose lane by lane. One of the two choices may be a number."""
+    return np.where(mask, if_set, otherwise)
+
+
+@lowers(select, lambda mask, a, b: shared_vector(a, b), VectorType, types.Any, types.Any)
+def _select(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    choices = [
+        as_vector(context, builder, value, source, signature.return_type)
+        for value, source in zip(values[1:], signature.args[1:], strict=True)
+    ]
+    return builder.select(values[0], *choices)
+
+
+def minimum(left: Any, right: Any) -> Vector:
+    """The smaller in each lane; `right` where either is NaN."""
+    return np.where(left < right, left, right)
+
+
+def maximum(left: Any, right: Any) -> Vector:
+    """The larger in each lane; `right` where either is NaN."""
+    return np.where(left > right, left, right)
+
+
+def _lower_choice(function: Any, symbol: str) -> None:
+    def choose(compare: Any) -> Any:
+        return lambda builder, a, b: builder.select(compare(builder, a, b), a, b)
+
+    on_floats, on_integers = comparisons(symbol)
+    lanewise(function, choose(on_floats), choose(on_integers))
+
+
+_lower_choice(minimum, "<")
+_lower_choice(maximum, ">")
+
+
+def absolute(vector: Vector) -> Vector:
+    """|x| in each lane."""
+    return np.abs(vector)
+
+
+def square_root(vector: Vector) -> Vector:
+    """√x in each lane."""
+    return np.sqrt(vector)
+
+
+def floor(vector: Vector) -> Vector:
+    """⌊x⌋ in each lane, still as floats."""
+    return np.floor(vector)
+
+
+def _lower_unary(function: Any, name: str) -> None:
+    @lowers(function, lambda vector: _FLOATS if vector == _FLOATS else None, VectorType)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return call_intrinsic(builder, f"llvm.{name}.v{LANES}f32", values[0].type, values)
+
+
+_lower_unary(absolute, "fabs")
+_lower_unary(square_root, "sqrt")
+_lower_unary(floor, "floor")
+
+
+def truncate(vector: Vector) -> Vector:
+    """Floats as int32, rounded towards zero."""
+    return vector.astype(np.int32)
+
+
+@lowers(truncate, lambda vector: _INTEGERS if vector == _FLOATS else None, VectorType)
+def _truncate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.fptosi(values[0], context.get_value_type(_INTEGERS))
+
+
+def total(vector: Vector) -> Any:
+    """The sum of a float32 vector's lanes."""
+    return vector.sum()
+
+
+@lowers(total, lambda vector: types.float32 if vector == _FLOATS else None, VectorType)
+def _total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    vector, half = values[0], LANES // 2
+    while half:
+        low = shuffle(builder, vector, vector, range(half))
+        vector = builder.fadd(low, shuffle(builder, vector, vector, range(half, 2 * half)))
+        half //= 2
+    return builder.extract_element(vector, cgutils.int32_t(0))
+
+
+def bits(mask: Vector) -> int:
+    """A mask as an integer, with lane i in bit i. It is 0 where no lane is set."""
+    return sum(1 << int(lane) for lane in np.flatnonzero(mask))
+
+
+@lowers(bits, lambda mask: types.intp if mask.dtype == types.boolean else None, VectorType)
+def _bits(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    packed = builder.bitcast(values[0], ir.IntType(signature.args[0].lanes))
+    return builder.zext(packed, cgutils.intp_t)

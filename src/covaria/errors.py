@@ -1,0 +1,32 @@
+"""The one exception for bad input, and the checks that many modules share."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class CovariaError(ValueError):
+    """Input that Covaria cannot work with. The message is one line and names the cause."""
+
+
+def require(condition: object, message: str) -> None:
+    """Raise `CovariaError` with the message unless the condition holds."""
+    if not condition:
+        raise CovariaError(message)
+
+
+def require_count(name: str, value: object, least: int = 1) -> None:
+    """Check that an option is a whole number of at least `least`."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    require(
+        whole and value >= least,  # type: ignore[operator]
+        f"{name} must be a whole number of at least {least}, not {value!r}",
+    )
+
+
+def look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
+    """Return `known[name]`, or raise an error that lists the known names."""
+    require(name in known, f"unknown {kind} {name!r}; choose from {', '.join(known)}")
+    return known[name]

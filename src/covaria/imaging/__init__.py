@@ -1,0 +1,1 @@
+"""Reading images, their scale space, and sampling patches from it."""

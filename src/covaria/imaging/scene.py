@@ -1,0 +1,56 @@
+"""An image together with what detectors and descriptors derive from it."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from covaria.features import Array
+from covaria.imaging.reading import ImageLike, read_image
+
+if TYPE_CHECKING:
+    from covaria.imaging.scale_space import ScaleSpace
+
+# A range of a few float32 steps is rounding, not a picture.
+_FLAT_RANGE = 1e-6
+
+
+class Scene:
+    """An image, read once. Pass it in place of the image and calls share one scale space.
+
+    Attributes:
+        grey: (height, width) float32 in 0..1, as `read_image` gives it.
+        size: (width, height).
+        mean: The mean of `grey`.
+        gain: 1 over the standard deviation of `grey`, or 0 for a flat image.
+    """
+
+    def __init__(self, image: ImageLike) -> None:
+        self.grey = read_image(image)
+        self.size = (self.grey.shape[1], self.grey.shape[0])
+        self.mean = float(self.grey.mean())
+        centred = self.grey - np.float32(self.mean)
+        deviation = np.sqrt(np.einsum("ij,ij->i", centred, centred).mean() / self.size[0])
+        flat = deviation == 0 or np.ptp(self.grey) <= _FLAT_RANGE * self.mean
+        self.gain = 0.0 if flat else 1 / float(deviation)
+        self._scale_space: ScaleSpace | None = None
+
+    @classmethod
+    def of(cls, image: "ImageLike | Scene") -> "Scene":
+        """The scene itself, or a new one for any other image argument."""
+        return image if isinstance(image, Scene) else cls(image)
+
+    def standardised(self, out: Array | None = None) -> Array:
+        """The image with mean 0 and deviation 1, on which thresholds follow its own contrast."""
+        out = np.subtract(self.grey, np.float32(self.mean), out=out)
+        out *= np.float32(self.gain)
+        return out
+
+    @property
+    def scale_space(self) -> "ScaleSpace":
+        """The Gaussian scale space of the standardised image, built on first use."""
+        # Not functools.cached_property: on Python 3.11 it holds one lock for all instances.
+        if self._scale_space is None:
+            from covaria.imaging.scale_space import ScaleSpace
+
+            self._scale_space = ScaleSpace(self.size, self.standardised)
+        return self._scale_space

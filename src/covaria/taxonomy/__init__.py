@@ -1,0 +1,1 @@
+"""How alike the classes of an image collection look."""
