@@ -1,8 +1,11 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+from covaria.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -14,3 +17,16 @@ def data():
     if not os.environ.get("COVARIA_DATA"):
         pytest.skip("COVARIA_DATA is not set")
     return Path(os.environ["COVARIA_DATA"])
+
+
+@pytest.fixture
+def command(capsys):
+    """Run the covaria command in this process. Gives `.status`, `.out` and `.err`."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stopped.value.code, out=out, err=err)
+
+    return run

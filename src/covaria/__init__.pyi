@@ -5,3 +5,7 @@ from .errors import CovariaError as CovariaError
 from .features import Features as Features
 from .imaging.reading import read_image as read_image
 from .imaging.scene import Scene as Scene
+from .report.drawing import draw_matches as draw_matches
+from .report.drawing import draw_regions as draw_regions
+
+__version__: str

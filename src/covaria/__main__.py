@@ -1,0 +1,5 @@
+"""`python -m covaria`."""
+
+from covaria.cli import main
+
+main()

@@ -1,0 +1,21 @@
+"""Options that several commands share. Use as `workers: Workers = ALL_CORES`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ALL_CORES = (
+    len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+)
+
+Workers = Annotated[
+    int,
+    typer.Option(min=1, metavar="N", show_default="all cores", help="How many threads to use."),
+]
+OutFolder = Annotated[
+    Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")
+]
+Detector = Annotated[str, typer.Option(metavar="NAME", help="The region detector.")]
+Descriptor = Annotated[str, typer.Option(metavar="NAME", help="The descriptor.")]

@@ -1,0 +1,92 @@
+"""Write results whole or not at all. Enter these contexts before long work, to fail early."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeAlias
+
+from covaria.errors import CovariaError, require
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_RECORD = ".covaria-results.json"
+_RECORD_VERSION = 1
+
+
+@contextmanager
+def whole_file(path: PathLike) -> Iterator[Path]:
+    """Yield a draft path of the same name. If the block succeeds, the draft replaces `path`."""
+    target = Path(path)
+    require(not target.is_dir(), f"cannot write {path}: it is a folder")
+    with _drafts(target.parent) as drafts:
+        yield drafts / target.name
+        (drafts / target.name).replace(target)
+
+
+@contextmanager
+def result_folder(out: PathLike, kind: str, names: Iterable[str]) -> Iterator[Path]:
+    """Yield a draft folder. If the block succeeds, its files called `names` move into `out`.
+
+    A file in `out` gives way only if an earlier run of the same `kind` wrote it and nobody has
+    changed it since. Such a file is removed if this run writes none of its name.
+    """
+    folder, names = Path(out), list(names)
+    with _drafts(folder) as drafts:
+        _require_replaceable(folder, kind, names)
+        yield drafts
+        _require_replaceable(folder, kind, names)
+        files = {name: entry for name, entry in _recorded(folder).items() if name not in names}
+        written = [name for name in names if (drafts / name).exists()]
+        files |= {name: _entry(drafts / name, kind) for name in written}
+        (drafts / _RECORD).write_text(json.dumps({"version": _RECORD_VERSION, "files": files}))
+        for name in set(names) - set(written):
+            (folder / name).unlink(missing_ok=True)
+        for name in [*written, _RECORD]:
+            (drafts / name).replace(folder / name)
+
+
+@contextmanager
+def _drafts(folder: Path) -> Iterator[Path]:
+    """A hidden folder inside `folder`, so that moving a draft into place is one rename."""
+    require(folder.is_dir() or not folder.exists(), f"cannot write into {folder}: it is a file")
+    with ExitStack() as stack:
+        try:
+            missing = [path for path in (folder, *folder.parents) if not path.exists()]
+            stack.callback(_remove_if_empty, missing)
+            folder.mkdir(parents=True, exist_ok=True)
+            drafts = stack.enter_context(TemporaryDirectory(prefix=".covaria-", dir=folder))
+        except OSError as error:
+            raise CovariaError(f"cannot write into {folder}: {error.strerror}") from error
+        yield Path(drafts)
+
+
+def _remove_if_empty(folders: list[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _require_replaceable(folder: Path, kind: str, names: list[str]) -> None:
+    recorded = _recorded(folder)
+    for name in names:
+        path = folder / name
+        require(
+            not path.exists() or (path.is_file() and recorded.get(name) == _entry(path, kind)),
+            f"{path} is not an unchanged result of this command; move it, or choose another folder",
+        )
+
+
+def _recorded(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / _RECORD).read_bytes())["files"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def _entry(path: Path, kind: str) -> dict[str, str]:
+    with path.open("rb") as file:
+        return {"kind": kind, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}

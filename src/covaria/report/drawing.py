@@ -1,0 +1,96 @@
+"""Pictures of regions on an image, and of matched regions on a pair."""
+
+from collections.abc import Sequence
+from itertools import cycle
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image, ImageDraw
+
+from covaria.errors import require, require_count
+from covaria.features import Array, Features
+from covaria.imaging.reading import ImageLike, read_rgb
+
+_BRIGHT = ("#ffe119", "#00e5ff", "#ff4fa3", "#76ff03", "#ff9100", "#b388ff", "#ff3d3d", "#1de9b6")
+_ANGLES = np.linspace(0, 2 * np.pi, 41)
+_UNIT_CIRCLE = np.array([np.cos(_ANGLES), np.sin(_ANGLES), np.ones_like(_ANGLES)])
+# Pillow's lines have hard edges, so they are drawn this many times too large and then reduced.
+_OVERSAMPLING = 2
+_GAP = 8
+
+
+def draw_regions(
+    image: ImageLike, regions: Features, *, colour: str = _BRIGHT[0], max_size: int = 1600
+) -> Image.Image:
+    """The image with each region's ellipse, at most `max_size` pixels on its longer side."""
+    require_count("max_size", max_size)
+    picture = _picture(image, regions)
+    zoom = min(1, max_size / max(picture.size))
+    canvas, outlines = _enlarged(picture, regions.frames, zoom)
+    _draw_outlines(canvas, outlines, [colour])
+    return canvas.reduce(_OVERSAMPLING)
+
+
+def draw_matches(
+    image_a: ImageLike,
+    a: Features,
+    image_b: ImageLike,
+    b: Features,
+    pairs: ArrayLike,
+    *,
+    height: int = 600,
+    lines: bool = True,
+) -> Image.Image:
+    """Two images side by side, `height` pixels high, with each matched pair in one colour.
+
+    `pairs` is (k, 2): a row of `a` and a row of `b`. `lines` joins the centres of each pair.
+    """
+    require_count("height", height)
+    rows = np.asarray(pairs, np.intp).reshape(-1, 2)
+    first, second = _picture(image_a, a), _picture(image_b, b)
+    left, starts = _enlarged(first, a.frames[rows[:, 0]], height / first.height)
+    right, ends = _enlarged(second, b.frames[rows[:, 1]], height / second.height)
+    _draw_outlines(left, starts, _BRIGHT)
+    _draw_outlines(right, ends, _BRIGHT)
+    offset = left.width + _GAP * _OVERSAMPLING
+    canvas = Image.new("RGB", (offset + right.width, left.height), "white")
+    canvas.paste(left)
+    canvas.paste(right, (offset, 0))
+    if lines:
+        pen = ImageDraw.Draw(canvas)
+        for start, end, colour in zip(starts, ends, cycle(_BRIGHT)):
+            x, y = end[1:].mean(axis=0)
+            pen.line([*start[1:].mean(axis=0), x + offset, y], colour, _OVERSAMPLING)
+    return canvas.reduce(_OVERSAMPLING)
+
+
+def as_picture(image: ImageLike) -> Image.Image:
+    """Any image argument as an 8-bit RGB picture."""
+    return Image.fromarray((read_rgb(image) * 255 + 0.5).astype(np.uint8))
+
+
+def _picture(image: ImageLike, regions: Features) -> Image.Image:
+    picture = as_picture(image)
+    require(
+        regions.image_size in (None, picture.size),
+        f"the regions belong to an image of size {regions.image_size}, not {picture.size}",
+    )
+    return picture
+
+
+def _enlarged(picture: Image.Image, frames: Array, zoom: float) -> tuple[Image.Image, Array]:
+    """The picture on the oversampled canvas, and each frame's closed outline there: (n, k, 2)."""
+    width, height = (max(1, round(side * zoom)) * _OVERSAMPLING for side in picture.size)
+    scale = np.divide((width, height), picture.size)
+    # Pillow truncates coordinates, so its origin is the first pixel's corner.
+    outlines = ((frames @ _UNIT_CIRCLE).transpose(0, 2, 1) + 0.5) * scale
+    return picture.resize((width, height), Image.Resampling.BICUBIC), outlines
+
+
+def _draw_outlines(canvas: Image.Image, outlines: Array, colours: Sequence[str]) -> None:
+    pen = ImageDraw.Draw(canvas)
+    paths = [outline.ravel().tolist() for outline in outlines]
+    for path in paths:  # A dark rim keeps the line visible on any background.
+        pen.line(path, "#202020", 2 * _OVERSAMPLING + 1)
+    for path, colour in zip(paths, cycle(colours)):
+        pen.line(path, colour, _OVERSAMPLING + 1)

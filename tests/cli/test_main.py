@@ -1,0 +1,38 @@
+import subprocess
+import sys
+
+import pytest
+
+from covaria import CovariaError, cli
+
+
+def test_help_imports_nothing_heavy():
+    arguments = [sys.executable, "-X", "importtime", "-m", "covaria", "--help"]
+    done = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "Usage: covaria" in done.stdout
+    assert not imported & {"numpy", "numba", "matplotlib", "PIL", "rich.console"}
+
+
+def test_a_usage_mistake_is_one_line(command):
+    done = command("--no-such-option")
+    assert (done.status, done.err.count("\n")) == (2, 1)
+    assert "--no-such-option" in done.err
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "message"),
+    [
+        (CovariaError("no [bold]class\nhere"), 1, "covaria: no [bold]class here\n"),
+        (PermissionError(13, "Permission denied", "x"), 1, "covaria: x: Permission denied\n"),
+        (KeyboardInterrupt(), 130, ""),
+    ],
+)
+def test_failures_give_no_traceback(command, monkeypatch, error, status, message):
+    def fail():
+        raise error
+
+    monkeypatch.setattr(cli.app, "registered_commands", [])
+    cli.app.command("fail")(fail)
+    done = command("fail")
+    assert (done.status, done.err) == (status, message)
