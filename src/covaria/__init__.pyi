@@ -9,3 +9,7 @@ from .report.drawing import draw_matches as draw_matches
 from .report.drawing import draw_regions as draw_regions
 
 __version__: str
+from . import benchmark as benchmark
+from .benchmark.recall import recall_precision as recall_precision
+from .benchmark.regions import matching_score as matching_score
+from .benchmark.regions import repeatability as repeatability

@@ -1,0 +1,11 @@
+from .homographies import read_homography as read_homography
+from .overlap import overlap_error as overlap_error
+from .recall import RecallCurve as RecallCurve
+from .recall import recall_precision as recall_precision
+from .regions import MatchingScore as MatchingScore
+from .regions import Repeatability as Repeatability
+from .regions import matching_score as matching_score
+from .regions import repeatability as repeatability
+from .sequences import Sequence as Sequence
+from .sequences import read_sequence as read_sequence
+from .sequences import read_sequences as read_sequences

@@ -1,0 +1,50 @@
+"""Text files that hold only numbers, read so that a fault can be traced to its line."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from covaria.errors import CovariaError
+from covaria.features import Array
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A file's numbers in order.
+
+    Attributes:
+        path: The file.
+        values: All numbers, as float64.
+        per_line: How many numbers each line of the file holds.
+    """
+
+    path: Path
+    values: Array
+    per_line: Array
+
+    def line_of(self, position: int) -> int:
+        """The line, counted from 1, that holds `values[position]`."""
+        return int(np.searchsorted(self.per_line.cumsum(), position, side="right")) + 1
+
+    def require(self, condition: object, position: int, message: str) -> None:
+        """Unless the condition holds, raise an error that names the line of that position."""
+        if not condition:
+            raise CovariaError(f"{self.path}, line {self.line_of(position)}: {message}")
+
+
+def read_numbers(path: Path) -> Numbers:
+    """Read numbers separated by white space. A `#` starts a comment."""
+    try:
+        lines = path.read_text("utf-8-sig", errors="replace").splitlines()
+    except OSError as error:
+        raise CovariaError(f"cannot read {path}: {error.strerror}") from error
+    rows = [np.empty(0)]
+    for number, line in enumerate(lines, 1):
+        words = line.partition("#")[0].split()
+        try:
+            rows.append(np.array(words, np.float64))
+        except ValueError as error:
+            word = str(error).partition(": ")[2][:40]
+            raise CovariaError(f"{path}, line {number}: {word} is not a number") from None
+    return Numbers(path, np.concatenate(rows), np.array([len(row) for row in rows[1:]], np.intp))
