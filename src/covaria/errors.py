@@ -1,7 +1,7 @@
 """The one exception for bad input, and the checks that many modules share."""
 
 from collections.abc import Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -23,6 +23,14 @@ def require_count(name: str, value: object, least: int = 1) -> None:
     require(
         whole and value >= least,  # type: ignore[operator]
         f"{name} must be a whole number of at least {least}, not {value!r}",
+    )
+
+
+def require_range(name: str, value: object, least: float, most: float) -> None:
+    """Check that an option is a number from `least` to `most`."""
+    require(
+        isinstance(value, Real) and least <= float(value) <= most,
+        f"{name} must be a number from {least:g} to {most:g}, not {value!r}",
     )
 
 
