@@ -175,3 +175,13 @@ def ellipses_from_frames(frames: Array) -> Array:
     scale = determinants(frames) ** -2
     a, b, c = a21 * a21 + a22 * a22, -(a11 * a21 + a12 * a22), a11 * a11 + a12 * a12
     return np.column_stack([x, y, a * scale, b * scale, c * scale])
+
+
+def upright_frames(frames: Array) -> Array:
+    """The same regions, turned so that each patch's y axis points down the image."""
+    (a, b, _), (c, d, _) = frames.transpose(1, 2, 0)
+    width = np.hypot(a, b)
+    upright = frames.copy()
+    upright[:, 0, 0], upright[:, 0, 1] = width, 0
+    upright[:, 1, 0], upright[:, 1, 1] = (a * c + b * d) / width, determinants(frames) / width
+    return upright

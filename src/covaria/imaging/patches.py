@@ -1,0 +1,183 @@
+"""The one affine patch sampler.
+
+A patch should show its region with the same blur in every direction, while the scale space is
+blurred evenly in the image. So the sampler takes the level that suits the region's short axis,
+averages several taps along the long axis where that level would alias, and makes up the blur
+that is still missing with a 3 × 3 stencil in the patch.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from covaria.compiled.jit import inline, kernel, subroutine
+from covaria.compiled.vector import (
+    LANES,
+    floor,
+    load,
+    load_pairs,
+    maximum,
+    minimum,
+    splat,
+    store,
+    truncate,
+)
+from covaria.features import Array
+from covaria.imaging.scale_space import ScaleSpace
+
+Affine: TypeAlias = tuple[float, float, float, float, float, float]
+"""a, b, x, c, d, y of the frame [[a, b, x], [c, d, y]]."""
+
+PATCH_BLUR = 0.75
+"""The Gaussian blur of every patch, in samples. An image that is enlarged brings more."""
+
+SMALLEST_PATCH = LANES
+
+_WIDEST_TAP_SPACING = 2.5  # in units of the level's blur; wider taps alias
+_MOST_TAPS = 8
+_MOST_STENCIL_VARIANCE = 0.5  # beyond this, three taps no longer smooth
+_BILINEAR_VARIANCE = 1 / 6
+
+
+class Sampler(NamedTuple):
+    """What `sample_patch` reads, and its scratch space. One thread may use it at a time."""
+
+    pixels: Array
+    ladder: Array
+    size: int
+    grid: Array  # (2, n): u and v of every sample, a border of one included
+    offsets: Array
+    fractions: Array
+    samples: Array
+
+    @classmethod
+    def of(cls, space: ScaleSpace, size: int) -> "Sampler":
+        """A sampler of `size` × `size` patches, at least `SMALLEST_PATCH` wide."""
+        grid = _grid(size)
+        offsets, samples = np.empty(grid.shape[1], np.int32), np.empty_like(grid[0])
+        return cls(space.pixels, space.ladder, size, grid, offsets, np.empty_like(grid), samples)
+
+
+@cache
+def _grid(size: int) -> Array:
+    v, u = np.indices((size + 2, size + 2), np.float32).reshape(2, -1) - (size + 1) / 2
+    return np.pad([u, v], [(0, 0), (0, -len(u) % LANES)])
+
+
+def sample_patches(space: ScaleSpace, frames: Array, size: int, magnification: float) -> Array:
+    """(n, size, size) float32 patches of the standardised image.
+
+    Sample (row, column) lies at centre + magnification · A · (u, v), where u runs from −1 at the
+    left edge of the first column to 1 at the right edge of the last, and v likewise down.
+    """
+    patches = np.empty((len(frames), size, size), np.float32)
+    spacing = 2 * magnification / size
+    _sample_all(Sampler.of(space, size), np.array(frames, np.float64, order="C"), spacing, patches)
+    return patches
+
+
+@kernel
+def _sample_all(sampler: Sampler, frames: Array, spacing: float, patches: Array) -> None:
+    for index in range(len(frames)):
+        sample_patch(sampler, scaled_frame(frames[index], spacing), patches[index])
+
+
+@inline
+def scaled_frame(frame: Array, factor: float) -> Affine:
+    """A (2, 3) frame as a tuple, enlarged about its centre."""
+    a, b, c, d = frame[0, 0], frame[0, 1], frame[1, 0], frame[1, 1]
+    return a * factor, b * factor, frame[0, 2], c * factor, d * factor, frame[1, 2]
+
+
+@subroutine
+def sample_patch(sampler: Sampler, frame: Affine, patch: Array) -> None:
+    """Fill one patch. The frame's A is the step in the image from one sample to the next."""
+    a, b, x, c, d, y = frame
+    long, short, u, v = _axes(a, b, c, d)
+    wanted = max(PATCH_BLUR * short, long / (_MOST_TAPS * _WIDEST_TAP_SPACING))
+    rung = 0
+    while rung + 1 < len(sampler.ladder) and sampler.ladder[rung + 1]["sigma"] <= wanted:
+        rung += 1
+    level = sampler.ladder[rung]
+    variance = level["sigma"] ** 2 + _BILINEAR_VARIANCE * level["step"] ** 2
+    taps = int(min(long / (_WIDEST_TAP_SPACING * math.sqrt(variance)) + 1, _MOST_TAPS))
+
+    scale = 1 / level["step"]
+    for tap in range(taps):
+        shift = (tap + 0.5) / taps - 0.5  # The taps divide one sample evenly.
+        tap_x, tap_y = x + shift * (a * u + b * v), y + shift * (c * u + d * v)
+        in_level = a * scale, b * scale, tap_x * scale, c * scale, d * scale, tap_y * scale
+        _interpolate(sampler, in_level, level["start"], level["width"], level["height"], tap > 0)
+
+    along = _missing_variance(variance / long**2 + (1 - 1 / taps**2) / 12)
+    across = _missing_variance(variance / short**2)
+    excess = along - across
+    covariance = across + excess * u * u, excess * u * v, across + excess * v * v
+    _smooth(sampler.samples, sampler.size, covariance, 1 / taps, patch)
+
+
+@inline
+def _axes(a: float, b: float, c: float, d: float) -> tuple[float, float, float, float]:
+    """The singular values of [[a, b], [c, d]], and the patch direction of the larger."""
+    p, q, r = a * a + c * c, a * b + c * d, b * b + d * d
+    larger = (p + r) / 2 + math.sqrt((p - r) ** 2 / 4 + q * q)
+    u, v = (larger - r, q) if p > r else (q, larger - p)
+    length, long = math.sqrt(u * u + v * v), math.sqrt(larger)
+    u, v = (u / length, v / length) if length > 0 else (1.0, 0.0)
+    return long, abs(a * d - b * c) / long, u, v
+
+
+@inline
+def _missing_variance(present: float) -> float:
+    return min(max(PATCH_BLUR**2 - present, 0.0), _MOST_STENCIL_VARIANCE)
+
+
+@inline
+def _interpolate(
+    sampler: Sampler, frame: Affine, start: int, width: int, height: int, add: bool
+) -> None:
+    # Two loops, so that the loads of the second do not wait for the arithmetic of the first.
+    a, b, x, c, d, y = frame
+    grid, offsets, fractions = sampler.grid, sampler.offsets, sampler.fractions
+    count = len(offsets)
+    for at in range(0, count, LANES):
+        u, v = load(grid, at), load(grid, count + at)
+        xs = minimum(maximum(a * u + (b * v + x), 0.0), width - 1)
+        ys = minimum(maximum(c * u + (d * v + y), 0.0), height - 1)
+        column, row = floor(xs), floor(ys)
+        store(offsets, at, truncate(row) * width + truncate(column))
+        store(fractions, at, xs - column)
+        store(fractions, count + at, ys - row)
+    for at in range(0, count, LANES):
+        right = load(fractions, at)
+        top, top_right = load_pairs(sampler.pixels, start, offsets, at)
+        bottom, bottom_right = load_pairs(sampler.pixels, start + width, offsets, at)
+        top += right * (top_right - top)
+        bottom += right * (bottom_right - bottom)
+        value = top + load(fractions, count + at) * (bottom - top)
+        store(sampler.samples, at, value + load(sampler.samples, at) if add else value)
+
+
+@inline
+def _smooth(
+    samples: Array, size: int, covariance: tuple[float, float, float], gain: float, patch: Array
+) -> None:
+    """Apply the 3 × 3 stencil with the given covariance, and drop the border."""
+    xx, xy, yy = covariance
+    centre = splat(gain * (1 - xx) * (1 - yy))
+    sideways, upwards = splat(gain * xx * (1 - yy) / 2), splat(gain * yy * (1 - xx) / 2)
+    falling, rising = splat(gain * (xx * yy + xy) / 4), splat(gain * (xx * yy - xy) / 4)
+    stride = size + 2
+    for block in range(0, size, LANES):
+        column = min(block, size - LANES)
+        for row in range(size):
+            at = (row + 1) * stride + column + 1
+            above, below = at - stride, at + stride
+            value = centre * load(samples, at)
+            value += sideways * (load(samples, at - 1) + load(samples, at + 1))
+            value += upwards * (load(samples, above) + load(samples, below))
+            value += falling * (load(samples, above - 1) + load(samples, below + 1))
+            value += rising * (load(samples, above + 1) + load(samples, below - 1))
+            store(patch, row * size + column, value)
