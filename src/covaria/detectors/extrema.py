@@ -1,0 +1,206 @@
+"""Sub-pixel maxima of a response: of one map, or over position and scale.
+
+Responses are held three rows at a time, so a search needs next to no memory of its own.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from covaria.compiled.jit import inline, kernel, subroutine
+from covaria.compiled.vector import LANES, bits, load, maximum
+from covaria.features import RADIUS_PER_SIGMA, Array, circular_frames
+from covaria.imaging.scale_space import FIRST_OCTAVE, LEVELS_PER_OCTAVE, SCALE_STEP, ScaleSpace
+
+_ROWS = 3
+_EDGE = 2  # A response needs a pixel on each side, and so does a maximum of it.
+_FARTHEST_VERTEX = 1.0
+_PIXELS_PER_PEAK = 128
+
+
+class Search(NamedTuple):
+    """The inputs and buffers of one search over a scale space."""
+
+    pixels: Array
+    levels: Array
+    source: Array  # what the response is computed from, laid out as `pixels` is
+    threshold: float
+    by_laplacian: bool
+    rows: Array  # (levels of an octave, 3, padded width): the latest rows of responses
+    columns: Array
+    peaks: Array  # rows of x, y, σ, response
+
+
+def scale_space_peaks(
+    space: ScaleSpace,
+    scan: Callable[[Search], int],
+    threshold: float,
+    *,
+    source: Array | None = None,
+    by_laplacian: bool = False,
+) -> tuple[Array, Array]:
+    """Circular frames and responses of the maxima above a threshold.
+
+    Args:
+        space: The scale space.
+        scan: A kernel that calls `scan_octaves` with its own response.
+        threshold: The least response.
+        source: What the response reads, if not the Gaussian levels themselves.
+        by_laplacian: Take the scale at which the Laplacian peaks, rather than the response.
+    """
+    width = int(space.levels[0]["width"])
+    search = Search(
+        space.pixels,
+        space.levels,
+        space.pixels if source is None else source,
+        float(threshold),
+        by_laplacian,
+        np.zeros((LEVELS_PER_OCTAVE, _ROWS, width + 2 * LANES), np.float32),
+        np.empty(width + LANES, np.int32),
+        np.empty((len(space.pixels) // _PIXELS_PER_PEAK, 4)),
+    )
+    count = scan(search)
+    if count > len(search.peaks):  # Only a pattern as dense as a fine checkerboard gets here.
+        search = search._replace(peaks=np.empty((count, 4)))
+        scan(search)
+    peaks = search.peaks[:count]
+    return circular_frames(peaks[:, :2], RADIUS_PER_SIGMA * peaks[:, 2]), peaks[:, 3]
+
+
+def map_peaks(response: Array, threshold: float) -> tuple[Array, Array]:
+    """The (n, 2) sub-pixel positions and the values of a map's 3 × 3 maxima above a threshold."""
+    height, width = response.shape
+    peaks = np.empty(((height // 2) * (width // 2), 3))
+    rows = np.zeros((_ROWS, width + 2 * LANES), np.float32)
+    response = np.require(response, np.float32, ["C", "W"])
+    count = _scan_map(response, float(threshold), rows, np.empty(width + LANES, np.int32), peaks)
+    return peaks[:count, :2].copy(), peaks[:count, 2].copy()
+
+
+@kernel
+def _scan_map(response: Array, threshold: float, rows: Array, columns: Array, peaks: Array) -> int:
+    height, width = response.shape
+    count = 0
+    for below in range(height):
+        source, target, y = response[below], rows[below % _ROWS], below - 1
+        for x in range(width):
+            target[x] = source[x]
+        if y < 1:
+            continue
+        for x in columns[: _row_maxima(rows, y, 1, width - 1, threshold, columns)]:
+            slope_x, slope_y = _slope(rows, y, x)
+            dx, dy, value = _vertex(rows, y, x, slope_x, slope_y)
+            peaks[count, 0], peaks[count, 1], peaks[count, 2] = x + dx, y + dy, value
+            count += 1
+    return count
+
+
+@subroutine
+def scan_octaves(search: Search, respond: Callable[[Array, int, int, float, Array], None]) -> int:
+    """Fill `search.peaks` as far as it reaches, and return how many peaks there are.
+
+    `respond(source, start, width, sigma, row)` writes the response at columns 1 to width − 2 of
+    the level's row that begins at `start`, and may write a vector further. σ is in level pixels.
+    """
+    count = 0
+    for first in range(FIRST_OCTAVE, len(search.levels), LEVELS_PER_OCTAVE):
+        octave = search.levels[first : first + LEVELS_PER_OCTAVE]
+        width, height = octave[0]["width"], octave[0]["height"]
+        for below in range(1, height - 1):
+            for place in range(LEVELS_PER_OCTAVE):
+                level = octave[place]
+                start, sigma = level["start"] + below * width, level["sigma"] / level["step"]
+                respond(search.source, start, width, sigma, search.rows[place, below % _ROWS])
+            if below > _EDGE:
+                count = _collect_peaks(search, octave, below - 1, count)
+    return count
+
+
+@subroutine
+def _collect_peaks(search: Search, octave: Array, y: int, count: int) -> int:
+    rows, columns, peaks = search.rows, search.columns, search.peaks
+    for place in range(1, LEVELS_PER_OCTAVE - 1):
+        level = octave[place]
+        finer, middle, coarser = rows[place - 1], rows[place], rows[place + 1]
+        found = _row_maxima(middle, y, _EDGE, level["width"] - _EDGE, search.threshold, columns)
+        for x in columns[:found]:
+            row = y % _ROWS
+            before, here, after = finer[row, x], middle[row, x], coarser[row, x]
+            if search.by_laplacian:
+                before = _laplacian(search.pixels, octave[place - 1], y, x)
+                here = _laplacian(search.pixels, level, y, x)
+                after = _laplacian(search.pixels, octave[place + 1], y, x)
+            if not (here > before and here >= after):
+                continue
+            rise = (after - before) / (2 * (2 * here - before - after))
+            # A maximum drifts with scale, so its slope is taken at the scale between levels.
+            slope_x, slope_y = _slope(middle, y, x)
+            finer_x, finer_y = _slope(finer, y, x)
+            coarser_x, coarser_y = _slope(coarser, y, x)
+            slope_x += rise * (coarser_x - finer_x) / 2
+            slope_y += rise * (coarser_y - finer_y) / 2
+            dx, dy, value = _vertex(middle, y, x, slope_x, slope_y)
+            if count < len(peaks):
+                peak = peaks[count]
+                peak[0], peak[1] = (x + dx) * level["step"], (y + dy) * level["step"]
+                peak[2] = level["sigma"] * SCALE_STEP**rise
+                peak[3] = value + max(rise * (coarser[row, x] - finer[row, x]) / 4, 0.0)
+            count += 1
+    return count
+
+
+@subroutine
+def _row_maxima(rows: Array, y: int, first: int, end: int, threshold: float, columns: Array) -> int:
+    """List the columns of row y that beat their 8 neighbours. Of equals, the first one wins."""
+    above, row, below = rows[(y - 1) % _ROWS], rows[y % _ROWS], rows[(y + 1) % _ROWS]
+    count = 0
+    for x in range(first, end, LANES):
+        earlier = maximum(load(above, x - 1), load(above, x))
+        earlier = maximum(
+            maximum(earlier, threshold), maximum(load(above, x + 1), load(row, x - 1))
+        )
+        later = maximum(load(row, x + 1), load(below, x - 1))
+        later = maximum(later, maximum(load(below, x), load(below, x + 1)))
+        value = load(row, x)
+        winners = bits((value > earlier) & (value >= later))
+        if winners:
+            for lane in range(LANES):
+                columns[count] = x + lane
+                count += (winners >> lane) & (x + lane < end)
+    return count
+
+
+@inline
+def _slope(rows: Array, y: int, x: int) -> tuple[float, float]:
+    above, row, below = (y - 1) % _ROWS, y % _ROWS, (y + 1) % _ROWS
+    return (rows[row, x + 1] - rows[row, x - 1]) / 2, (rows[below, x] - rows[above, x]) / 2
+
+
+@subroutine
+def _vertex(
+    rows: Array, y: int, x: int, slope_x: float, slope_y: float
+) -> tuple[float, float, float]:
+    """The offset and the height of the top of the quadratic with this slope at a maximum."""
+    above, row, below = rows[(y - 1) % _ROWS], rows[y % _ROWS], rows[(y + 1) % _ROWS]
+    xx = (row[x + 1] - row[x]) + (row[x - 1] - row[x])
+    yy = (below[x] - row[x]) + (above[x] - row[x])
+    xy = (below[x + 1] - below[x - 1] - above[x + 1] + above[x - 1]) / 4
+    determinant = xx * yy - xy * xy
+    dx, dy = 0.0, 0.0
+    if determinant > 0:
+        dx = (xy * slope_y - yy * slope_x) / determinant
+        dy = (xy * slope_x - xx * slope_y) / determinant
+        # Along a ridge the vertex is barely determined, and may lie far outside the fit.
+        damping = _FARTHEST_VERTEX / max(abs(dx), abs(dy), _FARTHEST_VERTEX)
+        dx, dy = dx * damping, dy * damping
+    return dx, dy, row[x] + (slope_x * dx + slope_y * dy) / 2
+
+
+@subroutine
+def _laplacian(pixels: Array, level: Array, y: int, x: int) -> float:
+    """|σ²∇²L| at one pixel, up to a factor that an octave's levels share."""
+    width = level["width"]
+    at = level["start"] + y * width + x
+    around = pixels[at - 1] + pixels[at + 1] + pixels[at - width] + pixels[at + width]
+    return abs(around - 4 * pixels[at]) * level["sigma"] ** 2
