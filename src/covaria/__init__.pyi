@@ -13,3 +13,8 @@ from . import benchmark as benchmark
 from .benchmark.recall import recall_precision as recall_precision
 from .benchmark.regions import matching_score as matching_score
 from .benchmark.regions import repeatability as repeatability
+from .descriptors.registry import describe as describe
+from .extraction import extract as extract
+from .matching.associations import association_counts as association_counts
+from .matching.neighbours import Matches as Matches
+from .matching.neighbours import match as match

@@ -1,6 +1,1 @@
-"""Nearest neighbours and association counts."""
-
-import lazy_loader
-
-# The names are listed in __init__.pyi and imported on first use.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+"""Nearest neighbours, association counts and geometric verification."""

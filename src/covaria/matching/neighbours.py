@@ -1,0 +1,86 @@
+"""Nearest neighbours and matches between two sets of descriptors, in bounded memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covaria.compiled.jit import kernel
+from covaria.features import Array
+from covaria.matching.packing import Described, Packed, comparable_arrays, pack
+from covaria.matching.ratio_test import NO_TEST, arrange_set, match_sets, squared_ratio
+from covaria.matching.search import Queries
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """Matches between two sets, in the order of the first.
+
+    Attributes:
+        pairs: (k, 2) row numbers: in the first set, and in the second.
+        distances: (k,) Euclidean distances, in the descriptors' own units.
+    """
+
+    pairs: Array
+    distances: Array
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    """For each query: its nearest candidate or −1, and the two smallest distances or infinity."""
+
+    index: Array
+    distance: Array
+    second_distance: Array
+
+
+def match(a: Described, b: Described, *, ratio: float | None = 0.8, mutual: bool = True) -> Matches:
+    """Match each descriptor of `a` to its nearest in `b`, by exact search.
+
+    A row of zeros, which a flat patch gives, never matches. Of equally near rows the first wins.
+
+    Args:
+        a, b: Described `Features` of one kind, or (n, d) arrays.
+        ratio: Keep a match only if its distance is at most this times the second smallest.
+            The test needs two candidates and a second distance above 0. None turns it off.
+        mutual: Keep a match only if it also holds from `b` to `a`, ratio test included.
+    """
+    limit = squared_ratio(ratio)
+    first, second = comparable_arrays([a, b])
+    return _matches(first, second, limit, mutual)[0]
+
+
+def nearest_neighbours(queries: Described, candidates: Described) -> Neighbours:
+    """The nearest candidate of each query. Rows of zeros take no part."""
+    first, second = comparable_arrays([queries, candidates])
+    matches, second_distances = _matches(first, second, NO_TEST, mutual=False)
+    found = Neighbours(np.full(len(first), -1), *np.full((2, len(first)), np.inf, np.float32))
+    rows = matches.pairs[:, 0]
+    found.index[rows], found.distance[rows] = matches.pairs[:, 1], matches.distances
+    found.second_distance[rows] = np.maximum(second_distances, matches.distances)
+    return found
+
+
+def _matches(first: Array, second: Array, limit: float, mutual: bool) -> tuple[Matches, Array]:
+    """The matches, and the second smallest distance of each."""
+    packed = pack([first, second])
+    count, others = np.diff(packed.starts)
+    forward, backward = Queries.room(packed, count), Queries.room(packed, count)
+    matched = np.empty(count, np.int32)
+    matched = matched[: _match(packed, (forward, backward), limit, bool(mutual), matched)]
+    pairs = np.column_stack([packed.rows[matched], packed.rows[forward.nearest[matched]]])
+    # Subtracting is exact for near floats, where the search's dot products are not.
+    differences = np.subtract(first[pairs[:, 0]], second[pairs[:, 1]], dtype=np.float32)
+    distances = np.sqrt(np.einsum("ij,ij->i", differences, differences))
+    squares = forward.second[matched].astype(np.float64) + packed.query_terms[matched]
+    return Matches(pairs, distances), np.sqrt(squares.clip(0)) + (np.inf if others < 2 else 0)
+
+
+@kernel
+def _match(
+    packed: Packed, rooms: tuple[Queries, Queries], limit: float, mutual: bool, matched: Array
+) -> int:
+    arrange_set(packed, rooms[0], 0)
+    return match_sets(packed, rooms, (0, 1), limit, mutual, matched)
