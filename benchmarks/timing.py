@@ -1,0 +1,49 @@
+"""What the benchmark scripts share: the data folder, fair timing, and their tables.
+
+Import this before NumPy, so that every library is held to one thread.
+"""
+
+import os
+import platform
+import sys
+import time
+from pathlib import Path
+
+for _variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ[_variable] = "1"
+os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
+# Naming an older core would slow the peers' BLAS.
+os.environ.pop("OPENBLAS_CORETYPE", None)
+os.environ.pop("OPENBLAS_L2_SIZE", None)
+
+
+def data_folder():
+    """The folder that COVARIA_DATA names."""
+    if not os.environ.get("COVARIA_DATA"):
+        sys.exit("Set COVARIA_DATA to the folder that holds oxford/ and caltech101/.")
+    return Path(os.environ["COVARIA_DATA"])
+
+
+def best_times(*jobs, rounds=5, clock=time.process_time):
+    """The least seconds of each job. They take turns, so that noise meets them all alike."""
+    best = [float("inf")] * len(jobs)
+    for _ in range(rounds):
+        for index, job in enumerate(jobs):
+            start = clock()
+            job()
+            best[index] = min(best[index], clock() - start)
+    return best
+
+
+def print_table(header, rows):
+    """Print a Markdown table, each row as soon as it is known."""
+    print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header), flush=True)
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def print_machine():
+    from llvmlite import binding
+
+    processor = f"{platform.machine()} {binding.get_host_cpu_name()}, {os.cpu_count()} cores"
+    print(f"{processor}, Python {platform.python_version()}")
