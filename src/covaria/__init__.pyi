@@ -18,3 +18,5 @@ from .extraction import extract as extract
 from .matching.associations import association_counts as association_counts
 from .matching.neighbours import Matches as Matches
 from .matching.neighbours import match as match
+from .matching.verification import Verification as Verification
+from .matching.verification import verify as verify
