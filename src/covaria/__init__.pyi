@@ -14,6 +14,7 @@ from .benchmark.recall import recall_precision as recall_precision
 from .benchmark.regions import matching_score as matching_score
 from .benchmark.regions import repeatability as repeatability
 from .descriptors.registry import describe as describe
+from .detectors.adaptation import adapt_shapes as adapt_shapes
 from .extraction import extract as extract
 from .matching.associations import association_counts as association_counts
 from .matching.neighbours import Matches as Matches

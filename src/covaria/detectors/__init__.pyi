@@ -1,3 +1,9 @@
 from .adaptation import ShapeAdaptation as ShapeAdaptation
 from .base import Detector as Detector
+from .dog import DifferenceOfGaussians as DifferenceOfGaussians
+from .harris_laplace import HarrisAffine as HarrisAffine
+from .harris_laplace import HarrisLaplace as HarrisLaplace
 from .hessian import HessianAffine as HessianAffine
+from .hessian import HessianLaplace as HessianLaplace
+from .log import LaplacianOfGaussian as LaplacianOfGaussian
+from .multiscale import ScaleSpaceDetector as ScaleSpaceDetector

@@ -1,8 +1,8 @@
-"""Affine shape adaptation (Baumberg; Mikolajczyk and Schmid).
+"""Affine shape adaptation (Baumberg 2000; Mikolajczyk and Schmid 2004).
 
-A region's shape is right when the gradients in its normalised patch have the same energy in
-every direction. With M their second moment matrix, each round sets A ← A · M^(−1/2), scaled
-to keep the area. M is measured in the patch, so it multiplies on the right.
+A region's shape is right when the gradients in its normalised patch are equally strong in every
+direction. With M their second moment matrix, each round sets A ← A · M^(−1/2), scaled to keep
+the area. M is measured in the patch, so it multiplies on the right.
 """
 
 import math
@@ -11,17 +11,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from covaria.compiled.jit import inline, kernel
-from covaria.compiled.vector import LANES, load, splat, total
+from covaria.compiled.vector import LANES, load, splat, square_root, total
 from covaria.errors import require, require_count
-from covaria.features import RADIUS_PER_SIGMA, Array
+from covaria.features import RADIUS_PER_SIGMA, Array, Features, upright_frames
 from covaria.imaging.gradients import gaussian_window, gradient
 from covaria.imaging.patches import PATCH_BLUR, Sampler, sample_patch, scaled_frame
+from covaria.imaging.reading import ImageLike
 from covaria.imaging.scale_space import ScaleSpace
+from covaria.imaging.scene import Scene
 
 _SIZE = 16
-_DERIVATIVE_SCALE = 0.7  # σ_D, in units of the detection scale
+_DERIVATIVE_SCALE = 0.5  # σ_D, in units of the detection scale
 _SPACING = _DERIVATIVE_SCALE / PATCH_BLUR / RADIUS_PER_SIGMA
-_WINDOW = gaussian_window(_SIZE, sigma=3.0, radius=(_SIZE - 1) / 2)
+_WINDOW = gaussian_window(_SIZE, sigma=4.0, radius=(_SIZE - 1) / 2)
+_OVERSHOOT = 1.5  # M shows only a part of the error in shape, so longer steps arrive sooner.
+_PULL_TO_CIRCLE = 0.05  # steadies the shapes that the image barely determines
+_TINY = 1e-20
 
 
 @dataclass(frozen=True)
@@ -29,12 +34,12 @@ class ShapeAdaptation:
     """When shape adaptation stops. A region that does not converge is dropped.
 
     Attributes:
-        tolerance: Converged once M's eigenvalues differ by less than about twice this share.
+        tolerance: Converged once a round changes the axis ratio by less than about this share.
         max_rounds: Give up after so many rounds.
         max_axis_ratio: Give up on a longer region: it lies on an edge, and grows for ever.
     """
 
-    tolerance: float = 0.05
+    tolerance: float = 0.12
     max_rounds: int = 16
     max_axis_ratio: float = 6.0
 
@@ -44,13 +49,36 @@ class ShapeAdaptation:
         require(self.max_axis_ratio > 1, "max_axis_ratio must be above 1")
 
     def adapt(self, space: ScaleSpace, frames: Array) -> tuple[Array, Array]:
-        """Upright adapted frames, and which of them converged."""
+        """The adapted frames of upright ones, and which of them converged."""
         adapted = np.array(frames, np.float64, order="C")
         converged = np.zeros(len(frames), np.bool_)
         limits = float(self.tolerance), int(self.max_rounds), float(self.max_axis_ratio)
         patch = np.empty((_SIZE, _SIZE), np.float32)
         _adapt_all(Sampler.of(space, _SIZE), limits, patch, adapted, converged)
         return adapted, converged
+
+
+def adapt_shapes(
+    image: ImageLike | Scene,
+    regions: Features,
+    adaptation: ShapeAdaptation | None = None,
+    *,
+    keep_failed: bool = False,
+) -> Features:
+    """Give regions their affine shape. Centres, areas, responses and the order stay.
+
+    Args:
+        image: A path, a Pillow image, an array or a `Scene`.
+        regions: Circles, or ellipses to start from, with a radius of about 3σ.
+        adaptation: When to stop.
+        keep_failed: Keep a region that does not converge as it was, so that row i stays row i.
+    """
+    scene = Scene.showing(image, regions)
+    given = upright_frames(regions.frames)
+    frames, converged = (adaptation or ShapeAdaptation()).adapt(scene.scale_space, given)
+    frames[~converged] = given[~converged]
+    adapted = Features(frames, regions.response, scene.size)
+    return adapted if keep_failed else adapted[converged]
 
 
 @kernel
@@ -67,37 +95,51 @@ def _adapt_all(
         for _ in range(max_rounds):
             sample_patch(sampler, scaled_frame(frame, _SPACING), patch)
             xx, xy, yy = _second_moments(patch)
-            determinant = xx * yy - xy * xy
-            if not determinant > 0:
+            if not xx + yy > 0:
                 break
-            root = math.sqrt(determinant)
-            elongation = _reshape(frame, yy / root, -xy / root, xx / root)
-            if not elongation <= max_axis_ratio + 1 / max_axis_ratio:
+            width, shear, height = frame[0, 0], frame[1, 0], frame[1, 1]
+            _reshape(frame, (xx - yy) / (xx + yy), 2 * xy / (xx + yy))
+            if _elongation(frame, 1.0, 0.0, 1.0) > max_axis_ratio + 1 / max_axis_ratio:
                 break
-            if (xx + yy) / root - 2 < tolerance**2:
+            if _elongation(frame, width, shear, height) < 2 + tolerance**2:
                 converged[index] = True
                 break
 
 
 @inline
 def _second_moments(patch: Array) -> tuple[float, float, float]:
+    """Σ window · g gᵀ / |g|. Dividing by |g| keeps one strong edge from deciding the shape."""
     xx = xy = yy = splat(0.0)
     for at in range(_SIZE, _SIZE * (_SIZE - 1), LANES):
         x, y = gradient(patch, at, _SIZE)
-        weight = load(_WINDOW, at)
+        weight = load(_WINDOW, at) / square_root(x * x + y * y + _TINY)
         xx += weight * x * x
         xy += weight * x * y
         yy += weight * y * y
-    return np.float64(total(xx)), np.float64(total(xy)), np.float64(total(yy))
+    return total(xx), total(xy), total(yy)
 
 
 @inline
-def _reshape(frame: Array, xx: float, xy: float, yy: float) -> float:
-    """Make A the upright root of A · W · Aᵀ. Return r + 1/r, where r is its axis ratio."""
-    a, b, c, d = frame[0, 0], frame[0, 1], frame[1, 0], frame[1, 1]
-    area = a * d - b * c
-    p, q = a * xx + b * xy, a * xy + b * yy
-    width = math.sqrt(p * a + q * b)
-    shear, height = (p * c + q * d) / width, area / width
-    frame[0, 0], frame[0, 1], frame[1, 0], frame[1, 1] = width, 0.0, shear, height
-    return (width * width + shear * shear + height * height) / area
+def _reshape(frame: Array, u: float, v: float) -> None:
+    """Take one step for M ∝ [[1 + u, v], [v, 1 − u]]. The frame is upright before and after."""
+    # Dividing by the root keeps the exaggerated M positive definite.
+    gain = _OVERSHOOT / math.sqrt(1 + _OVERSHOOT**2 * (u * u + v * v))
+    u, v = u * gain, v * gain
+    width, shear, height = frame[0, 0], frame[1, 0], frame[1, 1]
+    area = width * height
+    # The new A Aᵀ is A M⁻¹ Aᵀ plus a little of the circle; its Cholesky factor is the new A.
+    pull = _PULL_TO_CIRCLE * area * math.sqrt(1 - u * u - v * v)
+    xx = width * width * (1 - u) + pull
+    xy = width * (shear * (1 - u) - height * v)
+    yy = shear * (shear * (1 - u) - 2 * height * v) + height * height * (1 + u) + pull
+    scale = area / math.sqrt(xx * yy - xy * xy)
+    width = math.sqrt(xx * scale)
+    frame[0, 0], frame[1, 0], frame[1, 1] = width, xy * scale / width, area / width
+
+
+@inline
+def _elongation(frame: Array, width: float, shear: float, height: float) -> float:
+    """r + 1/r, where r is an upright frame's axis ratio as seen from another upright frame."""
+    a, d = frame[0, 0] / width, frame[1, 1] / height
+    c = (frame[1, 0] - shear * a) / height
+    return (a * a + c * c + d * d) / (a * d)

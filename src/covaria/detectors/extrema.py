@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covaria.compiled.jit import inline, kernel, subroutine
-from covaria.compiled.vector import LANES, bits, load, maximum
+from covaria.compiled.vector import LANES, bits, load, maximum, store
 from covaria.features import RADIUS_PER_SIGMA, Array, circular_frames
 from covaria.imaging.scale_space import FIRST_OCTAVE, LEVELS_PER_OCTAVE, SCALE_STEP, ScaleSpace
 
@@ -27,6 +27,7 @@ class Search(NamedTuple):
     source: Array  # what the response is computed from, laid out as `pixels` is
     threshold: float
     by_laplacian: bool
+    least_roundness: float
     rows: Array  # (levels of an octave, 3, padded width): the latest rows of responses
     columns: Array
     peaks: Array  # rows of x, y, σ, response
@@ -39,6 +40,7 @@ def scale_space_peaks(
     *,
     source: Array | None = None,
     by_laplacian: bool = False,
+    edge_ratio: float = np.inf,
 ) -> tuple[Array, Array]:
     """Circular frames and responses of the maxima above a threshold.
 
@@ -48,6 +50,7 @@ def scale_space_peaks(
         threshold: The least response.
         source: What the response reads, if not the Gaussian levels themselves.
         by_laplacian: Take the scale at which the Laplacian peaks, rather than the response.
+        edge_ratio: Drop a maximum that curves this many times more across than along.
     """
     width = int(space.levels[0]["width"])
     search = Search(
@@ -56,6 +59,7 @@ def scale_space_peaks(
         space.pixels if source is None else source,
         float(threshold),
         by_laplacian,
+        4 / (edge_ratio + 2 + 1 / edge_ratio) if edge_ratio < np.inf else -np.inf,
         np.zeros((LEVELS_PER_OCTAVE, _ROWS, width + 2 * LANES), np.float32),
         np.empty(width + LANES, np.int32),
         np.empty((len(space.pixels) // _PIXELS_PER_PEAK, 4)),
@@ -79,6 +83,18 @@ def map_peaks(response: Array, threshold: float) -> tuple[Array, Array]:
 
 
 @kernel
+def scan_source(search: Search) -> int:
+    """The `scan` for a response that `source` holds ready."""
+    return scan_octaves(search, _copy_row)
+
+
+@inline
+def _copy_row(source: Array, start: int, width: int, sigma: float, row: Array) -> None:
+    for x in range(0, width, LANES):
+        store(row, x, load(source, start + x))
+
+
+@kernel
 def _scan_map(response: Array, threshold: float, rows: Array, columns: Array, peaks: Array) -> int:
     height, width = response.shape
     count = 0
@@ -90,7 +106,7 @@ def _scan_map(response: Array, threshold: float, rows: Array, columns: Array, pe
             continue
         for x in columns[: _row_maxima(rows, y, 1, width - 1, threshold, columns)]:
             slope_x, slope_y = _slope(rows, y, x)
-            dx, dy, value = _vertex(rows, y, x, slope_x, slope_y)
+            dx, dy, value, _ = _vertex(rows, y, x, slope_x, slope_y)
             peaks[count, 0], peaks[count, 1], peaks[count, 2] = x + dx, y + dy, value
             count += 1
     return count
@@ -104,11 +120,12 @@ def scan_octaves(search: Search, respond: Callable[[Array, int, int, float, Arra
     the level's row that begins at `start`, and may write a vector further. σ is in level pixels.
     """
     count = 0
+    skipped = 1 if search.by_laplacian else 0  # The outer levels then need no response.
     for first in range(FIRST_OCTAVE, len(search.levels), LEVELS_PER_OCTAVE):
         octave = search.levels[first : first + LEVELS_PER_OCTAVE]
         width, height = octave[0]["width"], octave[0]["height"]
         for below in range(1, height - 1):
-            for place in range(LEVELS_PER_OCTAVE):
+            for place in range(skipped, LEVELS_PER_OCTAVE - skipped):
                 level = octave[place]
                 start, sigma = level["start"] + below * width, level["sigma"] / level["step"]
                 respond(search.source, start, width, sigma, search.rows[place, below % _ROWS])
@@ -134,18 +151,23 @@ def _collect_peaks(search: Search, octave: Array, y: int, count: int) -> int:
             if not (here > before and here >= after):
                 continue
             rise = (after - before) / (2 * (2 * here - before - after))
-            # A maximum drifts with scale, so its slope is taken at the scale between levels.
             slope_x, slope_y = _slope(middle, y, x)
-            finer_x, finer_y = _slope(finer, y, x)
-            coarser_x, coarser_y = _slope(coarser, y, x)
-            slope_x += rise * (coarser_x - finer_x) / 2
-            slope_y += rise * (coarser_y - finer_y) / 2
-            dx, dy, value = _vertex(middle, y, x, slope_x, slope_y)
+            growth = 0.0
+            if not search.by_laplacian:
+                # A maximum drifts with scale, so its slope is taken at the scale between levels.
+                finer_x, finer_y = _slope(finer, y, x)
+                coarser_x, coarser_y = _slope(coarser, y, x)
+                slope_x += rise * (coarser_x - finer_x) / 2
+                slope_y += rise * (coarser_y - finer_y) / 2
+                growth = rise * (after - before) / 4
+            dx, dy, value, roundness = _vertex(middle, y, x, slope_x, slope_y)
+            if roundness < search.least_roundness:
+                continue
             if count < len(peaks):
                 peak = peaks[count]
                 peak[0], peak[1] = (x + dx) * level["step"], (y + dy) * level["step"]
                 peak[2] = level["sigma"] * SCALE_STEP**rise
-                peak[3] = value + max(rise * (coarser[row, x] - finer[row, x]) / 4, 0.0)
+                peak[3] = value + growth
             count += 1
     return count
 
@@ -180,8 +202,8 @@ def _slope(rows: Array, y: int, x: int) -> tuple[float, float]:
 @subroutine
 def _vertex(
     rows: Array, y: int, x: int, slope_x: float, slope_y: float
-) -> tuple[float, float, float]:
-    """The offset and the height of the top of the quadratic with this slope at a maximum."""
+) -> tuple[float, float, float, float]:
+    """The offset, height and roundness (4 det / tr²) of the quadratic's top, given its slope."""
     above, row, below = rows[(y - 1) % _ROWS], rows[y % _ROWS], rows[(y + 1) % _ROWS]
     xx = (row[x + 1] - row[x]) + (row[x - 1] - row[x])
     yy = (below[x] - row[x]) + (above[x] - row[x])
@@ -194,7 +216,7 @@ def _vertex(
         # Along a ridge the vertex is barely determined, and may lie far outside the fit.
         damping = _FARTHEST_VERTEX / max(abs(dx), abs(dy), _FARTHEST_VERTEX)
         dx, dy = dx * damping, dy * damping
-    return dx, dy, row[x] + (slope_x * dx + slope_y * dy) / 2
+    return dx, dy, row[x] + (slope_x * dx + slope_y * dy) / 2, 4 * determinant / (xx + yy) ** 2
 
 
 @subroutine

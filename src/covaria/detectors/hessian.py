@@ -1,39 +1,40 @@
-"""Blobs: maxima of the Hessian's determinant."""
+"""Hessian-Affine and Hessian-Laplace: blobs at the maxima of σ⁴ det H."""
 
 from dataclasses import dataclass, field
-from functools import partial
+from typing import ClassVar
 
 from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, load, store
 from covaria.detectors.adaptation import ShapeAdaptation
-from covaria.detectors.base import Detector
 from covaria.detectors.extrema import Search, scale_space_peaks, scan_octaves
-from covaria.detectors.selection import Selection
-from covaria.errors import require
-from covaria.features import Array, Features
-from covaria.imaging.scene import Scene
+from covaria.detectors.multiscale import ScaleSpaceDetector
+from covaria.features import Array
+from covaria.imaging.scale_space import ScaleSpace
 
 
-@dataclass(frozen=True)
-class HessianAffine(Detector):
-    """Hessian-Affine: blobs in position and scale, with their shape adapted.
+@dataclass(frozen=True, kw_only=True)
+class HessianAffine(ScaleSpaceDetector):
+    """Maxima of the Hessian's determinant over position and scale, with their shape adapted."""
 
-    Attributes:
-        threshold: The least σ⁴ det H, on the image scaled to a standard deviation of 1.
-        adaptation: When shape adaptation stops.
-    """
+    degree: ClassVar[int] = 2
 
     threshold: float = 2e-4
-    adaptation: ShapeAdaptation = field(default_factory=ShapeAdaptation)
+    adaptation: ShapeAdaptation | None = field(default_factory=ShapeAdaptation)
 
-    def __post_init__(self) -> None:
-        require(self.threshold >= 0, "threshold must not be negative")
+    def peaks(self, space: ScaleSpace) -> tuple[Array, Array]:
+        return scale_space_peaks(space, _scan, self.threshold)
 
-    def find(self, scene: Scene, selection: Selection) -> Features:
-        space = scene.scale_space
-        frames, response = scale_space_peaks(space, _scan, self.threshold)
-        response = response * frames[:, 0, 0]
-        return selection.choose(frames, response, refine=partial(self.adaptation.adapt, space))
+
+@dataclass(frozen=True, kw_only=True)
+class HessianLaplace(ScaleSpaceDetector):
+    """Spatial maxima of the Hessian's determinant, at the scale where the Laplacian peaks."""
+
+    degree: ClassVar[int] = 2
+
+    threshold: float = 2e-4
+
+    def peaks(self, space: ScaleSpace) -> tuple[Array, Array]:
+        return scale_space_peaks(space, _scan, self.threshold, by_laplacian=True)
 
 
 @kernel

@@ -18,6 +18,11 @@ DetectorLike: TypeAlias = str | Detector | Callable[[Array], Features]
 
 # Class names, so that a method's module is imported only when it is used.
 DETECTORS = {
+    "log": "LaplacianOfGaussian",
+    "dog": "DifferenceOfGaussians",
+    "harris-laplace": "HarrisLaplace",
+    "hessian-laplace": "HessianLaplace",
+    "harris-affine": "HarrisAffine",
     "hessian-affine": "HessianAffine",
 }
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from covaria.detectors.duplicates import distinct_regions
+from covaria.detectors.duplicates import NEAR_COPIES, Separation, distinct_regions
 from covaria.errors import require, require_count
 from covaria.features import Array, Features
 
@@ -46,12 +46,18 @@ class Selection:
         return inside
 
     def choose(
-        self, frames: Array, response: Array, *, refine: Refine | None = None, merge: bool = True
+        self,
+        frames: Array,
+        response: Array,
+        *,
+        refine: Refine | None = None,
+        merge: bool = True,
+        separation: Separation = NEAR_COPIES,
     ) -> Features:
         """Keep the strongest admitted candidates. Equal responses keep their order.
 
         `refine` runs on only as many candidates as the budget needs. With `merge`, a region
-        that nearly coincides with a stronger one is dropped. A smaller budget always gives
+        within `separation` of a stronger one is dropped. A smaller budget always gives
         the first rows of a larger one.
         """
         waiting = np.argsort(-response, kind="stable")
@@ -69,6 +75,6 @@ class Selection:
             kept = np.concatenate([kept, batch])
             kept_frames = np.concatenate([kept_frames, batch_frames])
             if merge:
-                distinct = distinct_regions(kept_frames, self.image_size)
+                distinct = distinct_regions(kept_frames, self.image_size, separation)
                 kept, kept_frames = kept[distinct], kept_frames[distinct]
         return Features(kept_frames[:budget], response[kept[:budget]], self.image_size)

@@ -16,14 +16,18 @@ _REACH = 3.5  # in σ; the taps beyond hold 0.05% of the weight
 
 def gaussian_blur(image: Array, sigma: float) -> Array:
     """Smooth a (height, width) image; the result is float32."""
-    height, width = image.shape
     pixels = np.empty(image.size + BLOCK, np.float32)
     pixels[: image.size].reshape(image.shape)[:] = image
     pixels[image.size :] = 0
-    blurred = np.empty_like(pixels)
+    return blur_flat(pixels, np.empty_like(pixels), image.shape, sigma)
+
+
+def blur_flat(source: Array, target: Array, shape: tuple[int, ...], sigma: float) -> Array:
+    """Blur between flat float32 arrays with `BLOCK` spare elements; return the result's view."""
+    height, width = shape
     taps = gaussian_taps(sigma)
-    _blur(pixels, blurred, width, height, taps, row_buffer(width, len(taps)))
-    return blurred[: image.size].reshape(image.shape)
+    _blur(source, target, width, height, taps, row_buffer(width, len(taps)))
+    return target[: width * height].reshape(shape)
 
 
 def gaussian_taps(sigma: float) -> Array:
@@ -46,7 +50,7 @@ def _blur(source: Array, target: Array, width: int, height: int, taps: Array, ro
 def blur_into(
     source: Array, target: Array, width: int, height: int, taps: Array, row: Array
 ) -> None:
-    """Blur between flat arrays that have `BLOCK` spare elements: down the columns, then along."""
+    """`blur_flat` for kernels: a row at a time, down the columns and then along."""
     radius = len(taps) - 1
     inner = row[radius:]
     for y in range(height):

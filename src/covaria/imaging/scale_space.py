@@ -17,8 +17,8 @@ from covaria.imaging.filters import BLOCK, blur_into, gaussian_taps, row_buffer
 LEVELS_PER_DOUBLING = 3
 LEVELS_PER_OCTAVE = LEVELS_PER_DOUBLING + 2  # A peak needs a level above and one below it.
 SCALE_STEP = 2 ** (1 / LEVELS_PER_DOUBLING)
-FIRST_SIGMA = 1.6
-"""The blur of each octave's first level, in that octave's pixels."""
+OCTAVE_SIGMAS = tuple(1.6 * SCALE_STEP**level for level in range(LEVELS_PER_OCTAVE))
+"""The blur of each level of an octave, in that octave's pixels."""
 
 FINE_SIGMAS = (0.5, 1.0)
 """The levels before the first octave: the image as a camera leaves it, and one for sampling."""
@@ -31,7 +31,6 @@ LEVEL = np.dtype(
 """Where a level lies in the flat array; its pixel spacing and blur, both in image pixels."""
 
 _SMALLEST_SIDE = 4  # of the last octave's longer side: coarse enough for any patch
-_OCTAVE_SIGMAS = FIRST_SIGMA * SCALE_STEP ** np.arange(LEVELS_PER_OCTAVE)
 _GAP = np.arange(1, BLOCK + 1)
 
 
@@ -50,6 +49,11 @@ class ScaleSpace:
         self.pixels = self.allocate()
         write_image(self.view(0))
         _build(self.pixels, self.levels, _TAPS, _TAP_ENDS, row_buffer(size[0], len(_TAPS)))
+
+    @property
+    def octaves(self) -> range:
+        """The index of each octave's first level."""
+        return range(FIRST_OCTAVE, len(self.levels), LEVELS_PER_OCTAVE)
 
     def allocate(self) -> Array:
         """An array laid out as `pixels` is, whose levels are still to be filled."""
@@ -75,7 +79,7 @@ def _layout(width: int, height: int) -> tuple[Array, Array]:
     step = 1.0
     while step == 1 or max(width, height) >= _SMALLEST_SIDE:
         ladder += range(len(rows), len(rows) + LEVELS_PER_DOUBLING)
-        rows += [(0, width, height, step, step * sigma) for sigma in _OCTAVE_SIGMAS]
+        rows += [(0, width, height, step, step * sigma) for sigma in OCTAVE_SIGMAS]
         width, height, step = (width + 1) // 2, (height + 1) // 2, step * 2
     levels = np.array(rows, LEVEL)
     levels["start"][1:] = np.cumsum(levels["width"] * levels["height"] + BLOCK)[:-1]
@@ -84,7 +88,7 @@ def _layout(width: int, height: int) -> tuple[Array, Array]:
 
 def _blur_steps() -> tuple[Array, Array]:
     """The taps from each level to the next, up to the first octave's last, and where each ends."""
-    variances = np.diff(np.square([*FINE_SIGMAS, *_OCTAVE_SIGMAS]))
+    variances = np.diff(np.square([*FINE_SIGMAS, *OCTAVE_SIGMAS]))
     taps = [gaussian_taps(math.sqrt(variance)) for variance in variances]
     return np.concatenate(taps), np.cumsum([0, *map(len, taps)])
 

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from covaria.features import Array
+from covaria.errors import require
+from covaria.features import Array, Features
 from covaria.imaging.reading import ImageLike, read_image
 
 if TYPE_CHECKING:
@@ -38,6 +39,17 @@ class Scene:
     def of(cls, image: "ImageLike | Scene") -> "Scene":
         """The scene itself, or a new one for any other image argument."""
         return image if isinstance(image, Scene) else cls(image)
+
+    @classmethod
+    def showing(cls, image: "ImageLike | Scene", regions: Features) -> "Scene":
+        """As `of`, checked to be the image that the regions came from."""
+        require(isinstance(regions, Features), "regions must be Features: see from_ellipses")
+        scene = cls.of(image)
+        require(
+            regions.image_size in (None, scene.size),
+            f"the regions belong to an image of size {regions.image_size}, not {scene.size}",
+        )
+        return scene
 
     def standardised(self, out: Array | None = None) -> Array:
         """The image with mean 0 and deviation 1, on which thresholds follow its own contrast."""

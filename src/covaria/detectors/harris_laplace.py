@@ -1,0 +1,50 @@
+"""Harris-Laplace and Harris-Affine (Mikolajczyk and Schmid 2001, 2004)."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from covaria.detectors.adaptation import ShapeAdaptation
+from covaria.detectors.cornerness import harris_measure, second_moments
+from covaria.detectors.extrema import scale_space_peaks, scan_source
+from covaria.detectors.multiscale import ScaleSpaceDetector
+from covaria.errors import require_range
+from covaria.features import Array
+from covaria.imaging.scale_space import OCTAVE_SIGMAS, ScaleSpace
+
+
+@dataclass(frozen=True, kw_only=True)
+class HarrisLaplace(ScaleSpaceDetector):
+    """Corners at every scale, kept where the Laplacian peaks over scale.
+
+    The window has the detection scale σ, and the derivatives that of the level below, 0.79σ.
+
+    Attributes:
+        alpha: The α of Harris's measure, det M − α (tr M)².
+    """
+
+    degree: ClassVar[int] = 4
+
+    threshold: float = 1e-9
+    alpha: float = 0.05
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range("alpha", self.alpha, 0, 0.25)
+
+    def peaks(self, space: ScaleSpace) -> tuple[Array, Array]:
+        corners = space.allocate()
+        for first in space.octaves:
+            for place in range(1, len(OCTAVE_SIGMAS) - 1):
+                moments = second_moments(space.view(first + place - 1), OCTAVE_SIGMAS[place])
+                measure = harris_measure(moments, self.alpha, gain=OCTAVE_SIGMAS[place - 1] ** 4)
+                space.view(first + place, corners)[:] = measure
+        return scale_space_peaks(
+            space, scan_source, self.threshold, source=corners, by_laplacian=True
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class HarrisAffine(HarrisLaplace):
+    """Harris-Laplace regions with their shape adapted."""
+
+    adaptation: ShapeAdaptation | None = field(default_factory=ShapeAdaptation)

@@ -1,0 +1,65 @@
+"""What the detectors that search the scale space share: ranking, adaptation and merging."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from covaria.detectors.adaptation import ShapeAdaptation
+from covaria.detectors.base import Detector
+from covaria.detectors.duplicates import Separation
+from covaria.detectors.selection import Selection
+from covaria.errors import require
+from covaria.features import RADIUS_PER_SIGMA, Array, Features
+from covaria.imaging.scale_space import ScaleSpace
+from covaria.imaging.scene import Scene
+
+# One structure often peaks at several neighbouring scales, which then compete in matching.
+_SEPARATION = Separation(offset=0.4, scale=1.8)
+_RELIABLE_SIGMA = 3.2
+_RELIABLE_MARGIN = 8.0  # in σ: most of what a descriptor sees
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScaleSpaceDetector(Detector):
+    """A detector of peaks in position and scale. Its regions have a radius of 3σ.
+
+    Attributes:
+        threshold: The least peak, on the image scaled to a standard deviation of 1.
+        adaptation: Adapt each region's shape, or with None keep circles.
+        discount: Lower the response of regions that another view is unlikely to show again:
+            those of only a few pixels (σ below about 4), and those within 8σ of the border.
+    """
+
+    degree: ClassVar[int]
+    """The response grows with this power of the contrast."""
+
+    threshold: float
+    adaptation: ShapeAdaptation | None = None
+    discount: bool = True
+
+    def __post_init__(self) -> None:
+        require(self.threshold >= 0, "threshold must not be negative")
+
+    @abstractmethod
+    def peaks(self, space: ScaleSpace) -> tuple[Array, Array]:
+        """The circular frames and the responses of all peaks above the threshold."""
+
+    def find(self, scene: Scene, selection: Selection) -> Features:
+        space = scene.scale_space
+        frames, response = self.peaks(space)
+        if self.discount:
+            response = response * _reliability(frames, scene.size) ** self.degree
+        refine = None if self.adaptation is None else partial(self.adaptation.adapt, space)
+        return selection.choose(frames, response, refine=refine, separation=_SEPARATION)
+
+
+def _reliability(circles: Array, size: tuple[int, int]) -> Array:
+    """The share of each circle's contrast that counts, in 0..1."""
+    sigma, x, y = circles[:, 0, 0] / RADIUS_PER_SIGMA, circles[:, 0, 2], circles[:, 1, 2]
+    margin = np.minimum(np.minimum(x, size[0] - 1 - x), np.minimum(y, size[1] - 1 - y))
+    cube = sigma * sigma * sigma
+    coarse = cube / np.hypot(cube, _RELIABLE_SIGMA**3)
+    return coarse * np.minimum(margin / (_RELIABLE_MARGIN * sigma), 1)
