@@ -17,6 +17,10 @@ _ROWS = 3
 _EDGE = 2  # A response needs a pixel on each side, and so does a maximum of it.
 _FARTHEST_VERTEX = 1.0
 _PIXELS_PER_PEAK = 128
+# How many levels away the peak over scale may lie. A maximum moves from level to level, so
+# demanding the peak at its very own pixel and level would lose many at random.
+_OWN_REACH = 1.0
+_LAPLACIAN_REACH = 2.0
 
 
 class Search(NamedTuple):
@@ -137,6 +141,7 @@ def scan_octaves(search: Search, respond: Callable[[Array, int, int, float, Arra
 @subroutine
 def _collect_peaks(search: Search, octave: Array, y: int, count: int) -> int:
     rows, columns, peaks = search.rows, search.columns, search.peaks
+    reach = _LAPLACIAN_REACH if search.by_laplacian else _OWN_REACH
     for place in range(1, LEVELS_PER_OCTAVE - 1):
         level = octave[place]
         finer, middle, coarser = rows[place - 1], rows[place], rows[place + 1]
@@ -148,9 +153,10 @@ def _collect_peaks(search: Search, octave: Array, y: int, count: int) -> int:
                 before = _laplacian(search.pixels, octave[place - 1], y, x)
                 here = _laplacian(search.pixels, level, y, x)
                 after = _laplacian(search.pixels, octave[place + 1], y, x)
-            if not (here > before and here >= after):
+            curvature = 2 * here - before - after
+            rise = (after - before) / (2 * curvature)
+            if not (curvature > 0 and abs(rise) <= reach):
                 continue
-            rise = (after - before) / (2 * (2 * here - before - after))
             slope_x, slope_y = _slope(middle, y, x)
             growth = 0.0
             if not search.by_laplacian:
