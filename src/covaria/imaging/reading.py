@@ -29,16 +29,21 @@ def read_image(image: ImageLike) -> Array:
     return green + _LUMA[0] * (red - green) + _LUMA[2] * (blue - green)
 
 
-def read_rgb(image: ImageLike) -> Array:
-    """As `read_image`, but in colour: (height, width, 3) float32 in 0..1."""
-    pixels = _unit_channels(image)
+def read_rgb(image: ImageLike, *, at_least: int | None = None) -> Array:
+    """As `read_image`, but in colour: (height, width, 3) float32 in 0..1.
+
+    With `at_least`, a large JPEG file may be decoded faster and smaller, down to that many
+    pixels a side.
+    """
+    pixels = _unit_channels(image, at_least)
     return pixels if pixels.shape[2] == 3 else pixels.repeat(3, axis=2)
 
 
-def _unit_channels(image: ImageLike) -> Array:
+def _unit_channels(image: ImageLike, at_least: int | None = None) -> Array:
     """(height, width, 1 or 3) float32 in 0..1."""
-    pixels = _decode(image) if isinstance(image, str | os.PathLike | Image.Image) else image
-    pixels = np.asarray(pixels)
+    if isinstance(image, str | os.PathLike | Image.Image):
+        image = _decode(image, at_least)
+    pixels = np.asarray(image)
     require(pixels.dtype.kind in "buif", "an image must be a path, a Pillow image or an array")
     shape = pixels.shape
     require(
@@ -63,11 +68,13 @@ def _unit_range(pixels: Array) -> Array:
     return np.ascontiguousarray((pixels - np.float64(low)) / (high - low), np.float32)
 
 
-def _decode(source: str | os.PathLike[str] | Image.Image) -> Array:
+def _decode(source: str | os.PathLike[str] | Image.Image, at_least: int | None) -> Array:
     if isinstance(source, Image.Image):
         return _pixels(source)
     try:
         with Image.open(source) as image:
+            if at_least:
+                image.draft(None, (at_least, at_least))
             return _pixels(image)
     except UnidentifiedImageError:
         raise CovariaError(f"cannot read {source}: not an image in a known format") from None
