@@ -16,6 +16,8 @@ from covaria.errors import CovariaError
 
 COMMANDS: list[str] = [
     # One a line, in the order of the help page.
+    "demo",
+    "taxonomy",
 ]
 
 app = typer.Typer(

@@ -49,6 +49,12 @@ def result_folder(out: PathLike, kind: str, names: Iterable[str]) -> Iterator[Pa
             (drafts / name).replace(folder / name)
 
 
+def check_result_folder(out: PathLike, kind: str, names: Iterable[str]) -> None:
+    """Raise what entering `result_folder` would raise, and change nothing."""
+    with _drafts(Path(out)):
+        _require_replaceable(Path(out), kind, list(names))
+
+
 @contextmanager
 def _drafts(folder: Path) -> Iterator[Path]:
     """A hidden folder inside `folder`, so that moving a draft into place is one rename."""

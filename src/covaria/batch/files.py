@@ -1,0 +1,48 @@
+"""Which entries of a folder are images, and what becomes of those that cannot be used."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+# HEIC, JPEG XL and raw files are listed so that they are reported, never overlooked.
+_IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
+    | {".jp2", ".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".heic", ".heif", ".jxl", ".dng"}
+)
+_LITTER = frozenset(
+    {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
+)
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A file that was left out, and why."""
+
+    path: Path
+    reason: str
+
+
+def list_folder(folder: Path) -> tuple[list[Path], list[Path]]:
+    """A folder's images and subfolders by name, without hidden entries, litter or link loops."""
+    with os.scandir(folder) as entries:
+        kept = sorted(
+            (entry.name, entry.is_dir())
+            for entry in entries
+            if not entry.name.startswith(".") and entry.name.lower() not in _LITTER
+        )
+    files = [folder / name for name, is_folder in kept if not is_folder]
+    folders = [folder / name for name, is_folder in kept if is_folder]
+    return (
+        [path for path in files if path.suffix.lower() in _IMAGE_SUFFIXES],
+        [path for path in folders if not _leads_back(path)],
+    )
+
+
+def images_below(folder: Path) -> list[Path]:
+    """The images of a folder and of all its subfolders."""
+    images, folders = list_folder(folder)
+    return images + [path for child in folders for path in images_below(child)]
+
+
+def _leads_back(folder: Path) -> bool:
+    return folder.is_symlink() and any(map(folder.samefile, folder.absolute().parents))

@@ -1,0 +1,99 @@
+"""`covaria taxonomy`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from covaria.cli.options import ALL_CORES, OutFolder, Workers
+from covaria.errors import CovariaError, require
+
+Measure = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        show_default="pooled",
+        help="pooled, associations (the paper's) or learned (a pretrained network).",
+    ),
+]
+Protocol = Annotated[
+    str,
+    typer.Option(
+        metavar="NAME", help="corrected, or paper, which also compares each image with itself."
+    ),
+]
+
+
+def _option(metavar: str, default: str, text: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar=metavar, show_default=default or False, help=text)
+
+
+def run(
+    out: OutFolder,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="FOLDER", help="One subfolder of images a class.")
+    ] = None,
+    reference: Annotated[
+        str | None,
+        _option("FILE", "", "Categories: a CSV, a Newick file, nested folders, or 'hemery'."),
+    ] = None,
+    measure: Measure = None,
+    protocol: Protocol = "corrected",
+    embeddings: Annotated[
+        Path | None,
+        _option("FILE", "", "Your own vectors and labels (.npz or CSV), in place of a measure."),
+    ] = None,
+    max_features: Annotated[
+        int | None, _option("N", "150", "For associations: the most regions an image.")
+    ] = None,
+    ratio: Annotated[
+        float | None, _option("R", "0.7", "For associations: the nearest-neighbour ratio.")
+    ] = None,
+    detector: Annotated[str | None, _option("NAME", "hessian-affine", "For associations.")] = None,
+    descriptor: Annotated[str | None, _option("NAME", "sift", "For associations.")] = None,
+    model: Annotated[
+        str | None,
+        _option("NAME_OR_FOLDER", "facebook/dinov2-small", "For learned: a Hugging Face model."),
+    ] = None,
+    device: Annotated[str | None, _option("NAME", "cpu", "For learned: a PyTorch device.")] = None,
+    keep_copies: Annotated[
+        bool, typer.Option("--keep-copies", help="Treat copies of a picture as different images.")
+    ] = False,
+    seed: Annotated[int, typer.Option(metavar="N", help="For permutations and resampling.")] = 0,
+    workers: Workers = ALL_CORES,
+) -> None:
+    """Measure how alike the classes of a collection look, and build their tree."""
+    from covaria import taxonomy
+    from covaria.cli.class_summary import print_summary
+    from covaria.cli.terminal import progress_bars
+    from covaria.report.taxonomy import check_out, write_results
+
+    options = {
+        "measure": measure,
+        "max_features": max_features,
+        "ratio": ratio,
+        "detector": detector,
+        "descriptor": descriptor,
+        "model": model,
+        "device": device,
+    }
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    shared: dict[str, Any] = {
+        "reference": reference,
+        "protocol": protocol,
+        "keep_copies": keep_copies,
+    }
+    check_out(out)
+    with progress_bars() as progress:
+        shared |= {"seed": seed, "progress": progress}
+        if embeddings:
+            unused = next(iter(given), "").replace("_", "-")
+            require(not given, f"--{unused} does not go with --embeddings")
+            own = taxonomy.read_embeddings(embeddings)
+            result = taxonomy.embedding_similarity(*own, root=folder or embeddings.parent, **shared)
+        elif folder:
+            result = taxonomy.class_similarity(folder, workers=workers, **shared, **given)
+        else:
+            raise CovariaError("give a FOLDER with one subfolder a class, or --embeddings FILE")
+        found = write_results(result, out, workers=workers, progress=progress)
+    print_summary(result, found, out)

@@ -1,0 +1,90 @@
+"""The geometry and pictures of the class report: tree, heat map and distributions."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from covaria.features import Array
+from covaria.report.page import PALETTE, new_figure, style_axes
+from covaria.taxonomy.scores import upper
+from covaria.taxonomy.similarity import ClassSimilarity
+from covaria.taxonomy.tree import Tree
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+HEAT_COLOURS = ("#fcfdf4", "#c7e9b4", "#41b6c4", "#225ea8", "#081d58")
+FIRM_SUPPORT = 0.5
+
+
+@dataclass(frozen=True)
+class TreeDrawing:
+    """A tree with its root at x = 0, its leaves at x = 1, and leaf n at y = n + 0.5.
+
+    Attributes:
+        firm: The SVG path of the joins with support, and of the leaves.
+        weak: The same for the other joins.
+        labels: x, y and support of each firm join.
+    """
+
+    firm: str
+    weak: str
+    labels: list[tuple[float, float, float]]
+
+
+def tree_drawing(tree: Tree) -> TreeDrawing:
+    """Lay out a tree from left to right."""
+    count, heights = len(tree.classes), tree.heights
+    # Leaves would be mostly stalk, so the axis starts just under the lowest join.
+    floor = heights[count] - 0.1 * (np.ptp(heights[count:]) or 1)
+    x = np.minimum(1, 0.01 + 0.99 * (heights[-1] - heights) / (heights[-1] - floor))
+    y = np.empty(len(heights))
+    y[tree.order] = np.arange(count) + 0.5
+    support = np.ones(count - 1) if tree.support is None else tree.support
+    paths, labels = {True: [""], False: [""]}, []
+    for join, (top, bottom) in enumerate(tree.joins):
+        node, firm = count + join, bool(support[join] >= FIRM_SUPPORT)
+        y[node] = (y[top] + y[bottom]) / 2
+        paths[firm].append(
+            f"M{x[top]:.3f} {y[top]:.2f}H{x[node]:.3f}V{y[bottom]:.2f}H{x[bottom]:.3f}"
+        )
+        if firm and join < count - 2:
+            labels.append((x[node], y[node], support[join]))
+    return TreeDrawing("".join(paths[True]), "".join(paths[False]), labels)
+
+
+def heat_map(matrix: Array) -> tuple[Image.Image, float, float]:
+    """One pixel for each entry, and the values at the two ends of its colours."""
+    # Percentiles, so that one extreme pair does not leave all others the same colour.
+    low, high = np.percentile(upper(matrix), [2, 99.5])
+    if high == low:
+        high = matrix.max()
+    levels = np.clip((matrix - low) / ((high - low) or 1), 0, 1)
+    picture = Image.fromarray((levels * 255).round().astype(np.uint8))
+    stops = np.array([list(bytes.fromhex(colour[1:])) for colour in HEAT_COLOURS])
+    ramp = [np.interp(np.arange(256), np.linspace(0, 255, len(stops)), stop) for stop in stops.T]
+    picture.putpalette(np.transpose(ramp).astype(np.uint8).tobytes())
+    return picture, low, high
+
+
+def distributions(similarity: ClassSimilarity) -> "Figure":
+    """Histograms of Intra and Inter for the classes and, with a reference, for the categories."""
+    means = similarity.means
+    panels = [("Classes", "mean similarity of image pairs", np.diagonal(means), upper(means))]
+    if similarity.agreement:
+        members, known = similarity.agreement.levels[-1].members, similarity.referenced
+        values, same = upper(similarity.matrix[known][:, known]), upper(members[:, None] == members)
+        if same.any() and not same.all():
+            panels.append(("Categories", "similarity of class pairs", values[same], values[~same]))
+    figure = new_figure(5.4 * len(panels), 3)
+    for at, (title, label, intra, inter) in enumerate(panels, 1):
+        axes = style_axes(figure.add_subplot(1, len(panels), at))
+        edges = np.histogram_bin_edges(np.concatenate([intra, inter]), 40)
+        for name, values, colour in ("Inter", inter, PALETTE[0]), ("Intra", intra, PALETTE[1]):
+            shares = np.histogram(values, edges)[0] / len(values)
+            axes.stairs(shares, edges, fill=True, alpha=0.6, color=colour, label=name)
+        axes.set(title=title, xlabel=label, ylabel="share")
+        axes.legend(frameon=False)
+    return figure

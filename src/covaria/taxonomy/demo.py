@@ -1,0 +1,77 @@
+"""A small collection that needs no download: synthetic views of scikit-image's photographs."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from covaria.errors import require
+from covaria.features import Array
+from covaria.formats.output import PathLike
+from covaria.imaging.reading import read_rgb
+
+CREDITS = (
+    "The views are synthetic: each class is one part of one photograph, turned, tilted, zoomed "
+    "and relit at random, and its category is that photograph or the textures. The photographs "
+    "ship with scikit-image: the astronaut (NASA) and the rocket (SpaceX) are in the public "
+    "domain; the cat (Stefan van der Walt), the coffee (Rachel Michetti), the photographer "
+    "(Lav Varshney), brick and gravel (CC0Textures) and grass (linolafett) are CC0."
+)
+
+# Category and class: the photograph, and the centre and half the side of the part, in pixels.
+_PARTS = {
+    "astronaut/astronaut's face": ("astronaut", 225, 130, 115),
+    "astronaut/space suit": ("astronaut", 200, 330, 130),
+    "astronaut/helmet": ("astronaut", 350, 370, 130),
+    "cat/cat's left eye": ("chelsea", 170, 125, 105),
+    "cat/cat's right eye": ("chelsea", 320, 135, 105),
+    "cat/cat's nose": ("chelsea", 255, 200, 95),
+    "coffee/cup": ("coffee", 290, 140, 130),
+    "coffee/spoon": ("coffee", 380, 230, 130),
+    "coffee/saucer": ("coffee", 210, 260, 130),
+    "launch/rocket": ("rocket", 320, 270, 140),
+    "launch/left tower": ("rocket", 160, 270, 140),
+    "launch/right tower": ("rocket", 480, 270, 140),
+    "photographer/camera": ("camera", 260, 170, 115),
+    "photographer/tripod": ("camera", 310, 330, 130),
+    "texture/brick": ("brick", 256, 256, 130),
+    "texture/grass": ("grass", 256, 256, 110),
+    "texture/gravel": ("gravel", 256, 256, 110),
+}
+_VIEW_SIDE = 200
+
+
+def write_demo_collection(folder: PathLike, views: int = 10) -> None:
+    """Write `views` images of each of 17 classes, in one folder a category. Always the same."""
+    require(
+        find_spec("skimage"),
+        "the demo needs scikit-image: install Covaria's extra 'demo', "
+        "with pip install '.[demo]' in its folder",
+    )
+    from skimage import data
+
+    random = np.random.default_rng(0)
+    for name, (source, x, y, reach) in _PARTS.items():
+        photograph = read_rgb(getattr(data, source)())
+        (Path(folder) / name).mkdir(parents=True)
+        for number in range(1, views + 1):
+            view = Image.fromarray(_random_view(photograph, (x, y), reach, random))
+            view.save(Path(folder) / name / f"view-{number:02}.jpg", quality=90)
+
+
+def _random_view(
+    photograph: Array, centre: tuple[int, int], reach: int, random: np.random.Generator
+) -> Array:
+    turn = cv2.getRotationMatrix2D((0, 0), random.uniform(-25, 25), 2 * reach / _VIEW_SIDE)[:, :2]
+    shape = turn @ (np.eye(2) * random.uniform(0.75, 1.1) + random.uniform(-0.12, 0.12, (2, 2)))
+    corner = centre + reach * random.uniform(-0.2, 0.2, 2) - shape.sum(axis=1) * _VIEW_SIDE / 2
+    view = cv2.warpAffine(
+        photograph,
+        np.column_stack([shape, corner]),
+        (_VIEW_SIDE, _VIEW_SIDE),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REFLECT,
+    )
+    return (255 * view ** random.uniform(0.7, 1.3) * random.uniform(0.85, 1)).astype(np.uint8)

@@ -1,0 +1,94 @@
+"""The learned measure: the mean of a Hugging Face vision model's last feature map."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from PIL import Image
+
+from covaria.errors import CovariaError, require
+from covaria.features import Array
+from covaria.imaging.reading import read_rgb
+from covaria.taxonomy.measure import Measure
+from covaria.taxonomy.tally import Comparison
+from covaria.taxonomy.vectors import DotProducts, unit_rows
+
+# More than any common model's input, and small enough to hold a batch.
+_SHORT_SIDE = 600
+# PyTorch spreads one batch over the cores itself. Other workers decode images meanwhile.
+_ONE_BATCH_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Learned(Measure):
+    """Features of a pretrained network. Needs the extra `learned`.
+
+    Attributes:
+        model: A name on the Hugging Face hub, or a folder that `save_pretrained` wrote.
+        device: A PyTorch device, such as "cpu", "cuda" or "mps".
+    """
+
+    name: ClassVar[str] = "learned"
+    batch_size: ClassVar[int] = 8
+    model: str = "facebook/dinov2-small"
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "model", str(self.model))
+        require(
+            all(map(find_spec, ["torch", "torchvision", "transformers"])),
+            "the learned measure needs PyTorch and transformers: install Covaria's extra "
+            "'learned', with pip install '.[learned]' in its folder",
+        )
+
+    def prepare(self) -> None:
+        _load(self.model, self.device)
+
+    def read(self, path: Path) -> Array:
+        rgb = read_rgb(path, at_least=_SHORT_SIDE)
+        picture = Image.fromarray((rgb * (255 / (rgb.max() or 1)) + 0.5).astype(np.uint8))
+        return read_rgb(picture.reduce(max(1, min(picture.size) // _SHORT_SIDE)))
+
+    def describe(self, images: list[Array]) -> Sequence[Array]:
+        import torch
+
+        pictures = [Image.fromarray((image * 255 + 0.5).astype(np.uint8)) for image in images]
+        with _ONE_BATCH_AT_A_TIME, torch.inference_mode():
+            processor, network = _load(self.model, self.device)
+            pixels = processor(images=pictures, return_tensors="pt")["pixel_values"]
+            states = network(pixel_values=pixels.to(self.device)).last_hidden_state
+        if states.ndim == 4:  # A convolutional network's (batch, channel, row, column).
+            states = states.flatten(2).transpose(1, 2)
+        elif hasattr(getattr(network, "embeddings", None), "cls_token"):
+            states = states[:, 1 + getattr(network.config, "num_register_tokens", 0) :]
+        return list(unit_rows(states.mean(dim=1).cpu().numpy()))
+
+    def compare(self, descriptions: list[Array], labels: Array) -> Comparison:
+        return DotProducts(np.array(descriptions), labels)
+
+
+@lru_cache(maxsize=1)
+def _load(model: str, device: str) -> tuple[Any, Any]:
+    import torch
+    from transformers import AutoImageProcessor, AutoModel
+
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise CovariaError(f"cannot use the device {device!r}: {_first_line(error)}") from error
+    try:
+        processor = AutoImageProcessor.from_pretrained(model, trust_remote_code=False)
+        network = AutoModel.from_pretrained(model, trust_remote_code=False, dtype=torch.float32)
+    except (OSError, ValueError, ImportError) as error:
+        raise CovariaError(f"cannot load the vision model {model}: {_first_line(error)}") from error
+    # CLIP and its kin hold a text model too.
+    return processor, getattr(network, "vision_model", network).to(device).eval()
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

@@ -1,0 +1,128 @@
+"""Matches between two images of a collection, and near-duplicates that matching confirms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from covaria.batch.progress import Progress
+from covaria.errors import CovariaError
+from covaria.extraction import extract
+from covaria.features import Array, Features
+from covaria.imaging.reading import read_image, read_rgb
+from covaria.matching.neighbours import match
+from covaria.matching.verification import verify
+from covaria.parallel import Workers, map_tasks
+from covaria.taxonomy.associations import Associations
+from covaria.taxonomy.similarity import ClassSimilarity
+
+_SIDE = 400
+_REGIONS = 300
+_ALIKE_REGIONS = 8
+_ROUND = 24
+_LEAST_MATCHES = 12
+# Of either image's area. A shared logo or watermark covers less.
+_LEAST_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Matched:
+    """The matched regions of two images, row by row. The images may have been reduced."""
+
+    first: Features
+    second: Features
+
+
+@dataclass(frozen=True)
+class NearDuplicate:
+    """Two images of different classes that show one picture. Plain copies need no `matched`."""
+
+    images: tuple[int, int]
+    matched: Matched | None
+
+
+def matched_pair(measure: Associations | None, paths: Sequence[Path]) -> Matched | None:
+    """The associations that the measure counted or, without one, the most alike regions.
+
+    None if an image cannot be read, as when a user's vectors come without files.
+    """
+    try:
+        a, b = (
+            measure.features(path) if measure else _features(_reduced(path), upright=True)
+            for path in paths
+        )
+    except CovariaError:
+        return None
+    matches = match(a, b, ratio=measure.ratio if measure else None)
+    pairs = matches.pairs[np.argsort(matches.distances)[: None if measure else _ALIKE_REGIONS]]
+    return Matched(a[pairs[:, 0]], b[pairs[:, 1]])
+
+
+def near_duplicates(
+    similarity: ClassSimilarity, workers: Workers, progress: Progress
+) -> list[NearDuplicate]:
+    """Pairs across classes: those that matching confirms, and then the plain copies.
+
+    Each image's nearest one in another class is a candidate. They are matched, the most alike
+    first, until a whole round of them fails.
+    """
+    labels, pictures = similarity.labelling.labels, similarity.labelling.pictures
+    strangers, nearness = similarity.comparison.strangers(similarity.labelling)
+    ranked = np.argsort(-nearness, kind="stable")[: np.count_nonzero(nearness > 0)]
+    ordered = np.sort(np.column_stack([ranked, strangers[ranked]])).tolist()
+    candidates = list(dict.fromkeys((first, second) for first, second in ordered))
+    found = []
+    for start in range(0, len(candidates), _ROUND):
+        pairs = candidates[start : start + _ROUND]
+        paths = [[similarity.collection.paths[image] for image in pair] for pair in pairs]
+        results = zip(pairs, map_tasks(_confirmed, paths, workers), strict=True)
+        confirmed = [NearDuplicate(pair, matched) for pair, matched in results if matched]
+        found += confirmed
+        done = start + len(pairs)
+        left = min(_ROUND, len(candidates) - done) if confirmed else 0
+        progress("Seeking near-duplicates", done, done + left)
+        if not confirmed:
+            break
+    _, firsts, groups = np.unique(pictures, return_index=True, return_inverse=True)
+    copies = np.flatnonzero(labels[firsts[groups]] != labels).tolist()
+    return found + [NearDuplicate((int(firsts[groups[k]]), k), None) for k in copies]
+
+
+def _confirmed(paths: Sequence[Path]) -> Matched | None:
+    """The matches that agree on one affine map, mirrored or not, if they span the picture."""
+    try:
+        first, second = map(_reduced, paths)
+    except CovariaError:
+        return None
+    a = _features(first)
+    for mirrored in (False, True):
+        b = _features(second[:, ::-1] if mirrored else second)
+        pairs = verify(a, b, match(a, b), "affine").matches.pairs
+        inliers = a[pairs[:, 0]], b[pairs[:, 1]]
+        if len(pairs) >= _LEAST_MATCHES and max(map(_covered_share, inliers)) >= _LEAST_SHARE:
+            return Matched(inliers[0], _mirror(inliers[1], second) if mirrored else inliers[1])
+    return None
+
+
+def _covered_share(regions: Features) -> float:
+    hull = cv2.convexHull(regions.centres.astype(np.float32))
+    return cv2.contourArea(hull) / float(np.prod(regions.image_size or np.inf))
+
+
+def _mirror(regions: Features, image: Array) -> Features:
+    frames = regions.frames * [[1, -1, -1], [-1, 1, 1]]
+    frames[:, 0, 2] += image.shape[1] - 1
+    return replace(regions, frames=frames)
+
+
+def _reduced(path: Path) -> Array:
+    grey = read_image(read_rgb(path, at_least=_SIDE))
+    zoom = min(1, _SIDE / np.sqrt(grey.size))
+    size = [max(1, round(side * zoom)) for side in grey.shape[::-1]]
+    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA).clip(0, 1)
+
+
+def _features(grey: Array, upright: bool = False) -> Features:
+    return extract(grey, max_features=_REGIONS, upright=upright)

@@ -1,0 +1,135 @@
+"""The class tree: average linkage, its Newick form, the support of its branches, and groups."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from scipy.cluster import hierarchy
+
+from covaria.features import Array
+from covaria.taxonomy.newick import quote
+from covaria.taxonomy.scores import upper
+from covaria.taxonomy.tally import membership
+
+# The most alike pair is joined at this height, so that no branch has length 0.
+_LOWEST_JOIN = 0.05
+
+
+@dataclass(frozen=True)
+class Group:
+    """Classes that look alike, and the share of resampled trees with exactly that branch."""
+
+    classes: tuple[str, ...]
+    support: float
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """A binary tree over C classes. Nodes below C are leaves, and node C + i is join i.
+
+    Attributes:
+        classes: The leaves' names.
+        linkage: (C − 1, 4), as `scipy.cluster.hierarchy` has it: two nodes, a height, a size.
+        distances: What was clustered, for each pair of classes in SciPy's condensed order.
+        support: (C − 1,). For each join, the share of resampled trees that hold its branch.
+    """
+
+    classes: tuple[str, ...]
+    linkage: Array = field(repr=False)
+    distances: Array = field(repr=False)
+    support: Array | None = field(default=None, repr=False)
+
+    @classmethod
+    def from_matrix(cls, classes: Iterable[str], similarities: Array) -> Self:
+        """Average linkage. Distance falls linearly, from 1 for the least alike pair to 0.05."""
+        values = upper(similarities + similarities.T)
+        scaled = (values.max() - values) / (np.ptp(values) or 1)
+        distances = _LOWEST_JOIN + (1 - _LOWEST_JOIN) * scaled
+        return cls(tuple(classes), hierarchy.linkage(distances, "average"), distances)
+
+    @property
+    def joins(self) -> list[list[int]]:
+        """The two nodes of each join, lowest first."""
+        return self.linkage[:, :2].astype(int).tolist()
+
+    @property
+    def heights(self) -> Array:
+        """(2C − 1,): each node's height."""
+        return np.concatenate([np.zeros(len(self.classes)), self.linkage[:, 2]])
+
+    @property
+    def order(self) -> Array:
+        """The classes' positions in the order of the leaves."""
+        return hierarchy.leaves_list(self.linkage)
+
+    def branches(self) -> Iterator[tuple[Array, Array]]:
+        """The leaves on the two sides of each join."""
+        leaves = {leaf: np.array([leaf]) for leaf in range(len(self.classes))}
+        for node, (left, right) in enumerate(self.joins, len(self.classes)):
+            sides = leaves.pop(left), leaves.pop(right)
+            leaves[node] = np.concatenate(sides)
+            yield sides
+
+    def newick(self) -> str:
+        """The tree with branch lengths, and each branch's support as its label."""
+        heights, texts = self.heights, dict(enumerate(map(quote, self.classes)))
+        for join, children in enumerate(self.joins):
+            node = len(self.classes) + join
+            parts = (f"{texts.pop(at)}:{heights[node] - heights[at]:.6g}" for at in children)
+            is_root = node == len(heights) - 1
+            label = "" if self.support is None or is_root else f"{self.support[join]:.2f}"
+            texts[node] = f"({','.join(parts)}){label}"
+        return texts.popitem()[1] + ";"
+
+    def supported_by(self, resampled: Iterable[Array]) -> Self:
+        """The tree with support from similarity matrices of resampled images."""
+        own = self._branch_keys()
+        trees = (self.from_matrix(self.classes, matrix) for matrix in resampled)
+        support = np.mean([np.isin(own, tree._branch_keys()) for tree in trees], axis=0)
+        # Among equal distances the order of joins is arbitrary, however often it recurs.
+        heights, above = self.heights, np.full(2 * len(self.classes) - 1, np.inf)
+        above[self.joins] = self.linkage[:, 2:3]
+        support[np.isclose(above, heights, rtol=1e-9)[len(self.classes) :]] = 0
+        return replace(self, support=support)
+
+    def cut(self, count: int) -> Array:
+        """(C,): each class's cluster, from 0, when the tree is cut into at most `count`."""
+        return hierarchy.fcluster(self.linkage, count, "maxclust") - 1
+
+    def groups(self) -> list[Group]:
+        """The branches of the cut with the best mean silhouette, without single classes."""
+        count = len(self.classes)
+        cuts = map(self.cut, range(2, min(count - 1, round(2 * count**0.5)) + 1))
+        square = np.zeros((count, count))
+        square[np.triu_indices(count, 1)] = self.distances
+        square += square.T
+        cut = max(cuts, key=lambda cut: _silhouette(square, cut), default=np.arange(count))
+        if _silhouette(square, cut) <= 0:
+            return []
+        sizes, groups = np.bincount(cut), {}
+        for join, sides in enumerate(self.branches()):
+            leaves = np.concatenate(sides)
+            cluster = cut[leaves[0]]
+            if len(leaves) == sizes[cluster] < count:
+                support = np.nan if self.support is None else float(self.support[join])
+                groups[cluster] = Group(tuple(self.classes[leaf] for leaf in leaves), support)
+        return [groups[cluster] for cluster in sorted(groups)]
+
+    def _branch_keys(self) -> Array:
+        """For each join, a number that depends only on the set of its leaves."""
+        keys = np.random.default_rng(0).integers(2**62, size=len(self.classes)).tolist()
+        for left, right in self.joins:
+            keys.append(keys[left] ^ keys[right])
+        return np.array(keys[len(self.classes) :])
+
+
+def _silhouette(distances: Array, clusters: Array) -> float:
+    sizes, everyone = np.bincount(clusters), np.arange(len(clusters))
+    if len(sizes) < 2:
+        return -1
+    sums = membership(clusters) @ distances
+    own = sums[clusters, everyone] / np.maximum(sizes[clusters] - 1, 1)
+    sums[clusters, everyone] = np.inf
+    other = (sums / sizes[:, None]).min(axis=0)
+    return float(np.mean((other - own) / np.maximum(own, other) * (sizes[clusters] > 1)))
