@@ -7,6 +7,7 @@ import numpy as np
 
 from covaria.errors import CovariaError
 from covaria.features import Array
+from covaria.formats.tables import read_text
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,8 @@ class Numbers:
 
 def read_numbers(path: Path) -> Numbers:
     """Read numbers separated by white space. A `#` starts a comment."""
-    try:
-        lines = path.read_text("utf-8-sig", errors="replace").splitlines()
-    except OSError as error:
-        raise CovariaError(f"cannot read {path}: {error.strerror}") from error
     rows = [np.empty(0)]
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         words = line.partition("#")[0].split()
         try:
             rows.append(np.array(words, np.float64))
