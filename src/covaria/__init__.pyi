@@ -25,3 +25,6 @@ from .taxonomy.embeddings import embedding_similarity as embedding_similarity
 from .taxonomy.similarity import class_similarity as class_similarity
 
 __version__: str
+from .formats.feature2d import OpenCVMethod as OpenCVMethod
+from .formats.files import read_features as read_features
+from .formats.files import write_features as write_features

@@ -7,18 +7,27 @@ from covaria.features import Array
 
 
 def one_to_one(pairs: Array, costs: Array) -> Array:
-    """The positions of the (k, 2) pairs that are taken, cheapest first. Ties go by index."""
+    """The positions of the (k, 2) pairs that are taken, cheapest first."""
     if not len(pairs):
         return np.empty(0, np.intp)
-    order = np.lexsort((pairs[:, 1], pairs[:, 0], costs))
+    order = cheapest_first(pairs, costs)
     taken = np.zeros(len(pairs), np.bool_)
     _take_free(pairs[order], np.zeros((pairs.max() + 1, 2), np.bool_), taken)
     return order[taken]
 
 
+def cheapest_first(pairs: Array, costs: Array) -> Array:
+    """The order of rising cost. Ties go by the first index, and then by the second."""
+    return np.lexsort((_keys(pairs), costs))
+
+
 def among(pairs: Array, others: Array) -> Array:
     """Which of the (k, 2) index pairs are rows of `others`."""
-    return np.isin(pairs[:, 0] << 32 | pairs[:, 1], others[:, 0] << 32 | others[:, 1])
+    return np.isin(_keys(pairs), _keys(others))
+
+
+def _keys(pairs: Array) -> Array:
+    return pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1]
 
 
 @kernel

@@ -1,22 +1,19 @@
 """Descriptor recall against 1 − precision (Mikolajczyk and Schmid, PAMI 2005)."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from covaria.benchmark.assignment import among, one_to_one
-from covaria.benchmark.distances import (
-    closest_pairs,
-    comparable_descriptors,
-    greedy_matches,
-    rival_distances,
-)
+from covaria.benchmark.distances import by_ratio, closest_pairs, greedy_matches
 from covaria.benchmark.homographies import as_homography, map_frames
 from covaria.benchmark.overlap import overlapping_pairs, require_overlap_error, shapes_of
 from covaria.benchmark.regions import is_oxford
 from covaria.errors import look_up, require_count
 from covaria.features import Array, Features
+from covaria.matching.packing import comparable_arrays
 
 STRATEGIES = ("threshold", "nearest", "ratio")
 
@@ -88,25 +85,40 @@ def recall_precision(
             divides by all overlapping pairs.
         overlap_error: The threshold on 1 − intersection / union.
     """
-    look_up("strategy", strategy, dict.fromkeys(STRATEGIES))
+    curves = recall_curves(a, b, homography, protocol, [strategy], overlap_error=overlap_error)
+    return curves[strategy]
+
+
+def recall_curves(
+    a: Features,
+    b: Features,
+    homography: ArrayLike,
+    protocol: str = "default",
+    strategies: Collection[str] = STRATEGIES,
+    *,
+    overlap_error: float = 0.5,
+) -> dict[str, RecallCurve]:
+    """`recall_precision` for several strategies, which share their work."""
+    for strategy in strategies:
+        look_up("strategy", strategy, dict.fromkeys(STRATEGIES))
     require_overlap_error(overlap_error)
-    first, second = comparable_descriptors(a, b)
+    first, second = comparable_arrays([a, b])
     mapped = map_frames(b.frames, np.linalg.inv(as_homography(homography)))
     scales = np.full(len(a), _MEASUREMENT_SCALE)
     overlapping, errors = overlapping_pairs(
         shapes_of(a.frames), shapes_of(mapped), scales, overlap_error, is_oxford(protocol)
     )
-    if strategy == "threshold":
-        correspondences = len(overlapping)
-        count = max(_PAIRS_PER_CORRESPONDENCE * correspondences, _FEWEST_PAIRS)
-        pairs, thresholds = closest_pairs(first, second, count)
-    else:
-        correspondences = len(one_to_one(overlapping, errors))
-        pairs, thresholds = greedy_matches(first, second)
-    if strategy == "ratio":
-        rivals = rival_distances(first, second, pairs)
-        distinct = thresholds < rivals
-        ratios = thresholds[distinct] / rivals[distinct]
-        order = np.argsort(ratios, kind="stable")
-        pairs, thresholds = pairs[distinct][order], ratios[order]
-    return RecallCurve(correspondences, pairs, thresholds, among(pairs, overlapping))
+
+    def curve(correspondences: int, pairs: Array, thresholds: Array) -> RecallCurve:
+        return RecallCurve(correspondences, pairs, thresholds, among(pairs, overlapping))
+
+    curves = {}
+    if "threshold" in strategies:
+        count = max(_PAIRS_PER_CORRESPONDENCE * len(overlapping), _FEWEST_PAIRS)
+        curves["threshold"] = curve(len(overlapping), *closest_pairs(first, second, count))
+    if "nearest" in strategies or "ratio" in strategies:
+        assigned = len(one_to_one(overlapping, errors))
+        curves["nearest"] = curve(assigned, *greedy_matches(first, second))
+    if "ratio" in strategies:
+        curves["ratio"] = curve(assigned, *by_ratio(first, second, curves["nearest"].pairs))
+    return {strategy: curves[strategy] for strategy in strategies}

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from covaria.benchmark.assignment import among
-from covaria.benchmark.distances import comparable_descriptors, greedy_matches
+from covaria.benchmark.distances import greedy_matches
 from covaria.benchmark.homographies import as_homography, boxes_inside, map_frames, points_inside
 from covaria.benchmark.overlap import corresponding_pairs, require_overlap_error, shapes_of
 from covaria.errors import look_up, require
 from covaria.features import Array, Features
+from covaria.matching.packing import comparable_arrays
 
 OVERLAP_ERRORS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
 """The thresholds that the 2005 script reports."""
@@ -38,7 +39,7 @@ class Repeatability:
     candidates: Array = field(repr=False)
     errors: Array = field(repr=False)
     limit: float
-    _scattered: Callable[[], list["Repeatability"]] = field(repr=False)
+    _scattered: "Scattered" = field(repr=False)
 
     @property
     def correspondences(self) -> int:
@@ -60,10 +61,10 @@ class Repeatability:
         """correspondences / possible, in 0..1. It is 0 where nothing is possible."""
         return self.correspondences / max(self.possible, 1)
 
-    @cached_property
+    @property
     def chance(self) -> float:
         """The score of the same regions at random places: a mean of seeded draws."""
-        return float(np.mean([draw.at(self.threshold).score for draw in self._scattered()]))
+        return float(np.mean([draw.at(self.threshold).score for draw in self._scattered.draws()]))
 
     def at(self, threshold: float) -> "Repeatability":
         """The same comparison at another threshold."""
@@ -86,11 +87,13 @@ class MatchingScore:
     Attributes:
         score: correct / the smaller count in the common part, in 0..1.
         correct: The number of pairs that both assignments make.
+        chance: The expected score of descriptors that pair the regions at random.
         pairs: (correct, 2) rows of a and b.
     """
 
     score: float
     correct: int
+    chance: float
     pairs: Array = field(repr=False, compare=False)
 
 
@@ -125,7 +128,7 @@ def repeatability(
     limit = max(overlap_error, OVERLAP_ERRORS[-1])
     pairs, errors = corresponding_pairs(first, second, _NORMAL_RADIUS / first[:, 5], limit, oxford)
     again = partial(repeatability, protocol=protocol, overlap_error=overlap_error)
-    scattered = partial(scattered_scores, again, a, b, matrix)
+    scattered = Scattered(again, a, b, matrix)
     return Repeatability(overlap_error, common, rows_of(pairs, common), errors, limit, scattered)
 
 
@@ -142,11 +145,12 @@ def matching_score(
     The regions of the common part are assigned one-to-one twice: by overlap error, as in
     `repeatability`, whose arguments these are, and by Euclidean descriptor distance.
     """
-    first, second = comparable_descriptors(a, b)
+    first, second = comparable_arrays([a, b])
     regions = repeatability(a, b, homography, protocol, overlap_error=overlap_error)
     matched, _ = greedy_matches(first[regions.common[0]], second[regions.common[1]])
     pairs = regions.pairs[among(regions.pairs, rows_of(matched, regions.common))]
-    return MatchingScore(len(pairs) / max(regions.possible, 1), len(pairs), pairs)
+    chance = regions.score / max(*map(len, regions.common), 1)
+    return MatchingScore(len(pairs) / max(regions.possible, 1), len(pairs), chance, pairs)
 
 
 def is_oxford(protocol: str) -> bool:
@@ -176,18 +180,28 @@ def rows_of(pairs: Array, common: tuple[Array, Array]) -> Array:
     return np.column_stack([common[0][pairs[:, 0]], common[1][pairs[:, 1]]])
 
 
-def scattered_scores(
-    measure: Callable[[Features, Features, Array], Repeatability],
-    a: Features,
-    b: Features,
-    homography: Array,
-) -> list[Repeatability]:
-    """The measure on copies of a and b whose centres are uniform over their images."""
-    random = np.random.default_rng(0)
+@dataclass(eq=False)
+class Scattered:
+    """A measure on copies of a and b whose centres are uniform over their images."""
 
-    def scatter(features: Features) -> Features:
-        frames = features.frames.copy()
-        frames[:, :, 2] = random.random((len(frames), 2)) * size_of(features) - 0.5
-        return Features(frames, features.response, features.image_size)
+    measure: Callable[[Features, Features, Array], Repeatability]
+    a: Features
+    b: Features
+    homography: Array
+    _drawn: list[Repeatability] | None = None
 
-    return [measure(scatter(a), scatter(b), homography) for _ in range(_CHANCE_DRAWS)]
+    def draws(self) -> list[Repeatability]:
+        """The results of a few seeded draws, made on first use."""
+        if self._drawn is None:
+            scatter = partial(_scatter, np.random.default_rng(0))
+            self._drawn = [
+                self.measure(scatter(self.a), scatter(self.b), self.homography)
+                for _ in range(_CHANCE_DRAWS)
+            ]
+        return self._drawn
+
+
+def _scatter(random: np.random.Generator, features: Features) -> Features:
+    frames = features.frames.copy()
+    frames[:, :, 2] = random.random((len(frames), 2)) * size_of(features) - 0.5
+    return Features(frames, features.response, features.image_size)

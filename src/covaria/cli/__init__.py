@@ -18,6 +18,8 @@ COMMANDS: list[str] = [
     # One a line, in the order of the help page.
     "demo",
     "taxonomy",
+    "bench",
+    "download",
 ]
 
 app = typer.Typer(

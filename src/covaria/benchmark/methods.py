@@ -1,0 +1,156 @@
+"""Anyone's detector or descriptor, in the one form that the runner calls."""
+
+import os
+import runpy
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import cv2
+import numpy as np
+
+from covaria.benchmark.overlap import shapes_of
+from covaria.descriptors.orientation import oriented_frames
+from covaria.descriptors.registry import as_descriptor, describe
+from covaria.detectors.registry import as_detector, detect
+from covaria.errors import CovariaError, require
+from covaria.features import Features, upright_frames
+from covaria.formats.feature2d import OpenCVMethod
+from covaria.formats.files import read_features
+from covaria.imaging.reading import ImageLike
+from covaria.imaging.scene import Scene
+
+Methods: TypeAlias = Mapping[str, Any] | Iterable[Any] | Any
+"""One method, several, or several under labels of your choice."""
+
+
+@dataclass(frozen=True)
+class RegionFiles:
+    """Regions, and perhaps descriptors, in Oxford-format files beside the images.
+
+    Attributes:
+        suffix: With ".hesaff", img1.ppm has its regions in img1.hesaff or img1.ppm.hesaff.
+        magnification: How many times larger than the detected regions the ellipses are.
+        ranked: Whether rows come strongest first. A file that has no responses and is not
+            ranked cannot be cut to a budget, so all its regions take part.
+    """
+
+    suffix: str
+    magnification: float = 1.0
+    ranked: bool = False
+
+    def __post_init__(self) -> None:
+        require(self.suffix.strip("."), "region files need a suffix, such as files:.hesaff")
+        require(self.magnification > 0, f"magnification must be positive, not {self.magnification}")
+        object.__setattr__(self, "suffix", "." + self.suffix.removeprefix("."))
+
+    @property
+    def name(self) -> str:
+        """Such as "files:.hesaff"."""
+        return f"files:{self.suffix}"
+
+    def beside(self, image: ImageLike) -> Path:
+        """The file that belongs to an image."""
+        if not isinstance(image, str | os.PathLike):
+            raise CovariaError(f"{self.name} needs images on disk, not a synthetic sequence")
+        path = Path(image)
+        files = [path.parent / (start + self.suffix) for start in (path.stem, path.name)]
+        found = [file for file in files if file.is_file()]
+        require(found, f"{files[0]} is missing, and so is {files[1].name}")
+        return found[0]
+
+
+def find_regions(
+    method: Any, image: ImageLike, scene: Scene, budget: int | None
+) -> tuple[Features, bool]:
+    """A detector's regions in an image, and whether they come strongest first."""
+    if not isinstance(method, RegionFiles):
+        return detect(scene, method, max_features=budget), True
+    path = method.beside(image)
+    found = read_features(path, image_size=scene.size, magnification=method.magnification)
+    if method.ranked or len(np.unique(found.response)) > 1:
+        return found[np.argsort(-found.response, kind="stable")[:budget]], True
+    return found, len(found) < 2
+
+
+def describe_regions(
+    methods: dict[str, Any], scene: Scene, regions: Features
+) -> dict[str, Features]:
+    """The regions with each descriptor's vectors. They are oriented once, for all."""
+    if not methods:
+        return {}
+    # Copies of a region, one for each of its orientations, would get one vector and so fail
+    # every ratio test.
+    _, firsts = np.unique(shapes_of(regions.frames).round(4), axis=0, return_index=True)
+    regions = regions[np.sort(firsts)]
+    frames = oriented_frames(scene.scale_space, upright_frames(regions.frames))
+    oriented = Features(frames, regions.response, scene.size)
+    return {
+        label: method.describe(scene, oriented)
+        if isinstance(method, OpenCVMethod)
+        else describe(scene, oriented, method, keep_orientation=True)
+        for label, method in methods.items()
+    }
+
+
+def labelled_detectors(detectors: Methods, budget: int | None) -> dict[str, Any]:
+    """Check detectors, and give each its label."""
+    return {
+        label: method if isinstance(method, RegionFiles) else as_detector(method)
+        for label, method in _labelled(detectors, budget).items()
+    }
+
+
+def labelled_descriptors(descriptors: Methods) -> dict[str, Any]:
+    """Check descriptors, and give each its label."""
+    labelled = _labelled(descriptors)
+    for label, method in labelled.items():
+        require(
+            not isinstance(method, RegionFiles),
+            f"give {label} as a detector: its descriptors come with its regions",
+        )
+        if not isinstance(method, OpenCVMethod):
+            labelled[label] = as_descriptor(method)
+    return labelled
+
+
+def _labelled(methods: Methods, budget: int | None = None) -> dict[str, Any]:
+    if isinstance(methods, Mapping):
+        return {str(label): _resolved(method, budget) for label, method in methods.items()}
+    labelled: dict[str, Any] = {}
+    several = isinstance(methods, Iterable) and not isinstance(methods, str)
+    for given in methods if several else [methods]:
+        method = _resolved(given, budget)
+        label = getattr(method, "name", None) or getattr(method, "__name__", type(method).__name__)
+        label = given if isinstance(given, str) else label
+        require(label not in labelled, f"two methods are called {label}")
+        labelled[label] = method
+    return labelled
+
+
+def _resolved(method: Any, budget: int | None) -> Any:
+    """What "files:SUFFIX", "opencv:NAME" and "FILE.py:NAME" stand for."""
+    if isinstance(method, str):
+        source, _, name = method.rpartition(":")
+        if source == "files":
+            return RegionFiles(name)
+        if source == "opencv":
+            method = _opencv_object(name)
+            if budget and hasattr(method, "setMaxFeatures"):  # ORB would stop at 500.
+                method.setMaxFeatures(budget)
+        elif source.endswith(".py"):
+            require(Path(source).is_file(), f"{source} is missing")
+            defined = runpy.run_path(source)
+            require(name in defined, f"{source} does not define {name}")
+            method = defined[name]
+    return OpenCVMethod(method) if isinstance(method, cv2.Feature2D) else method
+
+
+def _opencv_object(name: str) -> Any:
+    try:
+        return attrgetter(name)(cv2).create()
+    except (AttributeError, cv2.error):
+        example = "such as SIFT, ORB or xfeatures2d.HarrisLaplaceFeatureDetector"
+        raise CovariaError(f"this OpenCV cannot create {name!r}; name a class, {example}") from None

@@ -1,0 +1,145 @@
+"""Sequences made from one photograph, with exact homographies."""
+
+import io
+import math
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from covaria.benchmark.homographies import map_frames, map_points
+from covaria.benchmark.sequences import JPEG, VIEWPOINT, ZOOM, Sequence
+from covaria.errors import look_up, require, require_count
+from covaria.features import Array, circular_frames
+from covaria.imaging.reading import ImageLike, read_image
+
+# The camera's distance from the photograph, in lengths of its longer side.
+_DISTANCE = 2.0
+_MOST_SAMPLES = 8
+
+
+def _viewpoint(grey: Array, degrees: float) -> tuple[Array, Array]:
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return _warp(
+        grey, np.array([[cos, 0, 0], [0, 1, 0], [sin / _DISTANCE / max(grey.shape), 0, 1]])
+    )
+
+
+def _zoom(grey: Array, factor: float) -> tuple[Array, Array]:
+    return _warp(grey, np.diag([1, 1, factor]))
+
+
+def _rotation(grey: Array, degrees: float) -> tuple[Array, Array]:
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return _warp(grey, np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]))
+
+
+def _blur(grey: Array, sigma: float) -> tuple[Array, Array]:
+    return cv2.GaussianBlur(grey, (0, 0), sigma) if sigma else grey, np.eye(3)
+
+
+def _jpeg(grey: Array, percent: float) -> tuple[Array, Array]:
+    buffer = io.BytesIO()
+    Image.fromarray(_bytes(grey)).save(buffer, "jpeg", quality=round(100 - percent))
+    return read_image(Image.open(buffer)), np.eye(3)
+
+
+def _light(grey: Array, percent: float) -> tuple[Array, Array]:
+    return grey * (1 - percent / 100), np.eye(3)
+
+
+def _noise(grey: Array, levels: float) -> tuple[Array, Array]:
+    return grey + np.random.default_rng(0).normal(0, levels / 255, grey.shape), np.eye(3)
+
+
+@dataclass(frozen=True)
+class _Change:
+    apply: Callable[[Array, float], tuple[Array, Array]]
+    unit: str
+    amounts: tuple[float, ...]
+    limits: tuple[float, float]
+
+
+TRANSFORMATIONS = {
+    "viewpoint": _Change(_viewpoint, VIEWPOINT, (20, 30, 40, 50, 60), (-80, 80)),
+    "zoom": _Change(_zoom, ZOOM, (1.25, 1.6, 2, 2.8, 4), (0.25, 8)),
+    "rotation": _Change(_rotation, "rotation (°)", (15, 30, 45, 90, 135), (-360, 360)),
+    "blur": _Change(_blur, "blur σ (px)", (1, 2, 3, 4, 5), (0, 50)),
+    "jpeg": _Change(_jpeg, JPEG, (60, 80, 90, 95, 98), (0, 99)),
+    "light": _Change(_light, "light removed (%)", (30, 50, 70, 80, 90), (0, 100)),
+    "noise": _Change(_noise, "noise σ (grey levels)", (2, 5, 10, 20, 40), (0, 255)),
+}
+
+
+def synthetic_sequence(
+    image: ImageLike,
+    transformation: str,
+    amounts: Iterable[float] | None = None,
+    *,
+    name: str | None = None,
+    max_size: int = 1024,
+) -> Sequence:
+    """A sequence of 8-bit grey views of a photograph.
+
+    Args:
+        image: The photograph.
+        transformation: "viewpoint", "zoom" (outwards), "rotation", "blur", "jpeg", "light" or
+            "noise".
+        amounts: One for each view, in the transformation's unit. By default there are five.
+        name: By default, the file's stem and the transformation.
+        max_size: A photograph with a longer side than this is reduced first.
+    """
+    change = look_up("transformation", transformation, TRANSFORMATIONS)
+    amounts = change.amounts if amounts is None else tuple(amounts)
+    low, high = change.limits
+    within = all(low <= amount <= high for amount in amounts)
+    require(within, f"the {change.unit} must lie in {low}..{high}, not {amounts}")
+    require_count("max_size", max_size)
+    grey = read_image(image)
+    if max(grey.shape) > max_size:
+        size = [max(round(side * max_size / max(grey.shape)), 1) for side in grey.shape[::-1]]
+        grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    views = [change.apply(grey, amount) for amount in amounts]
+    stem = Path(image).stem if isinstance(image, str | os.PathLike) else "image"
+    return Sequence(
+        name or f"{stem}-{transformation}",
+        (_bytes(grey), *(_bytes(view) for view, _ in views)),
+        tuple(homography for _, homography in views),
+        transformation,
+        unit=change.unit,
+        amounts=amounts,
+    )
+
+
+def _warp(grey: Array, about_centre: Array) -> tuple[Array, Array]:
+    """The view on a canvas that just holds it, and its homography. Mirror images fill corners."""
+    size = np.array(grey.shape[::-1])
+    homography = about_centre @ _shift(-(size - 1) / 2)
+    corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * size - 0.5
+    outline = map_points(corners, homography)
+    homography = _shift(-outline.min(axis=0) - 0.5) @ homography
+    canvas = np.maximum(np.ptp(outline, axis=0).round().astype(int), 1)
+    # Like a sensor, each pixel averages its area: enough samples to miss no source pixel.
+    squeezed = np.linalg.svdvals(map_frames(circular_frames(corners, 1), homography)[:, :, :2])
+    samples = min(math.ceil(1 / squeezed.min() - 1e-6), _MOST_SAMPLES)
+    finer = _shift(np.full(2, (samples - 1) / 2)) @ np.diag([samples, samples, 1]) @ homography
+    view = cv2.warpPerspective(
+        grey,
+        finer,
+        (canvas * samples).tolist(),
+        flags=cv2.INTER_CUBIC,
+        borderMode=cv2.BORDER_REFLECT,
+    )
+    return cv2.resize(view, canvas.tolist(), interpolation=cv2.INTER_AREA), homography
+
+
+def _shift(offset: Array) -> Array:
+    return np.array([[1, 0, offset[0]], [0, 1, offset[1]], [0, 0, 1]])
+
+
+def _bytes(grey: Array) -> Array:
+    return np.clip(grey * 255 + 0.5, 0, 255).astype(np.uint8)
