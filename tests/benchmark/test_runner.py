@@ -73,6 +73,12 @@ def test_files_score_as_the_method_that_wrote_them(folder):
     assert "no responses" in unranked.notes[0]
 
 
+def test_regions_without_responses_are_not_cut_to_the_budget(sequence):
+    results = evaluate(sequence, cv2.MSER_create(), max_features=5, evaluations="points")
+    assert results.mean("regions") > 5
+    assert "no responses" in results.notes[0]
+
+
 def test_opencv_objects_detect_and_describe(sequence):
     results = evaluate(sequence, [cv2.SIFT_create(), "hessian-affine"], [cv2.SIFT_create()])
     scores = {

@@ -52,7 +52,7 @@ def test_faults_name_the_file(tmp_path, name, text, message):
 @pytest.mark.parametrize("max_size", [1024, 201])
 def test_synthetic_homographies_are_exact(transformation, max_size):
     y, x = np.mgrid[:301, :402]
-    blob = np.exp(-((x - 270.3) ** 2 + (y - 110.6) ** 2) / 72)
+    blob = np.exp(-((x - 255.3) ** 2 + (y - 110.6) ** 2) / 72)
 
     def centroid(image):
         return np.indices(image.shape)[::-1].reshape(2, -1) @ image.ravel() / image.sum()

@@ -14,6 +14,7 @@ import numpy as np
 from covaria.benchmark.overlap import shapes_of
 from covaria.descriptors.orientation import oriented_frames
 from covaria.descriptors.registry import as_descriptor, describe
+from covaria.detectors.base import Detector
 from covaria.detectors.registry import as_detector, detect
 from covaria.errors import CovariaError, require
 from covaria.features import Features, upright_frames
@@ -66,11 +67,16 @@ def find_regions(
     method: Any, image: ImageLike, scene: Scene, budget: int | None
 ) -> tuple[Features, bool]:
     """A detector's regions in an image, and whether they come strongest first."""
-    if not isinstance(method, RegionFiles):
+    ranked = False
+    if isinstance(method, RegionFiles):
+        path, ranked = method.beside(image), method.ranked
+        found = read_features(path, image_size=scene.size, magnification=method.magnification)
+    elif isinstance(method, Detector) and not isinstance(method, OpenCVMethod):
         return detect(scene, method, max_features=budget), True
-    path = method.beside(image)
-    found = read_features(path, image_size=scene.size, magnification=method.magnification)
-    if method.ranked or len(np.unique(found.response)) > 1:
+    else:
+        found = detect(scene, method)
+    # Without responses the first rows may be one corner or one scale: cutting would be unfair.
+    if ranked or len(np.unique(found.response)) > 1:
         return found[np.argsort(-found.response, kind="stable")[:budget]], True
     return found, len(found) < 2
 
@@ -97,10 +103,12 @@ def describe_regions(
 
 def labelled_detectors(detectors: Methods, budget: int | None) -> dict[str, Any]:
     """Check detectors, and give each its label."""
-    return {
-        label: method if isinstance(method, RegionFiles) else as_detector(method)
-        for label, method in _labelled(detectors, budget).items()
-    }
+    labelled = _labelled(detectors, budget)
+    for label, method in labelled.items():
+        if not isinstance(method, RegionFiles):
+            checked = as_detector(method)
+            labelled[label] = method if callable(method) else checked
+    return labelled
 
 
 def labelled_descriptors(descriptors: Methods) -> dict[str, Any]:

@@ -92,6 +92,8 @@ def evaluate(
         if sequence is all_sequences[0] and image == min(3, len(sequence.images)):
             examples += _examples(pair, settings)
     notes = list(_budget_notes(rows, settings.budget)) if settings.budget else []
+    if set(chosen) <= _DESCRIPTOR_EVALUATIONS and not any(row.descriptor for row in rows):
+        notes.append("The chosen evaluations need descriptors, and there are none.")
     if "information" in chosen:
         rows += _information_rows(all_sequences, references, protocol)
     if "hpatches" in chosen and {sequence.name for sequence in all_sequences} >= OVERSIZED:

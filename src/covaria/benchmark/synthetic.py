@@ -35,7 +35,17 @@ def _zoom(grey: Array, factor: float) -> tuple[Array, Array]:
 
 def _rotation(grey: Array, degrees: float) -> tuple[Array, Array]:
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    return _warp(grey, np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]))
+    size, canvas = np.array(grey.shape[::-1]), _turning_window(grey)
+    turn = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+    homography = _shift((canvas - 1) / 2) @ turn @ _shift(-(size - 1) / 2)
+    return _render(grey, homography, canvas, 1), homography
+
+
+def _turning_window(grey: Array) -> Array:
+    """The size of a central square that stays inside the photograph at every angle."""
+    size = np.array(grey.shape[::-1])
+    margins = np.ceil((size - size.min() / math.sqrt(2)) / 2).astype(int)
+    return size - 2 * np.minimum(margins, (size - 1) // 2)
 
 
 def _blur(grey: Array, sigma: float) -> tuple[Array, Array]:
@@ -62,12 +72,15 @@ class _Change:
     unit: str
     amounts: tuple[float, ...]
     limits: tuple[float, float]
+    window: Callable[[Array], Array] = lambda grey: np.array(grey.shape[::-1])
 
 
 TRANSFORMATIONS = {
     "viewpoint": _Change(_viewpoint, VIEWPOINT, (20, 30, 40, 50, 60), (-80, 80)),
     "zoom": _Change(_zoom, ZOOM, (1.25, 1.6, 2, 2.8, 4), (0.25, 8)),
-    "rotation": _Change(_rotation, "rotation (°)", (15, 30, 45, 90, 135), (-360, 360)),
+    "rotation": _Change(
+        _rotation, "rotation (°)", (15, 30, 45, 90, 135), (-360, 360), _turning_window
+    ),
     "blur": _Change(_blur, "blur σ (px)", (1, 2, 3, 4, 5), (0, 50)),
     "jpeg": _Change(_jpeg, JPEG, (60, 80, 90, 95, 98), (0, 99)),
     "light": _Change(_light, "light removed (%)", (30, 50, 70, 80, 90), (0, 100)),
@@ -104,11 +117,14 @@ def synthetic_sequence(
         size = [max(round(side * max_size / max(grey.shape)), 1) for side in grey.shape[::-1]]
         grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
     views = [change.apply(grey, amount) for amount in amounts]
+    width, height = window = change.window(grey)
+    left, top = corner = (grey.shape[::-1] - window) // 2
+    reference = grey[top : top + height, left : left + width]
     stem = Path(image).stem if isinstance(image, str | os.PathLike) else "image"
     return Sequence(
         name or f"{stem}-{transformation}",
-        (_bytes(grey), *(_bytes(view) for view, _ in views)),
-        tuple(homography for _, homography in views),
+        (_bytes(reference), *(_bytes(view) for view, _ in views)),
+        tuple(homography @ _shift(corner) for _, homography in views),
         transformation,
         unit=change.unit,
         amounts=amounts,
@@ -126,6 +142,10 @@ def _warp(grey: Array, about_centre: Array) -> tuple[Array, Array]:
     # Like a sensor, each pixel averages its area: enough samples to miss no source pixel.
     squeezed = np.linalg.svdvals(map_frames(circular_frames(corners, 1), homography)[:, :, :2])
     samples = min(math.ceil(1 / squeezed.min() - 1e-6), _MOST_SAMPLES)
+    return _render(grey, homography, canvas, samples), homography
+
+
+def _render(grey: Array, homography: Array, canvas: Array, samples: int) -> Array:
     finer = _shift(np.full(2, (samples - 1) / 2)) @ np.diag([samples, samples, 1]) @ homography
     view = cv2.warpPerspective(
         grey,
@@ -134,7 +154,7 @@ def _warp(grey: Array, about_centre: Array) -> tuple[Array, Array]:
         flags=cv2.INTER_CUBIC,
         borderMode=cv2.BORDER_REFLECT,
     )
-    return cv2.resize(view, canvas.tolist(), interpolation=cv2.INTER_AREA), homography
+    return cv2.resize(view, canvas.tolist(), interpolation=cv2.INTER_AREA)
 
 
 def _shift(offset: Array) -> Array:

@@ -19,7 +19,7 @@ def run(
     datasets: Annotated[
         list[Path],
         typer.Argument(
-            metavar="DATASET...",
+            metavar="DATASET",
             help="An Oxford or HPatches folder, or a photograph to make sequences from.",
         ),
     ],
