@@ -61,7 +61,7 @@ def plot_by_transformation(results: Results, measure: str, **where: object) -> F
         _draw_means(axes, panel, "amount", styles)
         axes.set_xlabel(plain(units[panel[0].sequence]))
 
-    return _figure(_panels(results, rows), draw, measure)
+    return _figure(results, _panels(results, rows), draw, measure)
 
 
 def plot_by_parameter(results: Results, measure: str, **where: object) -> Figure:
@@ -75,7 +75,7 @@ def plot_by_parameter(results: Results, measure: str, **where: object) -> Figure
 
     rows = results.select(measure, **where)
     require(all(row.parameter is not None for row in rows), f"{measure} has no parameter")
-    return _figure([("", rows)], draw, measure)
+    return _figure(results, [("", rows)], draw, measure)
 
 
 def plot_recall(
@@ -104,7 +104,7 @@ def plot_recall(
     panels = [
         (f"{title}, 1→{rows[0].image}", rows) for title, rows in _panels(results, false + recall)
     ]
-    return _figure(panels, draw, "recall")
+    return _figure(results, panels, draw, "recall")
 
 
 def is_share(measure: str) -> bool:
@@ -143,13 +143,14 @@ def _draw_means(axes: Axes, rows: list[Row], column: str, styles: dict[Any, Any]
 
 
 def _figure(
+    results: Results,
     panels: list[tuple[str, list[Row]]],
     draw: Callable[[Axes, list[Row], dict[Any, dict[str, Any]]], None],
     measure: str,
 ) -> Figure:
     rows = [row for _, panel in panels for row in panel]
     require(rows, f"no rows of {measure} fit that choice")
-    styles = dict(_styles(list(_methods(rows))))
+    styles = dict(_styles(results, list(_methods(rows))))
     handles = [Line2D([], [], **style) for style in styles.values()]
     if shows_chance(rows):
         handles.append(Line2D([], [], color="#555555", linestyle=":", label="chance"))
@@ -182,9 +183,14 @@ def _set_margins(figure: Figure, legend_height: float) -> None:
     figure.subplots_adjust(0.8 / width, bottom, 1 - 0.25 / width, top, wspace=0.26, hspace=0.48)
 
 
-def _styles(methods: list[tuple[str, str]]) -> Iterator[tuple[Any, dict[str, Any]]]:
+def _styles(
+    results: Results, methods: list[tuple[str, str]]
+) -> Iterator[tuple[Any, dict[str, Any]]]:
     one_detector = len({detector for detector, _ in methods}) == 1 and len(methods) > 1
-    for index, method in enumerate(methods):
+    # A detector keeps its colour in figures that lack another.
+    order = methods if methods[0][1] else list(_methods(results.select("regions")))
+    for method in methods:
+        index = order.index(method)
         label = method[1] if one_detector else " + ".join(filter(None, method))
         style = {
             "label": plain(label),
