@@ -5,12 +5,15 @@ from . import taxonomy as taxonomy
 from .benchmark.recall import recall_precision as recall_precision
 from .benchmark.regions import matching_score as matching_score
 from .benchmark.regions import repeatability as repeatability
+from .descriptors.own_patches import describe_patches as describe_patches
 from .descriptors.registry import describe as describe
+from .descriptors.registry import describe_each as describe_each
 from .detectors.adaptation import adapt_shapes as adapt_shapes
 from .detectors.registry import detect as detect
 from .errors import CovariaError as CovariaError
 from .extraction import extract as extract
 from .features import Features as Features
+from .fitting import fit_projection as fit_projection
 from .imaging.reading import read_image as read_image
 from .imaging.scene import Scene as Scene
 from .matching.associations import association_counts as association_counts

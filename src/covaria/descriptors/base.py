@@ -1,18 +1,41 @@
 """What every descriptor is: a function of a region's normalised patch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from functools import partial
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 
-from covaria.errors import require, require_count
+from covaria.errors import require, require_count, require_range
 from covaria.features import Array, as_descriptors
 from covaria.imaging.patches import SMALLEST_PATCH, sample_patches
 from covaria.imaging.scale_space import ScaleSpace
 
-_REGIONS_AT_ONCE = 256  # Their patches stay in the processor's cache.
+REGIONS_AT_ONCE = 256
+"""The patches of so many regions stay in the processor's cache."""
+
+Sample: TypeAlias = Callable[[int, float], Array]
+"""From a patch size and a magnification to the patches of some regions."""
+
+
+class PatchBlock:
+    """The patches of some regions. Descriptors that ask for the same ones share them."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._sample = sample
+        self._made: dict[tuple[object, ...], Array] = {}
+
+    def patches(
+        self, size: int, magnification: float, prepare: Callable[[Array], Array] | None = None
+    ) -> Array:
+        """(n, size, size) patches, after `prepare`, which may work in place. Never change them."""
+        key = size, magnification, prepare
+        if key not in self._made:
+            patches = self._sample(size, magnification)
+            self._made[key] = prepare(patches) if prepare else patches
+        return self._made[key]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,19 +52,39 @@ class Descriptor(ABC):
     magnification: float = 3.0
 
     def __post_init__(self) -> None:
-        require(0 < self.magnification < np.inf, "magnification must be positive")
+        require_range("magnification", self.magnification, 0.01, 100)
 
     @abstractmethod
     def of_patches(self, patches: Array) -> Array:
         """(n, d) descriptors of (n, patch_size, patch_size) contiguous float32 patches."""
 
+    def of_nothing(self) -> Array:
+        """The (0, d) result for no regions, which tells the length and the type."""
+        return self.of_patches(np.empty((0, self.patch_size, self.patch_size), np.float32))
+
+    def of_block(self, block: PatchBlock) -> Array:
+        """(n, d) descriptors of a block's regions."""
+        return self.of_patches(block.patches(self.patch_size, self.magnification))
+
     def of_frames(self, space: ScaleSpace, frames: Array) -> Array:
         """(n, d) descriptors of oriented frames."""
-        blocks = [
-            self.of_patches(sample_patches(space, block, self.patch_size, self.magnification))
-            for block in np.split(frames, range(_REGIONS_AT_ONCE, len(frames), _REGIONS_AT_ONCE))
-        ]
-        return np.concatenate(blocks)
+        return describe_blocks([self], frame_blocks(space, frames))[0]
+
+
+def in_blocks(rows: Array) -> list[Array]:
+    """Cut an array into blocks of `REGIONS_AT_ONCE` rows. An empty one gives one empty block."""
+    return np.split(rows, range(REGIONS_AT_ONCE, len(rows), REGIONS_AT_ONCE))
+
+
+def frame_blocks(space: ScaleSpace, frames: Array) -> Iterator[PatchBlock]:
+    """The patches of oriented frames."""
+    return (PatchBlock(partial(sample_patches, space, block)) for block in in_blocks(frames))
+
+
+def describe_blocks(methods: Sequence[Descriptor], blocks: Iterable[PatchBlock]) -> list[Array]:
+    """For each method, the (n, d) descriptors of all the blocks' regions."""
+    described = [[method.of_block(block) for method in methods] for block in blocks]
+    return [np.concatenate(parts) for parts in zip(*described, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -70,4 +113,7 @@ class PatchFunction(Descriptor):
             blank = np.zeros((1, self.patch_size, self.patch_size), np.float32)
             with np.errstate(all="ignore"):
                 return as_descriptors(np.asarray(self.function(blank))[:0])
-        return as_descriptors(self.function(patches))
+        # A copy, as the function may change patches that other descriptors still need.
+        values = as_descriptors(self.function(patches.copy()))
+        require(len(values) == len(patches), f"{self.name} must return one row for each patch")
+        return values

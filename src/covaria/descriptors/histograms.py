@@ -23,6 +23,18 @@ def normalised_bytes(histograms: Array, clip: float, root: bool) -> Array:
     return quantised
 
 
+def normalised_floats(histograms: Array, clip: float) -> Array:
+    """The unit vectors of `normalised_bytes`, before they are rounded."""
+    normalised_bytes(histograms, clip, root=False)
+    return histograms
+
+
+def unit_rows(rows: Array) -> Array:
+    """(n, d) float32 rows at unit length. A row of zeros stays zero."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    return rows / np.where(lengths > 0, lengths, np.float32(1))[:, None]
+
+
 @kernel
 def _normalise(histograms: Array, clip: float, root: bool, quantised: Array) -> None:
     for index in range(len(histograms)):

@@ -1,10 +1,10 @@
 """Descriptors by name, and `describe`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 from covaria import descriptors
-from covaria.descriptors.base import Descriptor, PatchFunction
+from covaria.descriptors.base import Descriptor, PatchFunction, describe_blocks, frame_blocks
 from covaria.descriptors.orientation import oriented_frames
 from covaria.errors import look_up, require
 from covaria.features import Array, Features, upright_frames
@@ -17,7 +17,31 @@ DescriptorLike: TypeAlias = str | Descriptor | Callable[[Array], Array]
 DESCRIPTORS = {
     "sift": "Sift",
     "rootsift": "RootSift",
+    "dsp-sift": "DspSift",
+    "gloh": "Gloh",
+    "pca-sift": "PcaSift",
+    "shape-context": "ShapeContext",
+    "cross-correlation": "CrossCorrelation",
+    "steerable-filters": "SteerableFilters",
+    "differential-invariants": "DifferentialInvariants",
+    "complex-filters": "ComplexFilters",
+    "moments": "Moments",
+    "gradient-moments": "GradientMoments",
+    "spin": "Spin",
 }
+
+SHORT_NAMES = {
+    "pca": "pca-sift",
+    "sc": "shape-context",
+    "cc": "cross-correlation",
+    "jla": "steerable-filters",
+    "koen": "differential-invariants",
+    "cf": "complex-filters",
+    "mom": "gradient-moments",
+}
+"""The names that the papers and the Oxford programs use."""
+
+_CLASSES = DESCRIPTORS | {short: DESCRIPTORS[name] for short, name in SHORT_NAMES.items()}
 
 
 def describe(
@@ -33,13 +57,35 @@ def describe(
     Args:
         image: A path, a Pillow image, an array or a `Scene`.
         regions: From any detector. Where a patch leaves the image, the border pixels repeat.
+            A flat patch, or a centre outside the image, gives zeros, which never match.
         descriptor: A name, an object from `covaria.descriptors`, or a function from
             (n, 32, 32) patches to an (n, d) array.
         upright: Keep the image's vertical rather than turn to the dominant gradient. This
             matches better where no image is rotated.
         keep_orientation: Describe the frames exactly as given.
     """
-    method = as_descriptor(descriptor)
+    return describe_each(
+        image, regions, [descriptor], upright=upright, keep_orientation=keep_orientation
+    )[0]
+
+
+def describe_each(
+    image: ImageLike | Scene,
+    regions: Features,
+    descriptors: Iterable[DescriptorLike],
+    *,
+    upright: bool = False,
+    keep_orientation: bool = False,
+) -> list[Features]:
+    """What `describe` gives for each of several descriptors, in their order.
+
+    They share the scale space, the orientations, and patches of equal size and magnification.
+    """
+    require(
+        isinstance(descriptors, Iterable) and not isinstance(descriptors, str),
+        f"descriptors must be a list, not {descriptors!r}",
+    )
+    methods = [as_descriptor(descriptor) for descriptor in descriptors]
     require(isinstance(regions, Features), "regions must be Features: see Features.from_ellipses")
     require(not (upright and keep_orientation), "choose one of upright and keep_orientation")
     scene = Scene.of(image)
@@ -50,8 +96,15 @@ def describe(
     frames = regions.frames if keep_orientation else upright_frames(regions.frames)
     if not (upright or keep_orientation):
         frames = oriented_frames(scene.scale_space, frames)
-    values = method.of_frames(scene.scale_space, frames)
-    return Features(frames, regions.response, scene.size, values, method.name)
+    described = describe_blocks(methods, frame_blocks(scene.scale_space, frames))
+    # Such a patch is mostly streaks of border pixels, which look alike in unrelated images.
+    outside = ((regions.centres < -0.5) | (regions.centres + 0.5 > scene.size)).any(axis=1)
+    for values in described:
+        values[outside] = 0
+    return [
+        Features(frames, regions.response, scene.size, values, method.name)
+        for method, values in zip(methods, described, strict=True)
+    ]
 
 
 def as_descriptor(descriptor: DescriptorLike) -> Descriptor:
@@ -59,7 +112,7 @@ def as_descriptor(descriptor: DescriptorLike) -> Descriptor:
     if isinstance(descriptor, Descriptor):
         return descriptor
     if isinstance(descriptor, str):
-        return getattr(descriptors, look_up("descriptor", descriptor, DESCRIPTORS))()
+        return getattr(descriptors, look_up("descriptor", descriptor, _CLASSES))()
     require(
         callable(descriptor) and not isinstance(descriptor, type),
         f"a descriptor is a name, a Descriptor instance or a function, not {descriptor!r}",

@@ -1,0 +1,61 @@
+"""Filter banks and projections: many rows times one fixed matrix.
+
+Unlike BLAS, the kernel starts no threads, and a row's result never depends on the other rows.
+"""
+
+import numpy as np
+
+from covaria.compiled.jit import inline, kernel
+from covaria.compiled.vector import LANES, Vector, load, splat, store
+from covaria.features import Array
+
+_PANEL = 2 * LANES
+_ROWS = 4
+
+
+class LinearMap:
+    """Calling it with (n, D) rows multiplies them by a (D, d) matrix, in float32."""
+
+    def __init__(self, matrix: Array) -> None:
+        inputs, self._outputs = matrix.shape
+        padded = np.pad(matrix, [(0, 0), (0, -self._outputs % _PANEL)])
+        panels = padded.reshape(inputs, -1, _PANEL).transpose(1, 0, 2)
+        self._panels = np.array(panels, np.float32, order="C")
+
+    def __call__(self, rows: Array) -> Array:
+        rows = np.require(rows, np.float32, ["C", "W"])
+        assert rows.shape[1:] == self._panels.shape[1:2]
+        products = np.empty((len(rows), len(self._panels) * _PANEL), np.float32)
+        _multiply(rows, self._panels, products)
+        return products[:, : self._outputs]
+
+
+@kernel
+def _multiply(rows: Array, panels: Array, products: Array) -> None:
+    last = len(rows) - 1
+    for index in range(len(panels)):
+        panel = panels[index]
+        for top in range(0, len(rows), _ROWS):
+            # Past the end, the last row stands in.
+            second, third, fourth = min(top + 1, last), min(top + 2, last), min(top + 3, last)
+            row_a, row_b, row_c, row_d = rows[top], rows[second], rows[third], rows[fourth]
+            a = b = c = d = splat(0.0), splat(0.0)
+            for at in range(len(row_a)):
+                weights = load(panel, at * _PANEL), load(panel, at * _PANEL + LANES)
+                a, b = _add(a, weights, row_a[at]), _add(b, weights, row_b[at])
+                c, d = _add(c, weights, row_c[at]), _add(d, weights, row_d[at])
+            _save(products[top], index * _PANEL, a)
+            _save(products[second], index * _PANEL, b)
+            _save(products[third], index * _PANEL, c)
+            _save(products[fourth], index * _PANEL, d)
+
+
+@inline
+def _add(sums: Vector, weights: Vector, value: float) -> Vector:
+    return sums[0] + value * weights[0], sums[1] + value * weights[1]
+
+
+@inline
+def _save(row: Array, at: int, sums: Vector) -> None:
+    store(row, at, sums[0])
+    store(row, at + LANES, sums[1])

@@ -1,0 +1,121 @@
+"""Descriptors of patches that users cut out themselves.
+
+The patches are resized and stacked into one tall image, with a margin around each that repeats
+its border. The orientation and the sampler of image regions then work on that image.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from covaria.descriptors.base import PatchBlock, describe_blocks, in_blocks
+from covaria.descriptors.linear import LinearMap
+from covaria.descriptors.orientation import oriented_frames
+from covaria.descriptors.pooling import triangles
+from covaria.descriptors.registry import DescriptorLike, as_descriptor
+from covaria.errors import require
+from covaria.features import Array, circular_frames
+from covaria.imaging.filters import BLOCK
+from covaria.imaging.patches import sample_patches
+from covaria.imaging.scale_space import LEVEL, ScaleSpace
+
+_CAMERA_BLUR = 0.5  # in pixels, of the given patches and of the resized ones
+_FLAT_RANGE = 1e-6  # of the values' size: a few float32 steps
+# At this size and magnification, the orientation's window is the patch's inscribed disc.
+_ORIENTATION_PATCH = 16, 4.0
+
+
+def describe_patches(
+    patches: Iterable[ArrayLike], descriptor: DescriptorLike = "rootsift", *, upright: bool = False
+) -> Array:
+    """(n, d) descriptors of your own grey patches.
+
+    Each patch is the whole measurement region. It is resized to the descriptor's patch, and
+    normalised for brightness and contrast.
+
+    Args:
+        patches: (n, height, width), or a list of (height, width) arrays of any sizes, in any
+            numeric type and range. An oblong is stretched to a square.
+        descriptor: As in `describe`.
+        upright: Describe the patches as they lie, rather than turned to their dominant gradient.
+    """
+    method = as_descriptor(descriptor)
+    require(isinstance(patches, Iterable), "patches must be an (n, height, width) array")
+    given = [np.asarray(patch) for patch in patches]
+    by_shape = defaultdict(list)
+    for index, patch in enumerate(given):
+        by_shape[patch.shape].append(index)
+    for shape in by_shape:
+        # The rows of one colour picture would otherwise pass for narrow patches.
+        fits = len(shape) == 2 and min(shape) > (0 if shape[0] == shape[1] else 4)
+        require(fits, f"each patch must be a grey (height, width) array, not {shape}")
+    if not given:
+        return method.of_nothing()
+    groups = [rows for same in by_shape.values() for rows in in_blocks(np.array(same))]
+    stacks = (np.array([given[row] for row in rows]) for rows in groups)
+    blocks = (own_patch_block(stack, method.magnification, upright) for stack in stacks)
+    return describe_blocks([method], blocks)[0][np.argsort(np.concatenate(groups))]
+
+
+def own_patch_block(patches: Array, reach: float, upright: bool) -> PatchBlock:
+    """(n, height, width) patches that show their regions at the magnification `reach`."""
+    pixels = _standardised(patches)
+    turns = np.eye(2)
+    if not upright:
+        stack = _Stack(pixels, *_ORIENTATION_PATCH, share=1)
+        turns = oriented_frames(stack, stack.frames)[:, :, :2] / stack.radius
+
+    def sample(size: int, magnification: float) -> Array:
+        stack = _Stack(pixels, size, magnification, share=magnification / reach)
+        stack.frames[:, :, :2] = turns * stack.radius
+        return sample_patches(stack, stack.frames, size, magnification)
+
+    return PatchBlock(sample)
+
+
+def _standardised(patches: Array) -> Array:
+    """Each patch as float32 with mean 0 and deviation 1, or as zeros if it is flat."""
+    require(patches.dtype.kind in "buif", f"patches must be numbers, not {patches.dtype}")
+    pixels = patches.astype(np.result_type(patches, np.float32))
+    low, high = pixels.min(axis=(1, 2), keepdims=True), pixels.max(axis=(1, 2), keepdims=True)
+    require(np.isfinite([low, high]).all(), "the patches hold NaN or infinite values")
+    flat = high - low <= _FLAT_RANGE * np.abs(high)
+    pixels -= pixels.mean(axis=(1, 2), keepdims=True)
+    pixels /= np.where(flat, np.inf, high - low)
+    variance = np.einsum("nij,nij->n", pixels, pixels)[:, None, None] / math.prod(pixels.shape[1:])
+    pixels /= np.where(flat, 1, np.sqrt(variance))
+    return pixels.astype(np.float32, copy=False)
+
+
+class _Stack(ScaleSpace):
+    """One level, in which the middle `share` of each patch is `size` pixels wide."""
+
+    def __init__(self, patches: Array, size: int, magnification: float, share: float) -> None:
+        count, side = len(patches), size + 2 * (size // 4 + 2)  # The margin holds any turn.
+        for _ in range(2):
+            _, rows, columns = patches.shape
+            resized = _resizing(columns, size / share, side)(patches.reshape(-1, columns))
+            patches = resized.reshape(count, rows, side).transpose(0, 2, 1)
+        self.pixels = np.zeros(patches.size + side + BLOCK, np.float32)
+        self.pixels[: patches.size].reshape(patches.shape)[:] = patches
+        self.levels = self.ladder = np.array([(0, side, count * side, 1, _CAMERA_BLUR)], LEVEL)
+        self.radius = size / (2 * magnification)
+        centres = (side - 1) / 2 + np.arange(count)[:, None] * [0, side]
+        self.frames = circular_frames(centres, self.radius)
+
+
+@lru_cache(maxsize=64)
+def _resizing(width: int, new_width: float, side: int) -> LinearMap:
+    """From a row of `width` pixels to the middle `side` pixels of that row resized."""
+    from scipy.ndimage import gaussian_filter1d
+
+    step = width / new_width
+    positions = (np.arange(side) - (side - 1) / 2) * step + (width - 1) / 2
+    weights = triangles(positions, np.arange(width))
+    if step > 1:
+        weights = gaussian_filter1d(weights, _CAMERA_BLUR * math.sqrt(step**2 - 1), axis=0)
+    return LinearMap(weights)
