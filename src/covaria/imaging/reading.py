@@ -1,17 +1,20 @@
-"""Any image argument as a grey or RGB array, as a viewer shows it."""
+"""Any image argument as a grey or RGB array in 0..1, as a viewer shows it."""
 
 import os
 from typing import TypeAlias
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 
-from covaria.errors import CovariaError, require
+from covaria.errors import require
 from covaria.features import Array
+from covaria.imaging.decoding import MAX_PIXELS, FilePath, decode_file, decode_pillow
 
-ImageLike: TypeAlias = str | os.PathLike[str] | Image.Image | Array
+ImageLike: TypeAlias = FilePath | Image.Image | Array
 
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+# Whole numbers, so that a grey picture stored as RGB bytes keeps its exact values.
+_LUMA = np.array([299, 587, 114], np.float32)
+_PIXELS_AT_ONCE = 2**16
 
 
 def read_image(image: ImageLike) -> Array:
@@ -21,12 +24,7 @@ def read_image(image: ImageLike) -> Array:
     RGBA. uint8 and uint16 are divided by their largest possible value. Other numbers are kept
     if they lie in 0..1, divided by 255 if they lie in 0..255, and otherwise stretched to fit.
     """
-    pixels = _unit_channels(image)
-    if pixels.shape[2] == 1:
-        return pixels[..., 0]
-    red, green, blue = pixels.transpose(2, 0, 1)
-    # Written around green, so that a grey picture stored as RGB keeps its exact values.
-    return green + _LUMA[0] * (red - green) + _LUMA[2] * (blue - green)
+    return _convert(_channels(image), grey=True)
 
 
 def read_rgb(image: ImageLike, *, at_least: int | None = None) -> Array:
@@ -35,14 +33,15 @@ def read_rgb(image: ImageLike, *, at_least: int | None = None) -> Array:
     With `at_least`, a large JPEG file may be decoded faster and smaller, down to that many
     pixels a side.
     """
-    pixels = _unit_channels(image, at_least)
-    return pixels if pixels.shape[2] == 3 else pixels.repeat(3, axis=2)
+    return _convert(_channels(image, at_least), grey=False)
 
 
-def _unit_channels(image: ImageLike, at_least: int | None = None) -> Array:
-    """(height, width, 1 or 3) float32 in 0..1."""
-    if isinstance(image, str | os.PathLike | Image.Image):
-        image = _decode(image, at_least)
+def _channels(image: ImageLike, at_least: int | None = None) -> Array:
+    """(height, width, 1 to 4 channels), in the image's own type."""
+    if isinstance(image, str | os.PathLike):
+        image = decode_file(image, at_least)
+    elif isinstance(image, Image.Image):
+        image = decode_pillow(image)
     pixels = np.asarray(image)
     require(pixels.dtype.kind in "buif", "an image must be a path, a Pillow image or an array")
     shape = pixels.shape
@@ -50,43 +49,37 @@ def _unit_channels(image: ImageLike, at_least: int | None = None) -> Array:
         pixels.size and (len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)),
         f"an image must be (height, width) or (height, width, 1 to 4 channels), not {shape}",
     )
-    pixels = np.atleast_3d(pixels)
-    if pixels.shape[2] in (1, 3):
-        return _unit_range(pixels)
-    colour, alpha = _unit_range(pixels[..., :-1]), _unit_range(pixels[..., -1:])
-    return colour * alpha + (1 - alpha)
+    require(shape[0] * shape[1] <= MAX_PIXELS, f"an image may have at most {MAX_PIXELS:,} pixels")
+    return np.atleast_3d(pixels)
 
 
-def _unit_range(pixels: Array) -> Array:
-    if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
-        return np.divide(pixels, np.iinfo(pixels.dtype).max, dtype=np.float32, order="C")
-    low, high = float(pixels.min()), float(pixels.max())
-    require(np.isfinite([low, high]).all(), "the image holds NaN or infinite values")
-    if low >= 0 and high <= 1:
-        return np.ascontiguousarray(pixels, np.float32)
-    low, high = (0, 255) if low >= 0 and high <= 255 else (min(low, 0), max(high, 0))
-    return np.ascontiguousarray((pixels - np.float64(low)) / (high - low), np.float32)
+def _convert(pixels: Array, grey: bool) -> Array:
+    height, width, channels = pixels.shape
+    colour, alpha = np.split(pixels, [1 if channels < 3 else 3], axis=2)
+    black, span = _black_and_span(colour)
+    clear, opaque = _black_and_span(alpha) if alpha.size else (0, 1)
+    result = np.empty((height, width) if grey else (height, width, 3), np.float32)
+    # Bands of rows keep the float copies small and in the cache.
+    band_rows = _PIXELS_AT_ONCE // width + 1
+    for top in range(0, height, band_rows):
+        rows = slice(top, top + band_rows)
+        band, target = colour[rows], np.atleast_3d(result[rows])
+        band, divisor = ((band - np.float64(black)) / span, 1) if black else (band, span)
+        if grey and channels >= 3:
+            band, divisor = band.astype(np.float32) @ _LUMA[:, None], divisor * _LUMA.sum()
+        np.divide(band, np.float32(divisor), out=target, casting="unsafe")
+        if alpha.size:
+            cover = (alpha[rows] - np.float32(clear)) / np.float32(opaque)
+            target[:] = target * cover + (1 - cover)
+    return result
 
 
-def _decode(source: str | os.PathLike[str] | Image.Image, at_least: int | None) -> Array:
-    if isinstance(source, Image.Image):
-        return _pixels(source)
-    try:
-        with Image.open(source) as image:
-            if at_least:
-                image.draft(None, (at_least, at_least))
-            return _pixels(image)
-    except UnidentifiedImageError:
-        raise CovariaError(f"cannot read {source}: not an image in a known format") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise CovariaError(f"cannot read {source}: {reason}") from error
-
-
-def _pixels(image: Image.Image) -> Array:
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):  # Pillow's conversions would clip these to a byte.
-        return np.asarray(image)
-    if image.has_transparency_data:
-        return np.asarray(image.convert("RGBA"))
-    return np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB"))
+def _black_and_span(values: Array) -> tuple[float, float]:
+    """The value that shows as 0, and the distance from there to the one that shows as 1."""
+    if values.dtype.kind == "u" and values.itemsize <= 2:
+        return 0, np.iinfo(values.dtype).max
+    low, high = float(values.min()), float(values.max())
+    require(abs(low) < 1e30 and abs(high) < 1e30, "the image holds NaN, infinite or huge values")
+    if low >= 0 and high <= 255:
+        return 0, 1 if high <= 1 else 255
+    return min(low, 0), max(high, 0) - min(low, 0)

@@ -1,0 +1,117 @@
+"""Image files as arrays of their own depth: upright, and grey or RGB with or without alpha."""
+
+import os
+import struct
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from covaria.errors import CovariaError, require
+from covaria.features import Array
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+MAX_PIXELS = 250_000_000
+"""A larger image is refused from its header."""
+
+_TOO_LARGE = f"it has more than the limit of {MAX_PIXELS // 10**6} megapixels"
+_HEIC_SUFFIXES = (".heic", ".heif")
+# What Pillow's decoders raise on a damaged file.
+_DAMAGED = OSError, SyntaxError, ValueError, EOFError, TypeError, LookupError, struct.error
+
+
+def decode_file(path: FilePath, at_least: int | None = None) -> Array:
+    """The first page or frame of a file. With `at_least`, a JPEG may shrink to that side."""
+    try:
+        with _PILLOW_LIMIT.lifted(), Image.open(path) as image:
+            require(image.width * image.height <= MAX_PIXELS, _TOO_LARGE)
+            if _has_deep_colour(image):
+                return _decode_deep_colour(path, image)
+            if at_least:
+                image.draft(None, (at_least, at_least))
+            ImageOps.exif_transpose(image, in_place=True)
+            return _pixels(image)
+    except UnidentifiedImageError:
+        reason = "not an image in a known format"
+        if Path(path).suffix.lower() in _HEIC_SUFFIXES:
+            reason = "the HEIC format is not supported; convert it to JPEG or PNG"
+    except Image.DecompressionBombError:
+        reason = _TOO_LARGE
+    except _DAMAGED as error:
+        reason = getattr(error, "strerror", None) or str(error)
+    raise CovariaError(f"cannot read {path}: {reason}")
+
+
+def decode_pillow(image: Image.Image) -> Array:
+    """The pixels of an open image, which stays as it is."""
+    return _pixels(ImageOps.exif_transpose(image))
+
+
+def _pixels(image: Image.Image) -> Array:
+    if not image.mode.startswith(("I", "F")):
+        if image.has_transparency_data:
+            return np.asarray(image.convert("RGBA"))
+        return np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB"))
+    # Pillow's conversions would clip these modes to a byte.
+    pixels = np.asarray(image)
+    if image.mode == "I" and pixels.min() >= 0 and pixels.max() < 2**16:
+        pixels = pixels.astype(np.uint16)  # as a 16-bit PGM opens
+    if "transparency" in image.info:
+        pixels = np.where(pixels == image.info["transparency"], np.uint16(2**16 - 1), pixels)
+    return pixels
+
+
+def _has_deep_colour(image: Image.Image) -> bool:
+    """Pillow keeps only the high byte of 16-bit colour, which leaves 4 bits of 12-bit data."""
+    if image.mode not in ("RGB", "RGBA") or not getattr(image, "tile", None):
+        return False
+    layout = image.tile[0].args  # type: ignore[attr-defined]
+    if image.format == "PPM":
+        return isinstance(layout, tuple) and layout[-1] > 255
+    return image.format in ("PNG", "TIFF") and ";16" in str(layout)
+
+
+def _decode_deep_colour(path: FilePath, image: Image.Image) -> Array:
+    import cv2
+
+    image.load()  # Pillow names the cause where a file is damaged.
+    stored = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    require(stored is not None, "its 16-bit colour cannot be decoded")
+    assert stored is not None
+    planes = [Image.fromarray(stored[..., plane]) for plane in (2, 1, 0, 3)[: stored.shape[2]]]
+    # Both libraries turn a TIFF as they load it, and Pillow then drops the tag.
+    for plane in planes:
+        plane.getexif()[ExifTags.Base.Orientation] = image.getexif().get(
+            ExifTags.Base.Orientation, 1
+        )
+    return np.dstack([decode_pillow(plane) for plane in planes])
+
+
+class _PillowLimit:
+    """Pillow's own limit is lower, and global. It is ours only while Covaria reads a file."""
+
+    def __init__(self) -> None:
+        self._lock, self._readers = threading.Lock(), 0
+        self._saved = Image.MAX_IMAGE_PIXELS
+
+    @contextmanager
+    def lifted(self) -> Iterator[None]:
+        with self._lock:
+            if not self._readers:
+                self._saved, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, 2 * MAX_PIXELS
+            self._readers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._readers -= 1
+                if not self._readers:
+                    Image.MAX_IMAGE_PIXELS = self._saved
+
+
+_PILLOW_LIMIT = _PillowLimit()

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from pictures import blob, rotation, texture
+from scipy import ndimage
+
+from covaria import Scene
+from covaria.imaging.filters import gaussian_blur
+from covaria.imaging.patches import PATCH_BLUR, sample_patches
+
+
+@given(st.integers(1, 70), st.integers(1, 70), st.floats(0.5, 5))
+def test_blur_equals_scipys(height, width, sigma):
+    image = np.random.default_rng(height).random((height, width), np.float32)
+    expected = ndimage.gaussian_filter(
+        image, sigma, mode="nearest", radius=int(np.ceil(3.5 * sigma))
+    )
+    assert_allclose(gaussian_blur(image, sigma), expected, atol=1e-5)
+
+
+def test_every_level_is_the_image_at_its_stated_blur_and_place():
+    scene = Scene(np.pad(texture(91, 120), 60, constant_values=0.5))
+    space = scene.scale_space
+    for index, level in enumerate(space.levels[space.levels["sigma"] < 20]):
+        step, extra = int(level["step"]), np.sqrt(level["sigma"] ** 2 - 0.25)
+        expected = ndimage.gaussian_filter(scene.standardised(), extra, mode="nearest")
+        if level["step"] <= 4:
+            assert_allclose(space.view(index), expected[::step, ::step], atol=0.01)
+
+
+def frame(shape, centre):
+    return np.column_stack([shape, centre])[None]
+
+
+@given(st.floats(-3, 3), st.floats(0.3, 4), st.floats(0.3, 4), st.sampled_from([8, 13, 32]))
+def test_samples_lie_where_the_frame_puts_them(angle, long, short, size):
+    y, x = np.indices((150, 170))
+    scene = Scene((x + 2 * y) / 500)
+    shape = rotation(angle) @ np.diag([long, short]) @ rotation(1.0)
+    patch = sample_patches(scene.scale_space, frame(shape, [80.3, 70.6]), size, 3.0)[0]
+    v, u = (np.indices((size, size)) + 0.5) * 2 / size - 1
+    xs, ys = np.tensordot(3 * shape, [u, v], 1) + np.array([80.3, 70.6])[:, None, None]
+    assert_allclose(patch / scene.gain + scene.mean, (xs + 2 * ys) / 500, atol=1e-5)
+
+
+@pytest.mark.parametrize("steps", [(3, 3), (6, 3), (9, 3), (11, 7)])
+def test_a_patch_is_blurred_alike_in_every_direction(steps):
+    scene = Scene(blob((301, 301), (150.2, 149.7), (3, 3)))
+    shape = rotation(0.4) @ np.diag(steps) @ rotation(1.1)
+    patch = sample_patches(scene.scale_space, frame(shape, [150.2, 149.7]), 16, 8.0)[0]
+    weights = patch.ravel() / scene.gain + scene.mean
+    v, u = np.indices((16, 16)).reshape(2, -1)
+    spread = np.cov([u, v], aweights=weights.clip(0), bias=True)
+    # The blob's own width counts as the camera's blur of 0.5 px, and 3² − 0.5² more.
+    added = spread - 8.75 * np.linalg.inv(shape.T @ shape)
+    assert_allclose(np.sqrt(np.linalg.eigvalsh(added)), PATCH_BLUR, rtol=0.12)
+
+
+@pytest.mark.parametrize("steps", [(8, 8), (8, 1.5), (12, 1)])
+def test_stripes_finer_than_the_samples_do_not_alias(steps):
+    scene = Scene(np.tile(np.sin(np.arange(500) * 2 * np.pi / (1.06 * steps[0])), (300, 1)))
+    patch = sample_patches(scene.scale_space, frame(np.diag(steps), [250, 150]), 32, 16.0)
+    assert patch.std() < 0.1  # of the stripes' own 1
+
+
+@given(st.floats(-1e12, 1e12), st.floats(-12, 12), st.floats(-12, 12), st.integers(1, 40))
+def test_any_frame_gives_a_finite_patch(x, log_width, log_height, side):
+    scene = Scene(np.random.default_rng(0).random((side, 41 - side)))
+    shape = rotation(0.3) @ np.diag([10**log_width, 10**log_height])
+    assert np.abs(sample_patches(scene.scale_space, frame(shape, [x, 5]), 8, 3.0)).max() < 10
