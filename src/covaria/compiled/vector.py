@@ -108,9 +108,15 @@ def _load_pairs(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.make_tuple(builder, signature.return_type, sides)
 
 
+class _Value(np.ndarray[Any, Any]):
+    """A compiled vector is a value: after `a = b = splat(0)`, `a += …` leaves b alone."""
+
+    __iadd__, __isub__, __imul__ = np.ndarray.__add__, np.ndarray.__sub__, np.ndarray.__mul__  # type: ignore[assignment]
+
+
 def splat(number: Any) -> Vector:
     """A float32 vector with one number in every lane."""
-    return np.full(LANES, number, np.float32)
+    return np.full(LANES, number, np.float32).view(_Value)
 
 
 @lowers(splat, lambda number: _FLOATS, types.Number)
@@ -202,7 +208,7 @@ def _truncate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 def total(vector: Vector) -> Any:
     """The sum of a float32 vector's lanes."""
-    return vector.sum()
+    return np.asarray(vector).sum()
 
 
 @lowers(total, lambda vector: types.float32 if vector == _FLOATS else None, VectorType)

@@ -34,6 +34,7 @@ class Search(NamedTuple):
     least_roundness: float
     rows: Array  # (levels of an octave, 3, padded width): the latest rows of responses
     columns: Array
+    around: Array  # 3 × 3 responses around one peak
     peaks: Array  # rows of x, y, σ, response
 
 
@@ -66,6 +67,7 @@ def scale_space_peaks(
         4 / (edge_ratio + 2 + 1 / edge_ratio) if edge_ratio < np.inf else -np.inf,
         np.zeros((LEVELS_PER_OCTAVE, _ROWS, width + 2 * LANES), np.float32),
         np.empty(width + LANES, np.int32),
+        np.empty((_ROWS, _ROWS), np.float32),
         np.empty((len(space.pixels) // _PIXELS_PER_PEAK, 4)),
     )
     count = scan(search)
@@ -109,8 +111,7 @@ def _scan_map(response: Array, threshold: float, rows: Array, columns: Array, pe
         if y < 1:
             continue
         for x in columns[: _row_maxima(rows, y, 1, width - 1, threshold, columns)]:
-            slope_x, slope_y = _slope(rows, y, x)
-            dx, dy, value, _ = _vertex(rows, y, x, slope_x, slope_y)
+            dx, dy, value, _ = _vertex(rows, y, x)
             peaks[count, 0], peaks[count, 1], peaks[count, 2] = x + dx, y + dy, value
             count += 1
     return count
@@ -157,23 +158,16 @@ def _collect_peaks(search: Search, octave: Array, y: int, count: int) -> int:
             rise = (after - before) / (2 * curvature)
             if not (curvature > 0 and abs(rise) <= reach):
                 continue
-            slope_x, slope_y = _slope(middle, y, x)
-            growth = 0.0
-            if not search.by_laplacian:
-                # A maximum drifts with scale, so its slope is taken at the scale between levels.
-                finer_x, finer_y = _slope(finer, y, x)
-                coarser_x, coarser_y = _slope(coarser, y, x)
-                slope_x += rise * (coarser_x - finer_x) / 2
-                slope_y += rise * (coarser_y - finer_y) / 2
-                growth = rise * (after - before) / 4
-            dx, dy, value, roundness = _vertex(middle, y, x, slope_x, slope_y)
+            # A maximum drifts with scale, so it is fitted at the scale between the levels.
+            _blend_levels(rows, place, y, x, 0.0 if search.by_laplacian else rise, search.around)
+            dx, dy, value, roundness = _vertex(search.around, 1, 1)
             if roundness < search.least_roundness:
                 continue
             if count < len(peaks):
                 peak = peaks[count]
                 peak[0], peak[1] = (x + dx) * level["step"], (y + dy) * level["step"]
                 peak[2] = level["sigma"] * SCALE_STEP**rise
-                peak[3] = value + growth
+                peak[3] = value
             count += 1
     return count
 
@@ -200,23 +194,28 @@ def _row_maxima(rows: Array, y: int, first: int, end: int, threshold: float, col
 
 
 @inline
-def _slope(rows: Array, y: int, x: int) -> tuple[float, float]:
-    above, row, below = (y - 1) % _ROWS, y % _ROWS, (y + 1) % _ROWS
-    return (rows[row, x + 1] - rows[row, x - 1]) / 2, (rows[below, x] - rows[above, x]) / 2
+def _blend_levels(rows: Array, place: int, y: int, x: int, rise: float, around: Array) -> None:
+    """The responses around (x, y), on the parabola through three levels, `rise` levels up."""
+    for down in range(3):
+        row = (y + down - 1) % _ROWS
+        for across in range(3):
+            at = row, x + across - 1
+            finer, middle, coarser = rows[place - 1][at], rows[place][at], rows[place + 1][at]
+            bend = coarser + finer - 2 * middle
+            around[down, across] = middle + rise * (coarser - finer + rise * bend) / 2
 
 
 @subroutine
-def _vertex(
-    rows: Array, y: int, x: int, slope_x: float, slope_y: float
-) -> tuple[float, float, float, float]:
-    """The offset, height and roundness (4 det / tr²) of the quadratic's top, given its slope."""
+def _vertex(rows: Array, y: int, x: int) -> tuple[float, float, float, float]:
+    """The offset, height and roundness (4 det / tr²) of the top of the fitted quadratic."""
     above, row, below = rows[(y - 1) % _ROWS], rows[y % _ROWS], rows[(y + 1) % _ROWS]
+    slope_x, slope_y = (row[x + 1] - row[x - 1]) / 2, (below[x] - above[x]) / 2
     xx = (row[x + 1] - row[x]) + (row[x - 1] - row[x])
     yy = (below[x] - row[x]) + (above[x] - row[x])
     xy = (below[x + 1] - below[x - 1] - above[x + 1] + above[x - 1]) / 4
     determinant = xx * yy - xy * xy
     dx, dy = 0.0, 0.0
-    if determinant > 0:
+    if determinant > 0 and xx < 0:
         dx = (xy * slope_y - yy * slope_x) / determinant
         dy = (xy * slope_x - xx * slope_y) / determinant
         # Along a ridge the vertex is barely determined, and may lie far outside the fit.

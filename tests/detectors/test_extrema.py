@@ -1,0 +1,43 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import ndimage
+
+from covaria.detectors.cornerness import harris_measure, second_moments
+from covaria.detectors.extrema import map_peaks
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.floats(0, 1))
+def test_peaks_are_those_of_a_maximum_filter(height, width, threshold):
+    response = np.random.default_rng(width).random((height, width), np.float32)
+    highest = (response == ndimage.maximum_filter(response, 3)) & (response > threshold)
+    expected = np.argwhere(highest[1:-1, 1:-1])[:, ::-1] + 1
+    positions, values = map_peaks(response, threshold)
+    assert positions.shape == expected.shape
+    assert (np.abs(positions - expected) <= 1 + 1e-9).all()
+    assert (values >= response[expected[:, 1], expected[:, 0]]).all()
+
+
+@given(st.floats(4, 9), st.floats(4, 9))
+def test_the_top_of_a_quadratic_is_exact(top_x, top_y):
+    y, x = np.indices((14, 14)) - np.array([top_y, top_x])[:, None, None]
+    positions, values = map_peaks(5 - x * x - 0.5 * x * y - 2 * y * y, 0)
+    assert_allclose(positions, [[top_x, top_y]], atol=1e-4)
+    assert_allclose(values, [5], atol=1e-4)
+
+
+def test_harris_measure_equals_its_formula():
+    image = np.random.default_rng(0).random((30, 45), np.float32)
+    for mask, taps in [((0.5, 0), [-0.5, 0, 0.5]), ((1, 2), [-2, -1, 0, 1, 2])]:
+        reach = len(taps) // 2
+        inner = np.pad(np.ones((30 - 2 * reach, 45 - 2 * reach)), reach)
+        y, x = (ndimage.correlate1d(image, taps, axis) * inner for axis in (0, 1))
+        xx, xy, yy = (
+            ndimage.gaussian_filter(product, 2, mode="nearest", radius=7)
+            for product in (x * x, x * y, y * y)
+        )
+        measure = harris_measure(second_moments(image, 2.0, mask), alpha=0.06, gain=3)
+        assert_allclose(
+            measure, 3 * (xx * yy - xy**2 - 0.06 * (xx + yy) ** 2), rtol=1e-3, atol=1e-7
+        )

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from pictures import rotation, texture
+
+from covaria import CovariaError, Features, detect
+from covaria.detectors.duplicates import Separation, distinct_regions
+from covaria.features import circular_frames
+
+IMAGE = texture()
+
+
+def slow_distinct(frames, separation):
+    def coincide(first, second):
+        seen = np.linalg.solve(first[:, :2], second - [[0, 0, 1]] * first)
+        shape = (np.sum(seen[:, :2] ** 2) + np.sum(np.linalg.inv(seen[:, :2]) ** 2)) / 2 - 2
+        offset = np.sum(seen[:, 2] ** 2) / separation.offset**2
+        return offset + shape / (separation.scale - 1 / separation.scale) ** 2 < 1
+
+    kept = []
+    for index, frame in enumerate(frames):
+        if not any(coincide(frame, frames[other]) for other in kept):
+            kept.append(index)
+    return kept
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_merging_equals_comparing_all_pairs(seed):
+    random = np.random.default_rng(seed)
+    frames = circular_frames(random.uniform(0, 50, (80, 2)), 1)
+    for frame in frames:
+        frame[:, :2] = rotation(random.uniform(0, 3)) @ np.diag(random.uniform(10, 30, 2))
+    separation = Separation(0.4, 1.8)
+    expected = slow_distinct(frames, separation)
+    assert 10 < len(expected) < 75
+    assert_array_equal(np.flatnonzero(distinct_regions(frames, (50, 50), separation)), expected)
+
+
+@given(st.integers(0, 800))
+def test_a_budget_gives_exactly_the_first_rows(budget):
+    everything = detect(IMAGE)
+    assert 400 < len(everything) < 800
+    assert (np.diff(everything.response) <= 0).all()
+    assert_array_equal(detect(IMAGE, max_features=budget).frames, everything.frames[:budget])
+
+
+def test_the_budget_counts_after_the_mask():
+    mask = np.zeros(IMAGE.shape, np.uint8)
+    mask[:, 100:] = 1
+    regions = detect(IMAGE, max_features=40, mask=mask)
+    assert len(regions) == 40
+    assert regions.centres[:, 0].min() >= 99.5
+    assert len(detect(IMAGE, mask=0 * mask)) == 0
+
+
+def test_a_function_is_ranked_masked_and_cut_like_a_built_in():
+    def three_circles(image):
+        return Features(circular_frames([[10, 9], [50, 9], [90, 9]], 4), [1, 2, 3], None)
+
+    mask = np.indices(IMAGE.shape)[1] < 80
+    regions = detect(IMAGE, three_circles, max_features=1, mask=mask)
+    assert regions.centres.tolist() == [[50, 9]]
+    assert regions.image_size == (200, 160)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"detector": "hesaf"}, "unknown detector 'hesaf'.*hessian-affine"),
+        ({"detector": lambda image: []}, "must return Features"),
+        ({"max_features": -1}, "max_features"),
+        ({"max_features": 2.5}, "max_features"),
+        ({"mask": np.ones((5, 5))}, "mask's shape"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(CovariaError, match=message):
+        detect(IMAGE, **options)
