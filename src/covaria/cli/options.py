@@ -19,3 +19,19 @@ OutFolder = Annotated[
 ]
 Detector = Annotated[str, typer.Option(metavar="NAME", help="The region detector.")]
 Descriptor = Annotated[str, typer.Option(metavar="NAME", help="The descriptor.")]
+MaxSize = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        metavar="PIXELS",
+        help="Reduce larger images to this longer side. Coordinates stay those of the original.",
+    ),
+]
+Upright = Annotated[
+    bool, typer.Option("--upright", help="Assume that no image is rotated. This matches better.")
+]
+Ratio = Annotated[
+    float,
+    typer.Option(metavar="R", help="The largest ratio of nearest to second nearest distance."),
+]
+Mutual = Annotated[bool, typer.Option(help="Keep only matches that hold in both directions.")]
