@@ -8,6 +8,7 @@ from .estimation import principal_components as principal_components
 from .gloh import Gloh as Gloh
 from .moments import GradientMoments as GradientMoments
 from .moments import Moments as Moments
+from .network import patch_network as patch_network
 from .pca_sift import PcaSift as PcaSift
 from .projection import Projection as Projection
 from .reduced import Reduced as Reduced

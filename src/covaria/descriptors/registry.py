@@ -1,5 +1,6 @@
 """Descriptors by name, and `describe`."""
 
+import sys
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
@@ -117,4 +118,6 @@ def as_descriptor(descriptor: DescriptorLike) -> Descriptor:
         callable(descriptor) and not isinstance(descriptor, type),
         f"a descriptor is a name, a Descriptor instance or a function, not {descriptor!r}",
     )
+    if "torch" in sys.modules and isinstance(descriptor, sys.modules["torch"].nn.Module):
+        return descriptors.patch_network(descriptor)
     return PatchFunction(descriptor)

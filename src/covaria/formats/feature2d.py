@@ -13,7 +13,7 @@ from covaria.detectors.registry import as_detector
 from covaria.detectors.selection import Selection
 from covaria.errors import CovariaError, require
 from covaria.features import Array, Features
-from covaria.formats.opencv import SIFT_RADIUS_PER_SIZE, from_keypoints, to_keypoints
+from covaria.formats.opencv import SIFT_RADIUS_PER_SIZE, from_keypoints, sift_octave, to_keypoints
 from covaria.imaging.scene import Scene
 
 # Some of OpenCV's objects keep scratch space, so two threads must not enter one.
@@ -68,8 +68,8 @@ class OpenCVMethod(Detector):
         """Describe oriented regions as circles. Those that OpenCV drops get a row of zeros."""
         require(self.feature2d.descriptorSize(), f"{self.name} has no descriptor")
         keypoints = to_keypoints(regions, radius_per_size=self._radius_per_size)
-        for keypoint in keypoints:
-            keypoint.octave = self._octave(keypoint.size, min(scene.size))
+        for row, keypoint in enumerate(keypoints):
+            keypoint.octave, keypoint.class_id = self._octave(keypoint.size, min(scene.size)), row
         kept, values = self._call("compute", _bytes(scene), keypoints) if keypoints else ((), None)
         vectors = self._as_vectors(values)
         descriptors = np.zeros((len(regions), vectors.shape[1]), vectors.dtype)
@@ -80,9 +80,7 @@ class OpenCVMethod(Detector):
         """SIFT and ORB choose their pyramid level by `octave`, and not by `size`."""
         method = self.feature2d
         if isinstance(method, cv2.SIFT):
-            layers, sigma = method.getNOctaveLayers(), min(size, shorter_side / 4) / 2
-            level = max(round(layers * math.log2(sigma / method.getSigma())), 0)
-            return level // layers | (level % layers) << 8
+            return sift_octave(size, shorter_side, method.getNOctaveLayers(), method.getSigma())
         if isinstance(method, cv2.ORB):
             level = round(math.log(size / method.getPatchSize(), method.getScaleFactor()))
             return min(max(level, 0), method.getNLevels() - 1)
