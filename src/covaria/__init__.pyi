@@ -28,6 +28,14 @@ from .taxonomy.embeddings import embedding_similarity as embedding_similarity
 from .taxonomy.similarity import class_similarity as class_similarity
 
 __version__: str
+from . import formats as formats
+from .batch.export import Export as Export
+from .batch.export import extract_files as extract_files
+from .batch.extraction import Extraction as Extraction
+from .batch.pairs import Pairing as Pairing
 from .formats.feature2d import OpenCVMethod as OpenCVMethod
 from .formats.files import read_features as read_features
 from .formats.files import write_features as write_features
+from .formats.stand_in import Feature2D as Feature2D
+from .matching.images import ImageMatch as ImageMatch
+from .matching.images import match_images as match_images

@@ -9,15 +9,15 @@ from typing import TypeVar
 from covaria.batch.files import Skipped
 from covaria.batch.progress import Progress, silent, tracked
 from covaria.errors import CovariaError
-from covaria.features import Array
 from covaria.parallel import Workers, map_tasks
 
+Read = TypeVar("Read")
 T = TypeVar("T")
 
 
 def map_images(
-    read: Callable[[Path], Array],
-    process: Callable[[list[Array]], Sequence[T]],
+    read: Callable[[Path], Read],
+    process: Callable[[list[Read]], Sequence[T]],
     paths: Sequence[Path],
     *,
     batch_size: int = 1,
@@ -34,8 +34,8 @@ def map_images(
 
 
 def _process_batch(
-    read: Callable[[Path], Array],
-    process: Callable[[list[Array]], Sequence[T]],
+    read: Callable[[Path], Read],
+    process: Callable[[list[Read]], Sequence[T]],
     paths: Sequence[Path],
 ) -> list[T | Skipped]:
     outcomes = [_read_or_skip(read, path) for path in paths]
@@ -44,7 +44,7 @@ def _process_batch(
     return [outcome if isinstance(outcome, Skipped) else next(results) for outcome in outcomes]
 
 
-def _read_or_skip(read: Callable[[Path], Array], path: Path) -> Array | Skipped:
+def _read_or_skip(read: Callable[[Path], Read], path: Path) -> Read | Skipped:
     try:
         return read(path)
     except CovariaError as error:

@@ -20,10 +20,11 @@ COMMANDS: list[str] = [
     "taxonomy",
     "bench",
     "download",
+    "extract",
+    "match",
 ]
 
 app = typer.Typer(
-    add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -50,7 +51,8 @@ def _covaria(
 
 
 for _name in COMMANDS:
-    app.command(_name)(import_module(f"covaria.cli.{_name}").run)
+    _module = import_module(f"covaria.cli.{_name}")
+    app.command(_name, context_settings=getattr(_module, "CONTEXT", None))(_module.run)
 
 
 class _Notices(logging.Handler):

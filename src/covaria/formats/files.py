@@ -7,7 +7,7 @@ from pathlib import Path
 
 from covaria.errors import look_up, require
 from covaria.features import Features
-from covaria.formats import oxford
+from covaria.formats import npz, oxford
 from covaria.formats.output import PathLike, whole_file
 
 
@@ -19,6 +19,7 @@ class _Format:
 
 
 FORMATS = {
+    "npz": _Format(npz.read_npz, npz.write_npz, ".npz"),
     "oxford": _Format(oxford.read_oxford, oxford.write_format_1),
     "oxford2": _Format(oxford.read_oxford, oxford.write_format_2),
 }
@@ -52,6 +53,7 @@ def read_features(
 def write_features(path: PathLike, features: Features, format: str | None = None) -> None:
     """Write one image's features, whole or not at all.
 
+    "npz", the default for that suffix, holds everything.
     "oxford" holds ellipses and descriptors. "oxford2" also holds orientation and response.
     """
     write = _format(path, format).write

@@ -34,7 +34,7 @@ def result_folder(out: PathLike, kind: str, names: Iterable[str]) -> Iterator[Pa
     A file in `out` gives way only if an earlier run of the same `kind` wrote it and nobody has
     changed it since. Such a file is removed if this run writes none of its name.
     """
-    folder, names = Path(out), list(names)
+    folder, names = Path(out), dict.fromkeys(names)
     with _drafts(folder) as drafts:
         _require_replaceable(folder, kind, names)
         yield drafts
@@ -43,6 +43,8 @@ def result_folder(out: PathLike, kind: str, names: Iterable[str]) -> Iterator[Pa
         written = [name for name in names if (drafts / name).exists()]
         files |= {name: _entry(drafts / name, kind) for name in written}
         (drafts / _RECORD).write_text(json.dumps({"version": _RECORD_VERSION, "files": files}))
+        for parent in {(folder / name).parent for name in written}:
+            parent.mkdir(parents=True, exist_ok=True)
         for name in set(names) - set(written):
             (folder / name).unlink(missing_ok=True)
         for name in [*written, _RECORD]:
@@ -76,7 +78,7 @@ def _remove_if_empty(folders: list[Path]) -> None:
             folder.rmdir()
 
 
-def _require_replaceable(folder: Path, kind: str, names: list[str]) -> None:
+def _require_replaceable(folder: Path, kind: str, names: Iterable[str]) -> None:
     recorded = _recorded(folder)
     for name in names:
         path = folder / name

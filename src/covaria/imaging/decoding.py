@@ -3,10 +3,10 @@
 import os
 import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -15,6 +15,7 @@ from covaria.errors import CovariaError, require
 from covaria.features import Array
 
 FilePath: TypeAlias = str | os.PathLike[str]
+T = TypeVar("T")
 
 MAX_PIXELS = 250_000_000
 """A larger image is refused from its header."""
@@ -27,15 +28,32 @@ _DAMAGED = OSError, SyntaxError, ValueError, EOFError, TypeError, LookupError, s
 
 def decode_file(path: FilePath, at_least: int | None = None) -> Array:
     """The first page or frame of a file. With `at_least`, a JPEG may shrink to that side."""
+    return decode_and_inspect(path, lambda _: None, at_least)[0]
+
+
+def decode_and_inspect(
+    path: FilePath, inspect: Callable[[Image.Image], T], at_least: int | None = None
+) -> tuple[Array, T]:
+    """`decode_file`, and what `inspect` finds in the open image before it is turned upright."""
+    with open_image(path) as image:
+        deep = _has_deep_colour(image)
+        if at_least:
+            image.draft(None, (at_least, at_least))
+        found = inspect(image)
+        if deep:
+            return _decode_deep_colour(path, image), found
+        ImageOps.exif_transpose(image, in_place=True)
+        return _pixels(image), found
+
+
+@contextmanager
+def open_image(path: FilePath) -> Iterator[Image.Image]:
+    """Open a file without decoding it. A failure in the block becomes one line that names it."""
     try:
         with _PILLOW_LIMIT.lifted(), Image.open(path) as image:
             require(image.width * image.height <= MAX_PIXELS, _TOO_LARGE)
-            if _has_deep_colour(image):
-                return _decode_deep_colour(path, image)
-            if at_least:
-                image.draft(None, (at_least, at_least))
-            ImageOps.exif_transpose(image, in_place=True)
-            return _pixels(image)
+            yield image
+            return
     except UnidentifiedImageError:
         reason = "not an image in a known format"
         if Path(path).suffix.lower() in _HEIC_SUFFIXES:

@@ -1,0 +1,107 @@
+"""The features of many image files."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+
+from PIL import Image
+
+from covaria.batch.files import Skipped
+from covaria.batch.images import map_images
+from covaria.batch.progress import Progress
+from covaria.batch.sources import mask_of
+from covaria.descriptors.registry import DescriptorLike, as_descriptor
+from covaria.detectors.registry import DetectorLike, as_detector
+from covaria.errors import require, require_count
+from covaria.extraction import extract
+from covaria.features import Array, Features
+from covaria.formats.exif import Exif
+from covaria.formats.output import PathLike
+from covaria.formats.replacing import picture_bytes
+from covaria.imaging.decoding import decode_and_inspect, open_image
+from covaria.imaging.reading import read_image
+from covaria.parallel import Workers
+
+Draw: TypeAlias = Callable[[Path, Features], Image.Image]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extraction:
+    """What to do with each image. Most fields are the arguments of `extract`.
+
+    Attributes:
+        mask: One image for all, or a folder that holds a.jpg.png or a.png for each a.jpg.
+        draw: A function from an image's path and features to a picture, such as `draw_regions`.
+    """
+
+    detector: DetectorLike = "hessian-affine"
+    descriptor: DescriptorLike = "rootsift"
+    max_features: int | None = None
+    max_size: int | None = None
+    upright: bool = False
+    mask: PathLike | None = None
+    draw: Draw | None = None
+
+    def __post_init__(self) -> None:
+        as_detector(self.detector)
+        as_descriptor(self.descriptor)
+        for name in ("max_features", "max_size"):
+            if getattr(self, name) is not None:
+                require_count(name, getattr(self, name))
+
+
+@dataclass(frozen=True, eq=False)
+class Extracted:
+    """One file's features, as a viewer shows it, and their drawing as PNG bytes."""
+
+    features: Features
+    exif: Exif
+    drawing: bytes | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Decoded:
+    path: Path
+    grey: Array
+    mask: Array | None
+    exif: Exif
+
+
+def extract_each(
+    root: Path, names: Sequence[str], settings: Extraction, workers: Workers, progress: Progress
+) -> Iterator[Extracted | Skipped]:
+    """Check that each image has its mask, then yield their results in order."""
+    for mask in filter(None, dict.fromkeys(mask_of(name, settings.mask) for name in names)):
+        with open_image(mask):
+            pass
+    read, process = partial(_decode, root, settings.mask), partial(_extract, settings)
+    paths = [root / name for name in names]
+    return map_images(read, process, paths, workers=workers, progress=progress)
+
+
+def _decode(root: Path, masks: PathLike | None, path: Path) -> _Decoded:
+    pixels, exif = decode_and_inspect(path, Exif.of)
+    grey = read_image(pixels)
+    mask_path = None if masks is None else mask_of(path.relative_to(root).as_posix(), masks)
+    mask = None if mask_path is None else read_image(mask_path)
+    if mask is not None:
+        sizes = (" × ".join(map(str, pixels.shape[::-1])) for pixels in (grey, mask))
+        require(mask.shape == grey.shape, "it is {} pixels, but its mask is {}".format(*sizes))
+    return _Decoded(path, grey, mask, exif)
+
+
+def _extract(settings: Extraction, images: list[_Decoded]) -> list[Extracted]:
+    (image,) = images
+    features = extract(
+        image.grey,
+        settings.detector,
+        settings.descriptor,
+        max_features=settings.max_features,
+        mask=image.mask,
+        upright=settings.upright,
+        max_size=settings.max_size,
+    )
+    drawing = picture_bytes(settings.draw(image.path, features)) if settings.draw else None
+    return [Extracted(features, image.exif, drawing)]

@@ -1,0 +1,124 @@
+"""covaria extract"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from covaria.cli.options import (
+    ALL_CORES,
+    Descriptor,
+    Detector,
+    MaxSize,
+    Mutual,
+    Ratio,
+    Upright,
+    Workers,
+)
+
+
+def run(
+    images: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="IMAGES", help="Files, folder trees, or .txt lists with one path a line."
+        ),
+    ],
+    out: Annotated[
+        Path,
+        typer.Option(metavar="PATH", help="A file for one image, colmap or hloc; else a folder."),
+    ],
+    format: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            show_default="by the suffix .npz, .txt, .db or .h5; else npz",
+            help="npz, oxford, oxford2, colmap or hloc.",
+        ),
+    ] = None,
+    detector: Detector = "hessian-affine",
+    descriptor: Descriptor = "rootsift",
+    max_features: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            show_default="all; colmap and hloc: 8192",
+            help="Keep an image's N strongest regions.",
+        ),
+    ] = None,
+    max_size: MaxSize = None,
+    upright: Upright = False,
+    mask: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH",
+            help="Black where no centre may lie: one image for all, or a folder with a.jpg.png "
+            "or a.png for each a.jpg.",
+        ),
+    ] = None,
+    draw: Annotated[bool, typer.Option("--draw", help="Also draw each image's regions.")] = False,
+    root: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            show_default="the deepest that holds them all",
+            help="The folder from which images are named.",
+        ),
+    ] = None,
+    match: Annotated[
+        bool, typer.Option("--match", help="For colmap and hloc: also match all pairs.")
+    ] = False,
+    pairs: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="As --match, for the pairs listed, two names a line."),
+    ] = None,
+    ratio: Ratio = 0.8,
+    mutual: Mutual = True,
+    single_camera: Annotated[
+        bool, typer.Option("--single-camera", help="For colmap: images of one size share a camera.")
+    ] = False,
+    workers: Workers = ALL_CORES,
+) -> None:
+    """Extract features, also for COLMAP and hloc.
+
+    An existing COLMAP database or hloc file is added to, and keeps all that it holds.
+    """
+    import covaria
+    from covaria.batch.export import extract_files
+    from covaria.batch.extraction import Extraction
+    from covaria.batch.pairs import Pairing
+    from covaria.batch.sources import read_pairs
+    from covaria.cli.terminal import progress_bars
+
+    extraction = Extraction(
+        detector=detector,
+        descriptor=descriptor,
+        max_features=max_features,
+        max_size=max_size,
+        upright=upright,
+        mask=mask,
+        draw=covaria.draw_regions if draw else None,
+    )
+    pairing = Pairing(pairs=read_pairs(pairs) if pairs else None, ratio=ratio, mutual=mutual)
+    with progress_bars() as progress:
+        done = extract_files(
+            images,
+            out,
+            format,
+            extraction=extraction,
+            pairing=pairing if match or pairs else None,
+            root=root,
+            single_camera=single_camera,
+            workers=workers,
+            progress=progress,
+        )
+    for skipped in done.skipped:
+        print(f"Skipped {skipped.path}: {skipped.reason}", file=sys.stderr)
+    print(f"Images: {len(done.regions):,}. Regions: {sum(done.regions.values()):,}.")
+    if done.kept:
+        print(f"Images that {out} already held, and keeps as they were: {len(done.kept):,}.")
+    if match or pairs:
+        print(f"Pairs: {len(done.matches):,}. Unverified matches: {sum(done.matches.values()):,}.")
+    print(f"Results are in {' and '.join(map(str, done.outputs))}")

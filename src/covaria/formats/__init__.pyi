@@ -1,0 +1,10 @@
+from .colmap import open_colmap as open_colmap
+from .hloc import open_hloc as open_hloc
+from .kornia import from_lafs as from_lafs
+from .kornia import to_lafs as to_lafs
+from .opencv import from_keypoints as from_keypoints
+from .opencv import to_descriptors as to_descriptors
+from .opencv import to_keypoints as to_keypoints
+from .pyhesaff import from_pyhesaff as from_pyhesaff
+from .pyhesaff import to_pyhesaff as to_pyhesaff
+from .store import Store as Store

@@ -1,0 +1,100 @@
+"""What a photograph's EXIF data tells a reconstruction, and its pixels as they are stored."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from PIL import Image
+from PIL.ExifTags import GPS, IFD, Base
+
+from covaria.errors import CovariaError
+from covaria.features import Features
+from covaria.formats.sift_order import upside_down
+from covaria.imaging.decoding import open_image
+
+# For each orientation, the directions in the stored pixels of the viewer's x and y axes.
+_AXES = {
+    1: ((1, 0), (0, 1)),
+    2: ((-1, 0), (0, 1)),
+    3: ((-1, 0), (0, -1)),
+    4: ((1, 0), (0, -1)),
+    5: ((0, 1), (1, 0)),
+    6: ((0, -1), (1, 0)),
+    7: ((0, -1), (-1, 0)),
+    8: ((0, 1), (-1, 0)),
+}
+
+
+@dataclass(frozen=True)
+class Exif:
+    """The facts that a file records about its picture. None stands for a missing one.
+
+    Attributes:
+        orientation: EXIF's code, from 1 to 8.
+        camera: Make, model and focal length.
+        position: Latitude and longitude in degrees, and altitude in metres.
+    """
+
+    orientation: int | None = None
+    camera: tuple[str, str, str] | None = None
+    position: tuple[float, float, float] | None = None
+
+    @classmethod
+    def of(cls, image: Image.Image) -> Self:
+        """The facts of an open image. Call this first: loading a TIFF drops its orientation."""
+        tags = image.getexif()
+        details = tags.get_ifd(IFD.Exif)
+        focal = details.get(Base.FocalLengthIn35mmFilm) or details.get(Base.FocalLength)
+        camera = str(tags.get(Base.Make, "")), str(tags.get(Base.Model, "")), str(focal)
+        orientation = tags.get(Base.Orientation)
+        return cls(
+            orientation if orientation in _AXES else None,
+            camera if focal else None,
+            _position(tags.get_ifd(IFD.GPSInfo)),
+        )
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """The facts of an image file."""
+        with open_image(path) as image:
+            return cls.of(image)
+
+    @property
+    def down(self) -> tuple[int, int]:
+        """The viewer's y axis in the stored pixels."""
+        return _AXES[self.orientation or 1][1]
+
+    def stored(self, features: Features) -> Features:
+        """Features of the picture as a viewer shows it, moved to the pixels as they are stored."""
+        if features.image_size is None:
+            raise CovariaError("these features do not know their image's size")
+        if self.orientation in (None, 1):
+            return features
+        linear = np.transpose(_AXES[self.orientation or 1])
+        size = np.abs(linear) @ features.image_size
+        frames, descriptors = linear @ features.frames, features.descriptors
+        frames[:, :, 2] += (linear.sum(axis=1) < 0) * (size - 1)
+        if np.linalg.det(linear) < 0:
+            frames[:, :, 1] *= -1
+            if descriptors is not None:
+                descriptors = upside_down(descriptors, features.descriptor_name)
+        return replace(features, frames=frames, descriptors=descriptors, image_size=tuple(size))
+
+
+def _position(tags: dict[int, Any]) -> tuple[float, float, float] | None:
+    try:
+        north, east = (
+            float(np.array(tags[tag], float) @ [1, 1 / 60, 1 / 3600])
+            for tag in (GPS.GPSLatitude, GPS.GPSLongitude)
+        )
+        up = float(tags[GPS.GPSAltitude])
+    except (KeyError, TypeError, ValueError):
+        return None
+    position = (
+        -north if tags.get(GPS.GPSLatitudeRef) == "S" else north,
+        -east if tags.get(GPS.GPSLongitudeRef) == "W" else east,
+        -up if tags.get(GPS.GPSAltitudeRef) in (1, b"\x01") else up,
+    )
+    return position if all(map(math.isfinite, position)) else None

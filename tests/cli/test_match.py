@@ -1,0 +1,65 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from skimage.data import camera, gravel
+
+import covaria
+
+PIXELS = camera()[60:380, 120:440]
+TRUTH = np.array([[0.55, 0.3, 20], [-0.25, 0.9, 60], [0, 0, 1]])
+
+
+@pytest.fixture(autouse=True)
+def images(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Image.fromarray(PIXELS).save("a.png")
+    Image.fromarray(cv2.warpAffine(PIXELS, TRUTH[:2], (300, 350))).save("b.png")
+    Image.fromarray(gravel()[:300, :300]).save("other.png")
+    Image.new("L", (9, 9)).save("flat.png")
+
+
+@pytest.mark.parametrize("model", ["homography", "affine"])
+def test_a_sheared_copy_gives_its_map(command, tmp_path, model):
+    done = command("match", "a.png", "b.png", "--out", "out", "--model", model)
+    summary = json.loads((tmp_path / "out/model.json").read_text())
+    table = np.genfromtxt("out/matches.csv", delimiter=",", names=True)
+    assert f"Verified: {len(table)} " in done.out
+    assert summary["inliers"] == len(table) > 100
+    assert np.array(summary["matrix"])[:2, :2] == pytest.approx(TRUTH[:2, :2], abs=0.01)
+    mapped = TRUTH[:2] @ [table["x_a"], table["y_a"], np.ones(len(table))]
+    offsets = mapped - [table["x_b"], table["y_b"]]
+    assert np.abs(offsets.mean(axis=1)).max() < 0.3
+    assert np.median(np.abs(np.hypot(*offsets) - table["error"])) < 0.2
+    local = [np.median(table[name]) for name in ("m11", "m12", "m21", "m22")]
+    assert local == pytest.approx(TRUTH[:2, :2].ravel(), abs=0.08)
+    assert summary["matrix"] == covaria.match_images("a.png", "b.png", model).matrix.tolist()
+    with Image.open("out/matches.png") as picture:
+        assert np.ptp(np.asarray(picture), axis=2).max() > 100
+
+
+def test_a_size_cap_keeps_the_original_coordinates():
+    found = covaria.match_images("a.png", "b.png", "affine", max_size=200)
+    assert found.matrix @ [160, 160, 1] == pytest.approx(TRUTH @ [160, 160, 1], abs=0.3)
+
+
+@pytest.mark.parametrize("other", ["other.png", "flat.png"])
+def test_unrelated_images_say_so(command, tmp_path, other):
+    done = command("match", "a.png", other, "--out", "out", "--ratio", 0.95, "--no-mutual")
+    summary = json.loads((tmp_path / "out/model.json").read_text())
+    assert (done.status, summary["related"], summary["matrix"]) == (0, False, None)
+    assert "unrelated" in done.out
+    assert (tmp_path / "out/matches.csv").read_text().count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [("c.png", "c.png"), ("b.png --model rigid", "'rigid'"), ("b.png --ratio 2", "ratio")],
+)
+def test_a_mistake_is_one_line(command, tmp_path, arguments, message):
+    done = command("match", "a.png", *arguments.split(), "--out", "out")
+    assert (done.status, done.err.count("\n")) == (1, 1)
+    assert message in done.err
+    assert not (tmp_path / "out").exists()

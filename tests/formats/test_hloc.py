@@ -1,0 +1,82 @@
+"""hloc is on no package index, so its files are read here with h5py, by its key names."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage.data import camera
+
+import covaria
+from covaria import CovariaError, Extraction, Pairing, extract_files
+
+h5py = pytest.importorskip("h5py")
+
+PIXELS = camera()[60:260, 160:400]
+
+
+@pytest.fixture
+def images(tmp_path):
+    for name, pixels in [("db/a.png", PIXELS), ("query/a.png", PIXELS[16:, 32:])]:
+        (tmp_path / "images" / name).parent.mkdir(parents=True)
+        Image.fromarray(pixels).save(tmp_path / "images" / name)
+    return tmp_path / "images"
+
+
+def test_features_and_matches_have_hlocs_layout(images, tmp_path, command):
+    (tmp_path / "pairs.txt").write_text("query/a.png db/a.png\ndb/a.png query/a.png\n")
+    done = command("extract", images, "--out", tmp_path / "f.h5", "--pairs", tmp_path / "pairs.txt")
+    assert done.status == 0
+    expected = covaria.extract(PIXELS)
+    with h5py.File(tmp_path / "f.h5") as file, h5py.File(tmp_path / "f-matches.h5") as pairs:
+        known, query = file["db/a.png"], file["query/a.png"]
+        assert known["keypoints"][()] == pytest.approx(expected.centres)
+        assert known["scales"][()] == pytest.approx(expected.radii / 3)
+        assert known["image_size"][()].tolist() == [240, 200]
+        assert known["descriptors"].shape == (128, len(expected))
+        assert np.linalg.norm(known["descriptors"], axis=0) == pytest.approx(1, abs=1e-3)
+        assert list(pairs) == ["query-a.png"]
+        partners, scores = (
+            pairs["query-a.png/db-a.png"][name][()] for name in ("matches0", "matching_scores0")
+        )
+        matched = partners != -1
+        assert matched.sum() > 100
+        shifts = known["keypoints"][()][partners[matched]] - query["keypoints"][()][matched]
+        assert np.median(shifts, axis=0) == pytest.approx([32, 16], abs=0.01)
+        cosines = (query["descriptors"][()].T @ known["descriptors"][()])[matched]
+        assert (cosines.argmax(axis=1) == partners[matched]).all()
+        assert scores[matched] == pytest.approx((cosines.max(axis=1) + 1) / 2, abs=1e-3)
+        assert not scores[~matched].any()
+
+
+def test_an_existing_file_is_added_to(images, tmp_path):
+    out, few = tmp_path / "f.h5", Extraction(max_features=9)
+    extract_files(images / "db", out, root=images, extraction=few)
+    with pytest.raises(CovariaError, match="holds rootsift descriptors, not sift"):
+        extract_files(images, out, extraction=Extraction(descriptor="sift"))
+    done = extract_files(images, out, pairing=Pairing())
+    assert (done.kept, list(done.regions), len(done.matches)) == (["db/a.png"], ["query/a.png"], 1)
+    with h5py.File(out) as file:
+        assert len(file["db/a.png/keypoints"]) == 9
+    assert not extract_files(images, out, pairing=Pairing()).matches
+    out.unlink()
+    with pytest.raises(CovariaError, match="matches of other features"):
+        extract_files(images, out)
+
+
+def test_other_files_are_refused(images, tmp_path):
+    (tmp_path / "notes.h5").write_text("mine")
+    with h5py.File(tmp_path / "model.h5", "w") as file:
+        file["layer/weights"] = [1]
+    for name, message in [("notes.h5", "not an HDF5 file"), ("model.h5", "not hloc's file")]:
+        before = (tmp_path / name).read_bytes()
+        with pytest.raises(CovariaError, match=message):
+            extract_files(images, tmp_path / name)
+        assert (tmp_path / name).read_bytes() == before
+
+
+def test_names_that_share_a_match_key_and_unknown_names_are_refused(images, tmp_path):
+    with pytest.raises(CovariaError, match=r"a pair names a\.png"):
+        extract_files(images, tmp_path / "f.h5", pairing=Pairing(pairs=[("a.png", "db/a.png")]))
+    Image.fromarray(PIXELS).save(images / "db-a.png")
+    with pytest.raises(CovariaError, match="cannot tell"):
+        extract_files(images, tmp_path / "f.h5", pairing=Pairing())
+    assert list(tmp_path.iterdir()) == [images]
