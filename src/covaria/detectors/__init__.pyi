@@ -1,9 +1,15 @@
 from .adaptation import ShapeAdaptation as ShapeAdaptation
 from .base import Detector as Detector
+from .combined import Combined as Combined
 from .dog import DifferenceOfGaussians as DifferenceOfGaussians
 from .harris_laplace import HarrisAffine as HarrisAffine
 from .harris_laplace import HarrisLaplace as HarrisLaplace
+from .heitger import Heitger as Heitger
 from .hessian import HessianAffine as HessianAffine
 from .hessian import HessianLaplace as HessianLaplace
+from .horaud import Horaud as Horaud
+from .ibr import Ibr as Ibr
 from .log import LaplacianOfGaussian as LaplacianOfGaussian
+from .mser import Mser as Mser
 from .multiscale import ScaleSpaceDetector as ScaleSpaceDetector
+from .salient import Salient as Salient

@@ -18,12 +18,17 @@ DetectorLike: TypeAlias = str | Detector | Callable[[Array], Features]
 
 # Class names, so that a method's module is imported only when it is used.
 DETECTORS = {
+    "heitger": "Heitger",
+    "horaud": "Horaud",
     "log": "LaplacianOfGaussian",
     "dog": "DifferenceOfGaussians",
     "harris-laplace": "HarrisLaplace",
     "hessian-laplace": "HessianLaplace",
     "harris-affine": "HarrisAffine",
     "hessian-affine": "HessianAffine",
+    "mser": "Mser",
+    "ibr": "Ibr",
+    "salient": "Salient",
 }
 
 
@@ -38,8 +43,8 @@ def detect(
 
     Args:
         image: A path, a Pillow image, an array or a `Scene`.
-        detector: A name, an object from `covaria.detectors`, or a function from the grey
-            image to `Features`.
+        detector: A name, several joined by "+", an object from `covaria.detectors`, or a
+            function from the grey image to `Features`.
         max_features: Keep at most this many, counted after masking, shape adaptation and
             merging of duplicates. None keeps all that pass the detector's threshold.
         mask: An image of the same size. Centres lie only where it is not zero.
@@ -54,6 +59,8 @@ def as_detector(detector: DetectorLike) -> Detector:
     """The `Detector` that a name or a function stands for."""
     if isinstance(detector, Detector):
         return detector
+    if isinstance(detector, str) and "+" in detector:
+        return detectors.Combined(tuple(as_detector(name.strip()) for name in detector.split("+")))
     if isinstance(detector, str):
         return getattr(detectors, look_up("detector", detector, DETECTORS))()
     require(
