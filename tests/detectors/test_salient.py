@@ -17,19 +17,14 @@ def test_the_entropy_of_a_plain_blob_peaks_where_it_fills_half_the_window():
     assert best_overlap_error(found, frame) < 0.25
 
 
-def test_saliency_is_entropy_times_its_change_with_scale():
+def test_entropy_and_its_weight_are_their_formulas():
     scene = covaria.Scene(camera()[70:170, 130:330])
-    histograms = salient._histograms(scene)
-    measured = np.empty((14, 30), np.float32)
-    salient._scan(histograms, 20.0, 20.0, 5.0, 12.0, measured)
-    centres = 20 + 5.0 * np.indices(measured.shape)[::-1].reshape(2, -1).T
-    patches = sample_patches(scene.scale_space, circular_frames(centres, 12), 16, 8 / 5.6)
-    levels = (patches.reshape(-1, 256)[:, histograms.inside] - histograms.low) * histograms.per_unit
-    votes = np.maximum(1 - np.abs(levels.clip(0, 15)[..., None] - np.arange(16)), 0)
-    shares = np.einsum("nsb,sw->wnb", votes, histograms.weights)
-    smaller, middle, larger = entropy(shares, base=2, axis=2)
-    weight = np.abs(shares[2] - shares[0]).sum(axis=1) / (2 * 2 * np.log(2) / 3)
-    clear = np.minimum(abs(middle - smaller), abs(middle - larger)) > 0.002
-    expected = middle * weight * (middle > np.maximum(smaller, larger))
-    assert np.count_nonzero(expected[clear]) > 10
-    assert measured.ravel()[clear] == pytest.approx(expected[clear], rel=0.01)
+    frames = circular_frames(np.random.default_rng(0).uniform(20, 80, (300, 2)), 12)
+    patches = sample_patches(scene.scale_space, frames, 16, 8 / 5.6).reshape(-1, 256)
+    levels = 15 * (patches[:, salient._INSIDE] / scene.gain + scene.mean)
+    votes = np.maximum(1 - np.abs(levels[..., None] - np.arange(16)), 0)
+    shares = np.einsum("nsb,sw->wnb", votes, salient._WEIGHTS)
+    # (s/2) Σ|∂P/∂s|, between windows whose radii differ by two thirds of an octave.
+    weight = np.abs(shares[2] - shares[0]).sum(axis=1) / (2 * np.log(2 ** (2 / 3)))
+    expected = np.vstack([entropy(shares, base=2, axis=2), weight])
+    assert salient._measure(scene, (0, 1), frames) == pytest.approx(expected, abs=0.01)

@@ -1,7 +1,12 @@
 from .adaptation import ShapeAdaptation as ShapeAdaptation
 from .base import Detector as Detector
 from .combined import Combined as Combined
+from .cottier import Cottier as Cottier
 from .dog import DifferenceOfGaussians as DifferenceOfGaussians
+from .ebr import Ebr as Ebr
+from .foerstner import Foerstner as Foerstner
+from .harris import Harris as Harris
+from .harris import ImprovedHarris as ImprovedHarris
 from .harris_laplace import HarrisAffine as HarrisAffine
 from .harris_laplace import HarrisLaplace as HarrisLaplace
 from .heitger import Heitger as Heitger

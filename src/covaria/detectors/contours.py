@@ -36,6 +36,13 @@ class Contours(NamedTuple):
         """(n,): the chain that each point belongs to."""
         return np.repeat(np.arange(len(self.closed)), np.diff(self.bounds))
 
+    def beside(self, points: Array, step: int) -> Array:
+        """The point so many steps along each one's chain, or the chain's end if that is nearer."""
+        chains = self.chains[points]
+        start, end = self.bounds[chains], self.bounds[chains + 1]
+        around = start + (points + step - start) % (end - start)
+        return np.where(self.closed[chains], around, np.clip(points + step, start, end - 1))
+
 
 def trace_contours(smooth: Array, threshold: float) -> Contours:
     """The contours of a smoothed float32 image whose gradient somewhere exceeds a threshold."""

@@ -20,7 +20,7 @@ _RADIAL_WEIGHT = 4.0
 _INHIBITION = 2.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Heitger(Detector):
     """Points where the energy of oriented filters ends: corners, junctions and ends of lines.
 

@@ -27,7 +27,7 @@ class _Segments(NamedTuple):
     weights: Array  # length × mean gradient
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Horaud(Detector):
     """Contours are cut into straight segments, and neighbouring segments are intersected.
 

@@ -48,7 +48,7 @@ class _Rays(NamedTuple):
     first_choice: Array  # (rays + 2 · LANES,): wraps around at both ends
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Ibr(Detector):
     """Regions around intensity extrema, bounded where the intensity suddenly changes.
 

@@ -35,7 +35,7 @@ class _Candidates(NamedTuple):
     order: Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Mser(Detector):
     """Connected components whose area hardly changes with the threshold.
 

@@ -18,6 +18,10 @@ DetectorLike: TypeAlias = str | Detector | Callable[[Array], Features]
 
 # Class names, so that a method's module is imported only when it is used.
 DETECTORS = {
+    "harris": "Harris",
+    "improved-harris": "ImprovedHarris",
+    "foerstner": "Foerstner",
+    "cottier": "Cottier",
     "heitger": "Heitger",
     "horaud": "Horaud",
     "log": "LaplacianOfGaussian",
@@ -28,6 +32,7 @@ DETECTORS = {
     "hessian-affine": "HessianAffine",
     "mser": "Mser",
     "ibr": "Ibr",
+    "ebr": "Ebr",
     "salient": "Salient",
 }
 

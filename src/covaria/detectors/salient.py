@@ -6,12 +6,14 @@ then the shape, the place and the scale of the best are adapted.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
-from covaria.compiled.jit import inline, kernel, subroutine
+from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import (
     LANES,
     Vector,
@@ -30,37 +32,38 @@ from covaria.detectors.extrema import map_peaks
 from covaria.detectors.levels import grey_range
 from covaria.detectors.selection import Selection
 from covaria.errors import require_range
-from covaria.features import Array, Features, circular_frames
-from covaria.imaging.patches import Affine, Sampler, sample_patch, scaled_frame
+from covaria.features import Array, Features, circular_frames, determinants, upright_frames
+from covaria.imaging.patches import sample_patches
 from covaria.imaging.scene import Scene
+
+_Measure: TypeAlias = Callable[[Array], Array]
 
 _BINS = 2 * LANES
 _SIZE = 16
 _RADIUS = 5.6  # of the middle window, in samples
 _SCALE_STEP = 2 ** (1 / 3)
 _GRID_STEP = 0.4  # between the centres of the circles that are tried, in radii
+_BATCH = 256  # patches that stay in the cache
+
 _ROUNDS = 10
-_SHAPE_STEP = 0.15
+_STRETCH = 0.15
 _MOVE = 0.1  # in radii
-_EDGE_POWER = 12  # A window is 1 / (1 + (distance / radius)^this).
-_DAMPING = 0.8  # Steps that are taken together would otherwise overshoot.
 _LEAST_BEND = 0.05  # A flatter parabola would turn rounding errors into whole steps.
-_ONE = np.eye(4)  # one step in each parameter of `_varied`
 
 
-class _Histograms(NamedTuple):
-    """What `_measure` reads, and its scratch space."""
-
-    sampler: Sampler
-    patch: Array
-    low: float  # The standardised value of bin 0, and bins to a unit of it.
-    per_unit: float
-    inside: Array  # The samples that have weight, and theirs in the three windows.
-    weights: Array
-    steps: Array
+def _windows() -> tuple[Array, Array]:
+    """The samples that count, and their weights in a smaller, the middle and a larger window."""
+    distance = np.hypot(*np.indices((_SIZE, _SIZE)).reshape(2, -1) - (_SIZE - 1) / 2)
+    inside = np.flatnonzero(distance < _SIZE / 2)
+    radii = _RADIUS * _SCALE_STEP ** np.arange(-1, 2)
+    weights = 1 / (1 + (distance[inside, None] / radii) ** 12)  # Soft edges keep P smooth in s.
+    return inside.astype(np.uint32), (weights / weights.sum(axis=0)).astype(np.float32)
 
 
-@dataclass(frozen=True)
+_INSIDE, _WEIGHTS = _windows()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Salient(Detector):
     """Ellipses whose grey levels are most unpredictable, and most so at their own scale.
 
@@ -85,133 +88,103 @@ class Salient(Detector):
     def find(self, scene: Scene, selection: Selection) -> Features:
         if scene.gain == 0:
             return selection.choose(np.empty((0, 2, 3)), np.empty(0))
-        histograms = _histograms(scene)
+        measure = partial(_measure, scene, grey_range(scene))
         scales = int(math.log(self.max_radius / self.min_radius, _SCALE_STEP) + 1e-9) + 1
         radii = self.min_radius * _SCALE_STEP ** np.arange(scales)
-        frames = np.concatenate([self._circles(histograms, scene.size, radius) for radius in radii])
-        saliency = np.empty(len(frames))
-        _adapt(histograms, float(self.max_axis_ratio), frames, saliency)
+        frames = np.concatenate([self._circles(measure, scene.size, radius) for radius in radii])
+        for turn in range(_ROUNDS if len(frames) else 0):
+            # Ever smaller steps settle where whole ones would swing.
+            frames = self._adapted(measure, frames, share=1 - turn / _ROUNDS)
+        saliency = _saliency(measure(frames))
         salient = saliency > self.threshold
-        return selection.choose(frames[salient], saliency[salient])
+        return selection.choose(upright_frames(frames[salient]), saliency[salient])
 
-    def _circles(self, histograms: _Histograms, size: tuple[int, int], radius: float) -> Array:
+    def _circles(self, measure: _Measure, size: tuple[int, int], radius: float) -> Array:
         # The grid is centred on the image, so that a mirror image is searched at the same places.
         step, extent = _GRID_STEP * radius, np.subtract(size, 1)
-        columns, rows = np.maximum((extent - radius) // step + 1, 1).astype(int)
-        left, top = (extent - step * np.array([columns - 1, rows - 1])) / 2
-        saliency = np.empty((rows, columns), np.float32)
-        _scan(histograms, left, top, step, radius, saliency)
-        places, _ = map_peaks(saliency, self.threshold)
-        return circular_frames(places * step + (left, top), radius)
+        counts = np.maximum((extent - radius) // step + 1, 1).astype(int)
+        origin = (extent - step * (counts - 1)) / 2
+        centres = origin + step * np.indices(counts[::-1].tolist())[::-1].reshape(2, -1).T
+        saliency = _saliency(measure(circular_frames(centres, radius)))
+        places, _ = map_peaks(saliency.reshape(counts[::-1]), self.threshold)
+        return circular_frames(origin + step * places, radius)
+
+    def _adapted(self, measure: _Measure, frames: Array, share: float) -> Array:
+        """One step of shape and place towards more H · W, and of scale towards the peak of H."""
+        smaller, entropy, larger, weight = measure(frames)
+        # All steps are judged from one window, so that no image axis goes first.
+        steps = np.empty((4, len(frames)))
+        for parameter, one in enumerate(np.eye(4)):
+            before, after = measure(_varied(frames, -one)), measure(_varied(frames, one))
+            climb = before[1] * before[3], entropy * weight, after[1] * after[3]
+            steps[parameter] = share * _best_step(*climb)
+        varied = _varied(frames, steps)
+        elongation = np.square(varied[:, :, :2]).sum(axis=(1, 2)) / determinants(varied)
+        too_long = elongation > self.max_axis_ratio + 1 / self.max_axis_ratio
+        varied[too_long, :, :2] = frames[too_long, :, :2]
+        zoom = _SCALE_STEP ** (share * _best_step(smaller, entropy, larger))
+        varied[:, :, :2] *= zoom[:, None, None]
+        return varied
 
 
-def _histograms(scene: Scene) -> _Histograms:
-    distance = np.hypot(*np.indices((_SIZE, _SIZE)).reshape(2, -1) - (_SIZE - 1) / 2)
-    radii = _RADIUS * _SCALE_STEP ** np.arange(-1, 2)
-    weights = 1 / (1 + (distance[:, None] / radii) ** _EDGE_POWER)  # Soft edges keep P smooth in s.
-    inside = np.flatnonzero(distance < _SIZE / 2)
-    low, span = grey_range(scene)
-    return _Histograms(
-        Sampler.of(scene.scale_space, _SIZE),
-        np.empty(_SIZE * _SIZE, np.float32),
-        (low - scene.mean) * scene.gain,
-        (_BINS - 1) / (span * scene.gain),
-        inside.astype(np.uint32),
-        (weights[inside] / weights[inside].sum(axis=0)).astype(np.float32),
-        np.empty(len(_ONE)),
-    )
+def _varied(frames: Array, steps: Array) -> Array:
+    """Windows stretched along their axes and their diagonals, and moved along their axes."""
+    stretch, shear = _STRETCH * steps[:2]
+    mean = np.sqrt(1 + stretch**2 + shear**2)  # keeps the area
+    right, down = _MOVE * steps[2:]
+    change = np.array([[mean + stretch, shear], [shear, mean - stretch], [right, down]]).T
+    varied = frames[:, :, :2] @ change
+    varied[:, :, 2] += frames[:, :, 2]
+    return varied
 
 
-@kernel
-def _scan(
-    histograms: _Histograms, left: float, top: float, step: float, radius: float, saliency: Array
-) -> None:
-    spacing = radius / _RADIUS
-    for row in range(len(saliency)):
-        for column in range(saliency.shape[1]):
-            frame = spacing, 0.0, left + column * step, 0.0, spacing, top + row * step
-            smaller, entropy, larger, weight = _measure(histograms, frame)
-            saliency[row, column] = entropy * weight if smaller < entropy >= larger else 0.0
-
-
-@kernel
-def _adapt(histograms: _Histograms, max_axis_ratio: float, frames: Array, saliency: Array) -> None:
-    steps = histograms.steps
-    for index in range(len(frames)):
-        frame = scaled_frame(frames[index], 1 / _RADIUS)
-        for turn in range(_ROUNDS + 1):
-            smaller, entropy, larger, weight = _measure(histograms, frame)
-            if turn == _ROUNDS:
-                saliency[index] = entropy * weight if smaller < entropy >= larger else 0.0
-                break
-            # All steps are judged from one window, so that no image axis goes first.
-            for parameter in range(len(steps)):
-                _, before, _, weight_before = _measure(
-                    histograms, _varied(frame, -1.0, _ONE[parameter], 1.0)
-                )
-                _, after, _, weight_after = _measure(
-                    histograms, _varied(frame, 1.0, _ONE[parameter], 1.0)
-                )
-                steps[parameter] = _best_step(
-                    before * weight_before, entropy * weight, after * weight_after
-                )
-            zoom = _SCALE_STEP ** (_DAMPING * _best_step(smaller, entropy, larger))
-            a, b, _, c, d, _ = _varied(frame, _DAMPING, steps, zoom)
-            elongation = (a * a + b * b + c * c + d * d) / (a * d - b * c)
-            if elongation > max_axis_ratio + 1 / max_axis_ratio:
-                steps[0] = steps[1] = 0.0
-            frame = _varied(frame, _DAMPING, steps, zoom)
-        a, b, x, c, d, y = frame
-        width, target = math.hypot(a, b), frames[index]
-        target[0, 0], target[0, 2], target[1, 2] = width * _RADIUS, x, y
-        target[1, 0] = (a * c + b * d) / width * _RADIUS
-        target[1, 1] = (a * d - b * c) / width * _RADIUS
-
-
-@subroutine
-def _varied(frame: Affine, share: float, steps: Array, zoom: float) -> Affine:
-    """The window stretched along its axes and its diagonals, moved along its axes, and zoomed."""
-    a, b, x, c, d, y = frame
-    stretch, shear = share * _SHAPE_STEP * steps[0], share * _SHAPE_STEP * steps[1]
-    right, down = share * _MOVE * _RADIUS * steps[2], share * _MOVE * _RADIUS * steps[3]
-    mean = math.sqrt(1 + stretch * stretch + shear * shear)  # keeps the area
-    p, q, r = zoom * (mean + stretch), zoom * shear, zoom * (mean - stretch)
-    x, y = x + a * right + b * down, y + c * right + d * down
-    return a * p + b * q, a * q + b * r, x, c * p + d * q, c * q + d * r, y
-
-
-@inline
-def _best_step(before: float, here: float, after: float) -> float:
+def _best_step(before: Array, here: Array, after: Array) -> Array:
     """The top of the parabola through three values, at most one step from the middle one."""
     slope = (after - before) / 2
-    return slope / max(2 * here - before - after, abs(slope), _LEAST_BEND * here + 1e-12)
+    bend = np.maximum(2 * here - before - after, _LEAST_BEND * here + 1e-12)
+    return np.clip(slope / bend, -1, 1)
 
 
-@subroutine
-def _measure(histograms: _Histograms, frame: Affine) -> tuple[float, float, float, float]:
-    """H of a window one scale step smaller, of the window and of a larger one; and its W."""
-    patch, weights = histograms.patch, histograms.weights
-    sample_patch(histograms.sampler, frame, patch)
-    for at in range(0, len(patch), LANES):
-        level = (load(patch, at) - histograms.low) * histograms.per_unit
-        store(patch, at, minimum(maximum(level, 0.0), _BINS - 1))
-    # Each histogram is two vectors, its darker and its brighter half.
-    dark_0 = dark_1 = dark_2 = bright_0 = bright_1 = bright_2 = splat(0.0)
-    for index in range(len(weights)):
-        offset = lane_numbers() - patch[histograms.inside[index]]
-        dark = maximum(1.0 - absolute(offset), 0.0)
-        bright = maximum(1.0 - absolute(offset + LANES), 0.0)
-        inner, middle, outer = weights[index, 0], weights[index, 1], weights[index, 2]
-        dark_0, bright_0 = dark_0 + inner * dark, bright_0 + inner * bright
-        dark_1, bright_1 = dark_1 + middle * dark, bright_1 + middle * bright
-        dark_2, bright_2 = dark_2 + outer * dark, bright_2 + outer * bright
-    change = total(absolute(dark_2 - dark_0) + absolute(bright_2 - bright_0))
-    return (
-        np.float64(total(_information(dark_0) + _information(bright_0))),
-        np.float64(total(_information(dark_1) + _information(bright_1))),
-        np.float64(total(_information(dark_2) + _information(bright_2))),
-        change / (4 * math.log(_SCALE_STEP)),
-    )
+def _saliency(measured: Array) -> Array:
+    smaller, entropy, larger, weight = measured
+    return entropy * weight * ((entropy > smaller) & (entropy >= larger))
+
+
+def _measure(scene: Scene, grey: tuple[float, float], frames: Array) -> Array:
+    """(4, n): H of windows one scale step smaller, of the windows, of larger ones; and W."""
+    low, per_unit = (grey[0] - scene.mean) * scene.gain, (_BINS - 1) / (grey[1] * scene.gain)
+    measured = np.empty((len(frames), 4))
+    for start in range(0, len(frames), _BATCH):
+        rows = slice(start, start + _BATCH)
+        patches = sample_patches(scene.scale_space, frames[rows], _SIZE, _SIZE / 2 / _RADIUS)
+        patches = patches.reshape(len(patches), -1)
+        _entropies(patches, low, per_unit, _INSIDE, _WEIGHTS, measured[rows])
+    return measured.T
+
+
+@kernel
+def _entropies(
+    patches: Array, low: float, per_unit: float, inside: Array, weights: Array, measured: Array
+) -> None:
+    for row in range(len(patches)):
+        patch = patches[row]
+        for at in range(0, len(patch), LANES):
+            store(patch, at, minimum(maximum((load(patch, at) - low) * per_unit, 0.0), _BINS - 1))
+        # Each histogram is two vectors, its darker and its brighter half.
+        dark_0 = dark_1 = dark_2 = bright_0 = bright_1 = bright_2 = splat(0.0)
+        for index in range(len(weights)):
+            offset = lane_numbers() - patch[inside[index]]
+            dark = maximum(1.0 - absolute(offset), 0.0)
+            bright = maximum(1.0 - absolute(offset + LANES), 0.0)
+            inner, middle, outer = weights[index, 0], weights[index, 1], weights[index, 2]
+            dark_0, bright_0 = dark_0 + inner * dark, bright_0 + inner * bright
+            dark_1, bright_1 = dark_1 + middle * dark, bright_1 + middle * bright
+            dark_2, bright_2 = dark_2 + outer * dark, bright_2 + outer * bright
+        measured[row, 0] = total(_information(dark_0) + _information(bright_0))
+        measured[row, 1] = total(_information(dark_1) + _information(bright_1))
+        measured[row, 2] = total(_information(dark_2) + _information(bright_2))
+        change = total(absolute(dark_2 - dark_0) + absolute(bright_2 - bright_0))
+        measured[row, 3] = change / (4 * math.log(_SCALE_STEP))
 
 
 @inline

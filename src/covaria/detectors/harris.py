@@ -1,0 +1,66 @@
+"""Corners at one scale (Harris and Stephens 1988; improved by Schmid, Mohr and Bauckhage 1998)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covaria.detectors.base import Detector
+from covaria.detectors.cornerness import harris_measure, second_moments
+from covaria.detectors.extrema import map_peaks
+from covaria.detectors.selection import Selection
+from covaria.errors import require_range
+from covaria.features import RADIUS_PER_SIGMA, Array, Features, circular_frames
+from covaria.imaging.filters import gaussian_blur
+from covaria.imaging.scene import Scene
+
+_MASK = (0.1, 0.2)  # [−2 −1 0 1 2], scaled to give a slope
+
+
+@dataclass(frozen=True, kw_only=True)
+class Harris(Detector):
+    """Maxima of det M − α (tr M)², with derivatives from the mask [−2 −1 0 1 2].
+
+    The threshold follows the image's standard deviation rather than the largest response,
+    with which one highlight would empty the image.
+
+    Attributes:
+        window: The σ of the Gaussian window of M, in pixels. A region's radius is 3σ.
+        alpha: α. A larger one rejects more edges.
+        threshold: The least response, on the image scaled to a standard deviation of 1.
+    """
+
+    window: float = 2.0
+    alpha: float = 0.06
+    threshold: float = 1e-6
+
+    def __post_init__(self) -> None:
+        require_range("window", self.window, 0.5, 100)
+        require_range("alpha", self.alpha, 0, 0.25)
+        require_range("threshold", self.threshold, 0, np.inf)
+
+    def find(self, scene: Scene, selection: Selection) -> Features:
+        measure = harris_measure(self.moments(scene.standardised()), self.alpha)
+        centres, response = map_peaks(measure, self.threshold)
+        return selection.choose(circular_frames(centres, RADIUS_PER_SIGMA * self.window), response)
+
+    def moments(self, image: Array) -> tuple[Array, Array, Array]:
+        """The entries of M at each pixel."""
+        return second_moments(image, self.window, _MASK)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImprovedHarris(Harris):
+    """Harris's detector with Gaussian derivatives, which treat all directions alike.
+
+    Attributes:
+        sigma: The σ of the derivatives, in pixels.
+    """
+
+    sigma: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range("sigma", self.sigma, 0.3, 100)
+
+    def moments(self, image: Array) -> tuple[Array, Array, Array]:
+        return second_moments(gaussian_blur(image, self.sigma), self.window)
