@@ -1,7 +1,12 @@
 from . import benchmark as benchmark
 from . import descriptors as descriptors
 from . import detectors as detectors
+from . import formats as formats
 from . import taxonomy as taxonomy
+from .batch.export import Export as Export
+from .batch.export import extract_files as extract_files
+from .batch.extraction import Extraction as Extraction
+from .batch.pairs import Pairing as Pairing
 from .benchmark.recall import recall_precision as recall_precision
 from .benchmark.regions import matching_score as matching_score
 from .benchmark.regions import repeatability as repeatability
@@ -14,9 +19,15 @@ from .errors import CovariaError as CovariaError
 from .extraction import extract as extract
 from .features import Features as Features
 from .fitting import fit_projection as fit_projection
+from .formats.feature2d import OpenCVMethod as OpenCVMethod
+from .formats.files import read_features as read_features
+from .formats.files import write_features as write_features
+from .formats.stand_in import Feature2D as Feature2D
 from .imaging.reading import read_image as read_image
 from .imaging.scene import Scene as Scene
 from .matching.associations import association_counts as association_counts
+from .matching.images import ImageMatch as ImageMatch
+from .matching.images import match_images as match_images
 from .matching.neighbours import Matches as Matches
 from .matching.neighbours import match as match
 from .matching.verification import Verification as Verification
@@ -24,18 +35,15 @@ from .matching.verification import verify as verify
 from .report.drawing import draw_matches as draw_matches
 from .report.drawing import draw_regions as draw_regions
 from .report.taxonomy import write_results as write_results
+from .taxonomy.costs import Costs as Costs
+from .taxonomy.decisions import cost_scorer as cost_scorer
+from .taxonomy.decisions import least_cost_labels as least_cost_labels
+from .taxonomy.decisions import soft_labels as soft_labels
 from .taxonomy.embeddings import embedding_similarity as embedding_similarity
+from .taxonomy.reference import read_reference as read_reference
+from .taxonomy.severity import mistake_severity as mistake_severity
+from .taxonomy.severity import score_confusion as score_confusion
+from .taxonomy.severity import score_predictions as score_predictions
 from .taxonomy.similarity import class_similarity as class_similarity
 
 __version__: str
-from . import formats as formats
-from .batch.export import Export as Export
-from .batch.export import extract_files as extract_files
-from .batch.extraction import Extraction as Extraction
-from .batch.pairs import Pairing as Pairing
-from .formats.feature2d import OpenCVMethod as OpenCVMethod
-from .formats.files import read_features as read_features
-from .formats.files import write_features as write_features
-from .formats.stand_in import Feature2D as Feature2D
-from .matching.images import ImageMatch as ImageMatch
-from .matching.images import match_images as match_images

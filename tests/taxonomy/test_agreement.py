@@ -77,6 +77,7 @@ def test_support_tells_real_branches_from_noise():
     tree = embedding_similarity(vectors, labels).tree()
     groups = {frozenset(map(int, group.classes)): group.support for group in tree.groups()}
     assert groups == {frozenset(range(start, start + 6)): 1 for start in (0, 6, 12)}
+    assert [group.overlap for group in tree.groups()] == [1, 1, 1]
     assert tree.support[tree.linkage[:, 3] < 6].mean() < 0.5
 
 
@@ -87,6 +88,13 @@ def test_resampling_spreads_as_fresh_images_do():
     results = [embedding_similarity(draw, labels) for draw in draws]
     fresh = np.std([result.matrix for result in results], axis=0, ddof=1).mean()
     assert np.std(list(results[0].resampled()), axis=0).mean() == pytest.approx(fresh, rel=0.3)
+
+
+def test_one_stray_class_ends_support_but_not_overlap():
+    first, second = np.array([0, 0, 0, 0, 1, 1, 1]), np.array([0, 0, 0, 1, 1, 1, 1])
+    tree = Tree.from_matrix("abcdefg", 1.0 * (first[:, None] == first))
+    groups = tree.supported_by([1.0 * (second[:, None] == second)]).groups()
+    assert [(group.support, group.overlap) for group in groups] == [(0, 0.75)] * 2
 
 
 def test_arbitrary_joins_have_no_support():

@@ -18,6 +18,7 @@ COMMANDS: list[str] = [
     # One a line, in the order of the help page.
     "demo",
     "taxonomy",
+    "score",
     "bench",
     "download",
     "extract",

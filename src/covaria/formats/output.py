@@ -57,6 +57,12 @@ def check_result_folder(out: PathLike, kind: str, names: Iterable[str]) -> None:
         _require_replaceable(Path(out), kind, list(names))
 
 
+def json_text(value: object) -> str:
+    """Plain data as indented JSON, with null for NaN."""
+    defined = json.loads(json.dumps(value), parse_constant=lambda _: None)
+    return json.dumps(defined, indent=2, ensure_ascii=False) + "\n"
+
+
 @contextmanager
 def _drafts(folder: Path) -> Iterator[Path]:
     """A hidden folder inside `folder`, so that moving a draft into place is one rename."""

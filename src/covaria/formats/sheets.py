@@ -28,8 +28,10 @@ class Sheet:
     """
 
     def __init__(self, path: PathLike) -> None:
-        self.path, self._text = path, read_text(path)
-        self._delimiter = delimiter_of(self._text)
+        text = read_text(path)
+        self.path, self._stream, self._delimiter = path, io.StringIO(text), delimiter_of(text)
+        # Where semicolons separate the cells, a point may separate thousands.
+        self._doubtful_points = self._delimiter == ";" and "." in text
         first = list(islice(self._rows(0), _SAMPLE_ROWS))
         require(first, f"{path} is empty")
         # A title fills few cells. The header fills as many as the rows do, its corner aside.
@@ -63,7 +65,8 @@ class Sheet:
         unused = set(range(len(self.header))) - set(columns)
         converters: dict[Any, Any] = readers | dict.fromkeys(unused, len)
         values = np.loadtxt(
-            self._text.split("\n", self._header_line)[-1].splitlines(),
+            self._lines(),
+            skiprows=self._header_line,
             delimiter=self._delimiter,
             quotechar='"',
             comments=None,
@@ -71,8 +74,7 @@ class Sheet:
             ndmin=2,
         )
         numbers = values[:, columns[len(readers) :]]
-        european = self._delimiter == ";" and (numbers >= 1).any() and "." in self._text
-        if values.shape[1] != len(self.header) or european:
+        if values.shape[1] != len(self.header) or (self._doubtful_points and (numbers >= 1).any()):
             raise ValueError
         return values[:, columns]
 
@@ -80,7 +82,7 @@ class Sheet:
         self, readers: dict[int, Callable[[str], float]], numbers: Sequence[int]
     ) -> Array:
         """Pass over blank rows and repeated headers, read decimal commas, and name any fault."""
-        decimals = _Decimals()
+        decimals = _Decimals(self._doubtful_points)
         readers = readers | dict.fromkeys(numbers, decimals.read)
         width, values = len(self.header), []
         for line, row in self._rows(self._header_line):
@@ -100,8 +102,12 @@ class Sheet:
         )
         return np.array(values, np.float64)
 
+    def _lines(self) -> io.StringIO:
+        self._stream.seek(0)
+        return self._stream
+
     def _rows(self, after_line: int) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(io.StringIO(self._text), delimiter=self._delimiter)
+        reader = csv.reader(self._lines(), delimiter=self._delimiter)
         try:
             for row in reader:
                 if reader.line_num > after_line and "".join(row).strip():
@@ -129,8 +135,8 @@ class _Codes(dict[str, int]):
 class _Decimals:
     """Reads numbers with a decimal point or comma, and notes whether the file settles which."""
 
-    def __init__(self) -> None:
-        self._settled: set[str] = set()
+    def __init__(self, doubtful_points: bool) -> None:
+        self._settled = set() if doubtful_points else {"."}
         self._grouped: dict[str, str] = {}
 
     def read(self, cell: str) -> float:

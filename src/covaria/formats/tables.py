@@ -58,10 +58,13 @@ def read_table(path: PathLike) -> list[list[str]]:
 
 def delimiter_of(text: str) -> str:
     """The delimiter that splits the most of the first rows into equally many cells."""
+    lines = text.split("\n", _SAMPLE_ROWS)[:_SAMPLE_ROWS]
 
     def agreeing_rows(delimiter: str) -> tuple[int, bool]:
-        rows = csv.reader(text.split("\n", _SAMPLE_ROWS)[:_SAMPLE_ROWS], delimiter=delimiter)
-        widths = [len(row) for row in rows if len(row) > 1]
+        try:
+            widths = [len(row) for row in csv.reader(lines, delimiter=delimiter) if len(row) > 1]
+        except csv.Error:  # With the wrong delimiter, a long row is one overlong cell.
+            widths = []
         # On a tie the comma loses: it may be a decimal comma.
         return max(map(widths.count, widths), default=0), bool(widths) and delimiter != ","
 

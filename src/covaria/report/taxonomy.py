@@ -1,6 +1,5 @@
 """The four result files of a class similarity run."""
 
-import json
 from functools import cache
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from PIL import Image, ImageOps
 
 from covaria.batch.progress import Progress, silent
 from covaria.errors import CovariaError
-from covaria.formats.output import PathLike, check_result_folder, result_folder
+from covaria.formats.output import PathLike, check_result_folder, json_text, result_folder
 from covaria.imaging.reading import read_rgb
 from covaria.parallel import Workers
 from covaria.report import class_figures
@@ -17,7 +16,7 @@ from covaria.report.drawing import as_picture, draw_matches
 from covaria.report.page import PALETTE, image_uri, write_page
 from covaria.taxonomy.collection import Collection
 from covaria.taxonomy.findings import Findings, findings
-from covaria.taxonomy.pairs import Matched
+from covaria.taxonomy.pairs import MOST_CANDIDATES, Matched
 from covaria.taxonomy.similarity import ClassSimilarity
 from covaria.taxonomy.summary import summary
 
@@ -28,6 +27,7 @@ _RESULT_FILES = ("similarity.csv", "tree.nwk", "summary.json", "report.html")
 _TREE_THUMBNAILS = 1500
 _MOST_CLASSES_WITH_VALUES = 300
 _NEIGHBOURS = 3
+_DRAWN_MATCHES = 12
 _WIDEST_PICTURE = 600
 
 
@@ -52,8 +52,9 @@ def write_results(
         found = findings(similarity, workers, progress)
         similarity.write_csv(drafts / "similarity.csv")
         (drafts / "tree.nwk").write_text(similarity.tree().newick() + "\n", encoding="utf-8")
-        figures = json.dumps(summary(similarity, found), indent=2, ensure_ascii=False)
-        (drafts / "summary.json").write_text(figures + "\n", encoding="utf-8")
+        (drafts / "summary.json").write_text(
+            json_text(summary(similarity, found)), encoding="utf-8"
+        )
         _write_report(drafts / "report.html", similarity, found, note)
     return found
 
@@ -77,6 +78,7 @@ def _write_report(path: Path, similarity: ClassSimilarity, found: Findings, note
         classes=similarity.classes,
         positions={name: label for label, name in enumerate(similarity.classes)},
         found=found,
+        most_candidates=MOST_CANDIDATES,
         groups=tree.groups(),
         order=tree.order.tolist(),
         categories=categories,
@@ -114,7 +116,7 @@ class _Pictures:
         )
         flattest = min(picture.height / picture.width for picture in (first, second))
         height = max(1, min(height, int(_WIDEST_PICTURE * flattest)))
-        pairs = np.arange(len(a)).repeat(2)
+        pairs = np.arange(0, len(a), len(a) // _DRAWN_MATCHES + 1).repeat(2)
         return image_uri(draw_matches(first, a, second, b, pairs, height=height))
 
     def _read(self, image: int, side: int) -> Image.Image | None:

@@ -1,13 +1,16 @@
 from .associations import Associations as Associations
 from .collection import Collection as Collection
 from .collection import read_collection as read_collection
+from .costs import Costs as Costs
 from .embeddings import embedding_similarity as embedding_similarity
 from .embeddings import read_embeddings as read_embeddings
 from .learned import Learned as Learned
 from .measure import Measure as Measure
 from .pooled import Pooled as Pooled
+from .predictions import score_file as score_file
 from .reference import Reference as Reference
 from .reference import read_reference as read_reference
+from .severity import Mistakes as Mistakes
 from .similarity import ClassSimilarity as ClassSimilarity
 from .similarity import class_similarity as class_similarity
 from .tree import Tree as Tree

@@ -14,7 +14,7 @@ from covaria.taxonomy.scores import upper
 from covaria.taxonomy.similarity import ClassSimilarity
 from covaria.taxonomy.tally import Tally, double_centred, membership
 
-_CONFUSABLE_PAIRS = 20
+_CONFUSABLE_PAIRS = 18
 _DRAWN_PAIRS = 6
 _SEARCHED_PER_CLASS = 8
 _MISLABELLED_IMAGES = 24

@@ -41,7 +41,7 @@ class Learned(Measure):
     def __post_init__(self) -> None:
         object.__setattr__(self, "model", str(self.model))
         require(
-            all(map(find_spec, ["torch", "torchvision", "transformers"])),
+            all(map(find_spec, ["torch", "transformers"])),
             "the learned measure needs PyTorch and transformers: install Covaria's extra "
             "'learned', with pip install '.[learned]' in its folder",
         )

@@ -18,6 +18,8 @@ from covaria.parallel import Workers, map_tasks
 from covaria.taxonomy.associations import Associations
 from covaria.taxonomy.similarity import ClassSimilarity
 
+MOST_CANDIDATES = 1000
+
 _SIDE = 400
 _REGIONS = 300
 _ALIKE_REGIONS = 8
@@ -66,13 +68,13 @@ def near_duplicates(
     """Pairs across classes: those that matching confirms, and then the plain copies.
 
     Each image's nearest one in another class is a candidate. They are matched, the most alike
-    first, until a whole round of them fails.
+    first, until a whole round of them fails or `MOST_CANDIDATES` have been tried.
     """
     labels, pictures = similarity.labelling.labels, similarity.labelling.pictures
     strangers, nearness = similarity.comparison.strangers(similarity.labelling)
     ranked = np.argsort(-nearness, kind="stable")[: np.count_nonzero(nearness > 0)]
     ordered = np.sort(np.column_stack([ranked, strangers[ranked]])).tolist()
-    candidates = list(dict.fromkeys((first, second) for first, second in ordered))
+    candidates = list(dict.fromkeys((first, second) for first, second in ordered))[:MOST_CANDIDATES]
     found = []
     for start in range(0, len(candidates), _ROUND):
         pairs = candidates[start : start + _ROUND]

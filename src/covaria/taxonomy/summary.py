@@ -1,6 +1,5 @@
 """A run's figures as plain data, for summary.json."""
 
-import math
 from dataclasses import asdict
 from typing import Any
 
@@ -13,13 +12,13 @@ VERSION = 1
 
 
 def summary(similarity: ClassSimilarity, found: Findings) -> dict[str, Any]:
-    """Settings, scores and findings. A figure that the data does not define is None."""
+    """Settings, scores and findings. A figure that the data does not define is NaN."""
     collection, classes = similarity.collection, similarity.classes
 
     def file(image: int) -> str:
         return collection.shown(collection.paths[image])
 
-    result = {
+    return {
         "version": VERSION,
         "settings": similarity.settings,
         "classes": dict(zip(classes, collection.sizes.tolist(), strict=True)),
@@ -62,16 +61,6 @@ def summary(similarity: ClassSimilarity, found: Findings) -> dict[str, Any]:
             for case in collection.skipped
         ],
     }
-    return without_nan(result)
-
-
-def without_nan(value: Any) -> Any:
-    """Nested dictionaries and lists with None for NaN, which JSON lacks."""
-    if isinstance(value, dict):
-        return {key: without_nan(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [without_nan(item) for item in value]
-    return None if isinstance(value, float) and math.isnan(value) else value
 
 
 def _against(agreement: Agreement, self_pairs: bool) -> dict[str, Any]:

@@ -18,10 +18,17 @@ _LOWEST_JOIN = 0.05
 
 @dataclass(frozen=True)
 class Group:
-    """Classes that look alike, and the share of resampled trees with exactly that branch."""
+    """Classes that look alike.
+
+    Attributes:
+        support: The share of resampled trees with exactly this branch.
+        overlap: The mean Jaccard index with the nearest group of each resampled tree, which
+            one stray class in a large group hardly lowers.
+    """
 
     classes: tuple[str, ...]
     support: float
+    overlap: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +40,14 @@ class Tree:
         linkage: (C − 1, 4), as `scipy.cluster.hierarchy` has it: two nodes, a height, a size.
         distances: What was clustered, for each pair of classes in SciPy's condensed order.
         support: (C − 1,). For each join, the share of resampled trees that hold its branch.
+        resampled: The linkages of those trees.
     """
 
     classes: tuple[str, ...]
     linkage: Array = field(repr=False)
     distances: Array = field(repr=False)
     support: Array | None = field(default=None, repr=False)
+    resampled: tuple[Array, ...] = field(default=(), repr=False)
 
     @classmethod
     def from_matrix(cls, classes: Iterable[str], similarities: Array) -> Self:
@@ -84,14 +93,14 @@ class Tree:
 
     def supported_by(self, resampled: Iterable[Array]) -> Self:
         """The tree with support from similarity matrices of resampled images."""
-        own = self._branch_keys()
-        trees = (self.from_matrix(self.classes, matrix) for matrix in resampled)
-        support = np.mean([np.isin(own, tree._branch_keys()) for tree in trees], axis=0)
+        own = _branch_keys(self.linkage)
+        linkages = tuple(self.from_matrix(self.classes, matrix).linkage for matrix in resampled)
+        support = np.mean([np.isin(own, _branch_keys(other)) for other in linkages], axis=0)
         # Among equal distances the order of joins is arbitrary, however often it recurs.
         heights, above = self.heights, np.full(2 * len(self.classes) - 1, np.inf)
         above[self.joins] = self.linkage[:, 2:3]
         support[np.isclose(above, heights, rtol=1e-9)[len(self.classes) :]] = 0
-        return replace(self, support=support)
+        return replace(self, support=support, resampled=linkages)
 
     def cut(self, count: int) -> Array:
         """(C,): each class's cluster, from 0, when the tree is cut into at most `count`."""
@@ -108,20 +117,31 @@ class Tree:
         if _silhouette(square, cut) <= 0:
             return []
         sizes, groups = np.bincount(cut), {}
+        others = (hierarchy.fcluster(other, len(sizes), "maxclust") for other in self.resampled)
+        overlaps = [_best_jaccard(cut, other) for other in others] or [np.full(len(sizes), np.nan)]
         for join, sides in enumerate(self.branches()):
             leaves = np.concatenate(sides)
             cluster = cut[leaves[0]]
             if len(leaves) == sizes[cluster] < count:
-                support = np.nan if self.support is None else float(self.support[join])
-                groups[cluster] = Group(tuple(self.classes[leaf] for leaf in leaves), support)
+                groups[cluster] = Group(
+                    tuple(self.classes[leaf] for leaf in leaves),
+                    np.nan if self.support is None else float(self.support[join]),
+                    float(np.mean([overlap[cluster] for overlap in overlaps])),
+                )
         return [groups[cluster] for cluster in sorted(groups)]
 
-    def _branch_keys(self) -> Array:
-        """For each join, a number that depends only on the set of its leaves."""
-        keys = np.random.default_rng(0).integers(2**62, size=len(self.classes)).tolist()
-        for left, right in self.joins:
-            keys.append(keys[left] ^ keys[right])
-        return np.array(keys[len(self.classes) :])
+
+def _branch_keys(linkage: Array) -> Array:
+    """For each join, a number that depends only on the set of its leaves."""
+    keys = np.random.default_rng(0).integers(2**62, size=len(linkage) + 1).tolist()
+    for left, right in linkage[:, :2].astype(int).tolist():
+        keys.append(keys[left] ^ keys[right])
+    return np.array(keys[len(linkage) + 1 :])
+
+
+def _best_jaccard(clusters: Array, others: Array) -> Array:
+    shared = (membership(clusters) @ membership(others).T).toarray()
+    return (shared / (shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared)).max(axis=1)
 
 
 def _silhouette(distances: Array, clusters: Array) -> float:

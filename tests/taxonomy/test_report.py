@@ -1,0 +1,82 @@
+"""The report in a real browser."""
+
+import csv
+import shutil
+
+import numpy as np
+import pytest
+
+from covaria import class_similarity, embedding_similarity, read_reference, write_results
+from covaria.taxonomy.costs import read_similarity
+
+NAMES = ["007", "=SUM(A1)", "<img src=x onerror=alert(1)> & 'é'", 'a,"b";$c^$ {{ 1 }}']
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    chromium = shutil.which("chromium") or pytest.skip("needs chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a report offline. It must cause no error, no dialog and no request."""
+    page, faults = browser.new_page(offline=True, viewport={"width": 1200, "height": 900}), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("dialog", lambda dialog: (faults.append(dialog), dialog.dismiss()))
+    page.on("request", lambda request: request.is_navigation_request() or faults.append(request))
+
+    def open_report(out):
+        page.goto((out / "report.html").as_uri())
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 1200
+        return page
+
+    yield open_report
+    assert not faults
+
+
+@pytest.fixture
+def odd(folder, tmp_path):
+    for path, name in zip(sorted(folder.iterdir()), NAMES, strict=True):
+        path.rename(folder / name)
+    similarity = class_similarity(folder, reference=dict(zip(NAMES, "<<&&", strict=True)))
+    write_results(similarity, tmp_path)
+    return similarity
+
+
+def test_names_survive_csv_and_newick(odd, tmp_path):
+    classes, matrix = read_similarity(tmp_path / "similarity.csv")
+    assert classes == sorted(read_reference(tmp_path / "tree.nwk").classes) == sorted(NAMES)
+    assert np.array_equal(matrix, odd.matrix)
+    rows = csv.reader((tmp_path / "similarity.csv").read_text(encoding="utf-8").splitlines())
+    assert not any(cell.startswith("=") for row in rows for cell in row)
+
+
+def test_names_stay_text_and_the_heat_map_answers(odd, tmp_path, visit):
+    page, order = visit(tmp_path), odd.tree().order
+    assert page.locator("#leaves li > b").all_text_contents() == [odd.classes[at] for at in order]
+    for section in "confusable", "map", "tree", "misplaced", "mislabelled", "duplicates", "scores":
+        assert page.locator(f"#{section} h2").is_visible()
+    assert page.locator("#confusable .matches img").count() == 3
+    page.locator("#cells").hover(position={"x": 100, "y": 3})
+    first, last = order[[0, -1]]
+    expected = f"{odd.classes[first]} and {odd.classes[last]}: {odd.matrix[first, last].round(4)}"
+    assert page.locator("#readout").text_content() == expected
+
+
+def test_a_thousand_classes_stay_small_and_searchable(nested, tmp_path, visit):
+    random, labels = np.random.default_rng(0), np.arange(2000) // 2
+    vectors = random.normal(size=(40, 16))[labels % 40] + random.normal(size=(2000, 16))
+    paths = np.resize(sorted(nested.rglob("*.jpg")), 2000)
+    write_results(embedding_similarity(vectors, [f"class {n}" for n in labels], paths), tmp_path)
+    assert (tmp_path / "report.html").stat().st_size < 15e6
+    page = visit(tmp_path)
+    assert page.locator("#leaves li img").count() == 1000
+    assert page.locator("#groups .card").count() > 10
+    page.locator("#search").fill("class 777")
+    row, window = (page.locator(part).bounding_box() for part in ("#leaves .found", "#leaves"))
+    assert window["y"] <= row["y"] < window["y"] + window["height"]
+    assert row["height"] >= 20
