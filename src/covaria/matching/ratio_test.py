@@ -69,6 +69,8 @@ def arrange_set(packed: Packed, queries: Queries, index: int) -> None:
 
 @inline
 def _is_distinct(packed: Packed, queries: Queries, query: int, limit: float) -> bool:
+    if limit == NO_TEST:
+        return True
     term = packed.query_terms[queries.rows[query]]
     smallest, second = queries.smallest[query] + term, queries.second[query] + term
-    return (limit == NO_TEST) | ((second > 0) & (smallest <= limit * second))
+    return second > 0 and smallest <= limit * second
