@@ -48,7 +48,7 @@ def open_hloc(
                 f"{matches} holds the matches of other features; move it, or choose another name",
             )
         features = stack.enter_context(_working_copy(h5py, Path(path), "keypoints"))
-        yield _Files(Path(root), features, pairs)
+        yield _Files(Path(root), h5py, features, pairs)
 
 
 def require_distinct_keys(names: Iterable[str]) -> None:
@@ -93,12 +93,15 @@ def _first_group(file: Any) -> Any:
 
 @dataclass
 class _Files(Store):
+    h5py: Any
     features: Any
     pairs: Any
 
     def __post_init__(self) -> None:
         first = _first_group(self.features)
         self.kind = self.features.attrs.get(_KIND_KEY, None if first is None else "another tool's")
+        self.untimed = self.h5py.h5p.create(self.h5py.h5p.DATASET_CREATE)
+        self.untimed.set_obj_track_times(False)  # One input then always gives the same bytes.
         self.names: dict[str, str] = {}
 
     def has_features(self, name: str) -> bool:
@@ -123,18 +126,19 @@ class _Files(Store):
             self.kind = self.features.attrs[_KIND_KEY] = kind
         require(kind == self.kind, f"the file holds {self.kind} descriptors, not {kind}")
         frames = features.frames.astype(np.float32)
-        group = self.features.create_group(name)
-        group["keypoints"] = frames[:, :, 2]
-        group["keypoints"].attrs["uncertainty"] = 1.0
-        group["scores"] = features.response
-        group["scales"] = (features.radii / RADIUS_PER_SIGMA).astype(np.float32)
-        group["oris"] = np.degrees(np.arctan2(frames[:, 1, 0], frames[:, 0, 0]))
-        group["frames"] = frames
-        group["image_size"] = features.image_size
+        arrays = {
+            "keypoints": frames[:, :, 2],
+            "scores": features.response,
+            "scales": (features.radii / RADIUS_PER_SIGMA).astype(np.float32),
+            "oris": np.degrees(np.arctan2(frames[:, 1, 0], frames[:, 0, 0])),
+            "frames": frames,
+            "image_size": np.array(features.image_size),
+        }
         if features.descriptors is not None:
             columns = swap_convention(features.descriptors, kind).T.astype(np.float32, order="C")
             columns /= np.maximum(np.sqrt(np.einsum("ij,ij->j", columns, columns)), 1e-30)
-            group["descriptors"] = columns
+            arrays["descriptors"] = columns
+        self._write_group(self.features, name, arrays)["keypoints"].attrs["uncertainty"] = 1.0
 
     def _write_matches(self, a: str, b: str, matches: Matches) -> None:
         rows, partners = matches.pairs.T
@@ -142,5 +146,13 @@ class _Files(Store):
         count = self._count(a)
         indices, scores = np.full(count, -1, np.int32), np.zeros(count, np.float16)
         indices[rows], scores[rows] = partners, (cosines + 1) / 2
-        group = self.pairs.create_group(_key(a, b))
-        group["matches0"], group["matching_scores0"] = indices, scores
+        self._write_group(self.pairs, _key(a, b), {"matches0": indices, "matching_scores0": scores})
+
+    def _write_group(self, file: Any, name: str, arrays: dict[str, Array]) -> Any:
+        # h5py's create_dataset takes several times as long, which shows on small images.
+        group, h5py = file.create_group(name), self.h5py
+        for key, values in arrays.items():
+            layout = h5py.h5t.py_create(values.dtype), h5py.h5s.create_simple(values.shape)
+            dataset = h5py.h5d.create(group.id, key.encode(), *layout, self.untimed)
+            dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(values), layout[0])
+        return group
