@@ -1,7 +1,7 @@
 """Hemery's measure: s(k, l) counts the regions of two images that match both ways."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from covaria.batch.progress import Progress
 from covaria.compiled.jit import kernel
+from covaria.descriptors.histograms import unit_rows
 from covaria.descriptors.registry import DescriptorLike, as_descriptor
 from covaria.detectors.registry import DetectorLike, as_detector
 from covaria.errors import require, require_count
@@ -44,7 +45,8 @@ class Associations(Measure):
 
     def features(self, image: ImageLike) -> Features:
         """The regions and descriptors that the measure compares."""
-        return extract(image, self.detector, self.descriptor, max_features=self.max_features)
+        found = extract(image, self.detector, self.descriptor, max_features=self.max_features)
+        return at_unit_length(found)
 
     def read(self, path: Path) -> Array:
         return read_image(path)
@@ -54,6 +56,14 @@ class Associations(Measure):
 
     def compare(self, descriptions: list[Array], labels: Array) -> Comparison:
         return AssociationCounts(descriptions, self.ratio)
+
+
+def at_unit_length(features: Features) -> Features:
+    """The paper compares normalised vectors. Bytes, such as SIFT's, are taken to be normalised."""
+    values = np.asarray(features.descriptors)
+    return (
+        features if values.dtype == np.uint8 else replace(features, descriptors=unit_rows(values))
+    )
 
 
 class AssociationCounts(Comparison):
