@@ -34,6 +34,7 @@ from .matching.verification import Verification as Verification
 from .matching.verification import verify as verify
 from .report.drawing import draw_matches as draw_matches
 from .report.drawing import draw_regions as draw_regions
+from .report.study import write_study as write_study
 from .report.taxonomy import write_results as write_results
 from .taxonomy.costs import Costs as Costs
 from .taxonomy.decisions import cost_scorer as cost_scorer
@@ -45,5 +46,6 @@ from .taxonomy.severity import mistake_severity as mistake_severity
 from .taxonomy.severity import score_confusion as score_confusion
 from .taxonomy.severity import score_predictions as score_predictions
 from .taxonomy.similarity import class_similarity as class_similarity
+from .taxonomy.study import descriptor_study as descriptor_study
 
 __version__: str

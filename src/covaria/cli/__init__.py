@@ -19,6 +19,7 @@ COMMANDS: list[str] = [
     "demo",
     "taxonomy",
     "score",
+    "study",
     "bench",
     "download",
     "extract",

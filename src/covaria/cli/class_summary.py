@@ -4,6 +4,7 @@ from pathlib import Path
 
 from covaria.cli.terminal import console, print_table
 from covaria.report.page import number
+from covaria.taxonomy.collection import Collection
 from covaria.taxonomy.findings import Findings
 from covaria.taxonomy.similarity import ClassSimilarity
 
@@ -11,12 +12,17 @@ _SKIPPED_SHOWN = 10
 _PAIRS_SHOWN = 3
 
 
-def print_summary(similarity: ClassSimilarity, found: Findings, out: Path) -> None:
-    """The scores and main findings; skipped files go to standard error."""
-    collection, classes, terminal = similarity.collection, similarity.classes, console()
+def print_skipped(collection: Collection) -> None:
+    """The first few skipped files, on standard error."""
     for case in collection.skipped[:_SKIPPED_SHOWN]:
         line = f"Skipped {collection.shown(case.path)}: {case.reason}"
         console(stderr=True).print(line, soft_wrap=True)
+
+
+def print_summary(similarity: ClassSimilarity, found: Findings, out: Path) -> None:
+    """The scores and main findings; skipped files go to standard error."""
+    collection, classes, terminal = similarity.collection, similarity.classes, console()
+    print_skipped(collection)
     terminal.print(
         f"{len(classes)} classes, {len(collection.paths):,} images, "
         f"{len(collection.skipped):,} skipped ({similarity.settings['measure']}, "

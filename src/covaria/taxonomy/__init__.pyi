@@ -13,4 +13,7 @@ from .reference import read_reference as read_reference
 from .severity import Mistakes as Mistakes
 from .similarity import ClassSimilarity as ClassSimilarity
 from .similarity import class_similarity as class_similarity
+from .study import Study as Study
+from .study import descriptor_study as descriptor_study
+from .study import paper_subset as paper_subset
 from .tree import Tree as Tree

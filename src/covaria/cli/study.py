@@ -1,0 +1,100 @@
+"""`covaria study`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from covaria.cli.options import ALL_CORES, Detector, OutFolder, Workers
+from covaria.errors import require
+
+
+def run(
+    folder: Annotated[
+        Path, typer.Argument(metavar="FOLDER", help="One subfolder of images a class.")
+    ],
+    out: OutFolder,
+    reference: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Categories: a CSV, a Newick file, nested folders, or 'hemery'."
+        ),
+    ] = None,
+    descriptor: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            show_default="the paper's eight",
+            help="A descriptor, or 'all'. May be repeated.",
+        ),
+    ] = None,
+    detector: Detector = "hessian-affine",
+    max_features: Annotated[
+        int, typer.Option(metavar="N", help="The most regions an image.")
+    ] = 150,
+    ratio: Annotated[float, typer.Option(metavar="R", help="The nearest-neighbour ratio.")] = 0.7,
+    leave_out: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CATEGORY", show_default="the weakest", help="What Table 5 leaves out."
+        ),
+    ] = None,
+    per_class: Annotated[
+        int | None, typer.Option(metavar="N", help="Use only the first N images of each class.")
+    ] = None,
+    paper_subset: Annotated[
+        bool,
+        typer.Option(
+            "--paper-subset",
+            help="FOLDER is Caltech-256: use the paper's 50 classes, 20 images and categories.",
+        ),
+    ] = False,
+    keep_copies: Annotated[
+        bool, typer.Option("--keep-copies", help="Treat copies of a picture as different images.")
+    ] = False,
+    seed: Annotated[int, typer.Option(metavar="N", help="For the permutations.")] = 0,
+    workers: Workers = ALL_CORES,
+) -> None:
+    """Compare descriptors on a collection, as Hemery et al. 2009 did and with corrected scores."""
+    from covaria import taxonomy
+    from covaria.cli.class_summary import print_skipped
+    from covaria.cli.terminal import console, print_table, progress_bars
+    from covaria.descriptors.registry import DESCRIPTORS
+    from covaria.report.page import number
+    from covaria.report.study import check_out, write_study
+    from covaria.taxonomy.study import PAPER_DESCRIPTORS
+
+    require(not (paper_subset and per_class), "--per-class does not go with --paper-subset")
+    names = descriptor or PAPER_DESCRIPTORS
+    check_out(out)
+    collection = (taxonomy.paper_subset if paper_subset else taxonomy.read_collection)(folder)
+    with progress_bars() as progress:
+        study = taxonomy.descriptor_study(
+            collection.subset(per_class=per_class),
+            reference or ("hemery" if paper_subset else None),
+            list(DESCRIPTORS) if "all" in names else names,
+            detector=detector,
+            max_features=max_features,
+            ratio=ratio,
+            leave_out=leave_out,
+            keep_copies=keep_copies,
+            seed=seed,
+            workers=workers,
+            progress=progress,
+        )
+    write_study(study, out)
+    used = study.first.collection
+    print_skipped(used)
+    print(
+        f"{len(used.classes)} classes, {len(used.paths):,} images, {len(used.skipped):,} skipped\n"
+    )
+    rows = []
+    for name, both in study.scores.items():
+        paper, own = both["paper"].objects, both["corrected"]
+        figures = [paper.score, paper.shuffled_score, own.objects.auc]
+        figures += [own.categories.auc, own.categories.p_value] if own.categories else []
+        rows.append([name, *(number(figure, ".3f") for figure in figures)])
+    header = ["Descriptor", "Score", "Shuffled", "Objects", "Categories", "p"]
+    print_table(header[: len(rows[0])], rows)
+    print("\nScore is the paper's, for objects. Objects and Categories are corrected AUCs.")
+    console().print(f"Report: {out / 'report.html'}", soft_wrap=True)

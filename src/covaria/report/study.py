@@ -1,0 +1,143 @@
+"""The two result files of a descriptor study, and its figures."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from covaria.formats.output import PathLike, check_result_folder, result_folder
+from covaria.report.page import PALETTE, new_figure, plain, style_axes, write_page
+from covaria.taxonomy.scores import Separation
+from covaria.taxonomy.study import Scores, Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_RESULT_KIND = "study"
+_RESULT_FILES = ("results.csv", "report.html")
+_BLUE, _ORANGE, _GREY = PALETTE[0], PALETTE[1], "#b8bfc8"
+
+
+def check_out(out: PathLike) -> None:
+    """Raise now if `write_study` would refuse this folder later."""
+    check_result_folder(out, _RESULT_KIND, _RESULT_FILES)
+
+
+def write_study(study: Study, out: PathLike) -> None:
+    """Write results.csv and report.html into a folder."""
+    with result_folder(out, _RESULT_KIND, _RESULT_FILES) as drafts:
+        study.write_csv(drafts / "results.csv")
+        write_page(
+            drafts / "report.html",
+            "study.html",
+            title=f"Descriptors on {study.first.collection.root.resolve().name}",
+            study=study,
+            objects=plot_objects(study),
+            categories=plot_categories(study) if study.first.categories else None,
+            times=plot_times(study),
+        )
+
+
+def plot_objects(study: Study) -> "Figure":
+    """What Intra is made of, the paper's score beside chance, and the corrected AUC."""
+    paper, corrected = _both(study, lambda scores: scores.objects)
+    figure, (parts, score, auc) = _panels(
+        study, "The paper's Intra", "The paper's score", "Corrected AUC"
+    )
+    # Self-pairs replace one in n of a class's pairs, and the other pairs keep their mean.
+    sizes = study.first.collection.sizes
+    others = np.array(
+        [(own.means.diagonal() * (1 - 1 / sizes)).mean() for own in study.similarities.values()]
+    )
+    rows = np.arange(len(others))
+    parts.barh(rows, others, 0.7, color=_BLUE, label="different images")
+    own = _values(paper, "intra") - others
+    parts.barh(rows, own, 0.7, left=others, color=_GREY, label="an image with itself")
+    parts.plot(_values(paper, "inter"), rows, "|", color=_ORANGE, ms=14, mew=2, label="Inter")
+    _score_bars(score, paper)
+    _auc_bars(auc, corrected)
+    return _with_legends(figure)
+
+
+def plot_categories(study: Study) -> "Figure":
+    """The paper's category score beside chance, and the corrected AUC, in all and one by one."""
+    paper, corrected = _both(study, lambda scores: scores.categories)
+    figure, (score, auc, each) = _panels(
+        study, "The paper's score", "Corrected AUC", "Corrected AUC of each category"
+    )
+    _score_bars(score, paper)
+    _auc_bars(auc, corrected)
+    categories = [both["corrected"].each_category for both in study.scores.values()]
+    for index, name in enumerate(categories[0]):
+        values = _values([one[name] for one in categories], "auc")
+        named = len(categories[0]) <= len(PALETTE)
+        colour, label = (PALETTE[index], plain(name)) if named else (_GREY, None)
+        each.plot(values, range(len(values)), "o", ms=5, color=colour, label=label)
+    each.axvline(0.5, color="black", linewidth=0.8)
+    each.set_xlim(-0.02, 1.02)
+    return _with_legends(figure)
+
+
+def plot_times(study: Study) -> "Figure":
+    """The time to count the associations of two images."""
+    figure, (axes,) = _panels(study, "Microseconds for two images")
+    times = np.array(list(study.seconds_a_pair.values())) * 1e6
+    axes.barh(range(len(times)), times, 0.7, color=_BLUE)
+    return figure
+
+
+def _both(
+    study: Study, pick: Callable[[Scores], Separation | None]
+) -> tuple[list[Separation], list[Separation]]:
+    paper, corrected = (
+        [pick(both[protocol]) or Separation() for both in study.scores.values()]
+        for protocol in ("paper", "corrected")
+    )
+    return paper, corrected
+
+
+def _values(separations: Sequence[Separation], field: str) -> np.ndarray:
+    return np.array([getattr(separation, field) for separation in separations])
+
+
+def _panels(study: Study, *titles: str) -> tuple["Figure", list["Axes"]]:
+    names = list(study.similarities)
+    figure = new_figure(1.7 + 3.1 * len(titles), 0.5 + 0.3 * (len(names) + len(titles)))
+    panels = list(figure.subplots(1, len(titles), sharey=True, squeeze=False)[0])
+    for axes, title in zip(panels, titles, strict=True):
+        style_axes(axes).set_title(title, fontsize=10)
+        axes.grid(visible=False, axis="y")
+    panels[0].set_yticks(range(len(names)), [plain(name) for name in names])
+    panels[0].set_ylim(len(names) - 0.5, -0.5)
+    return figure, panels
+
+
+def _score_bars(axes: "Axes", paper: Sequence[Separation]) -> None:
+    rows = np.arange(len(paper))
+    axes.barh(rows - 0.18, _values(paper, "score"), 0.36, color=_BLUE, label="true labels")
+    shuffled = _values(paper, "shuffled_score")
+    axes.barh(rows + 0.18, shuffled, 0.36, color=_GREY, label="shuffled labels")
+
+
+def _auc_bars(axes: "Axes", corrected: Sequence[Separation]) -> None:
+    above = _values(corrected, "auc") - 0.5
+    axes.barh(range(len(above)), above, 0.7, left=0.5, color=_BLUE)
+    axes.axvline(0.5, color="black", linewidth=0.8, label="chance")
+    axes.set_xlim(np.nanmin([0.4, *(above + 0.45)]), 1)
+
+
+def _with_legends(figure: "Figure") -> "Figure":
+    for axes in figure.axes:
+        if axes.get_legend_handles_labels()[0]:
+            axes.legend(
+                loc="upper center",
+                bbox_to_anchor=(0.5, 0),
+                borderaxespad=2.6,
+                ncols=2,
+                frameon=False,
+                fontsize=8,
+                columnspacing=1,
+                handlelength=1.2,
+            )
+    return figure
