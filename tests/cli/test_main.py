@@ -36,3 +36,18 @@ def test_failures_give_no_traceback(command, monkeypatch, error, status, message
     cli.app.command("fail")(fail)
     done = command("fail")
     assert (done.status, done.err) == (status, message)
+
+
+@pytest.mark.parametrize(
+    ("line", "completions"),
+    [
+        ("ex", ["extract"]),
+        ("match --max-", ["--max-features", "--max-size"]),
+        ("extract --detector hes", ["hessian-laplace", "hessian-affine"]),
+    ],
+)
+def test_bash_completes_commands_options_and_methods(command, monkeypatch, line, completions):
+    monkeypatch.setenv("_COVARIA_COMPLETE", "complete_bash")
+    monkeypatch.setenv("COMP_WORDS", f"covaria {line}")
+    monkeypatch.setenv("COMP_CWORD", str(len(line.split())))
+    assert command().out.split() == completions

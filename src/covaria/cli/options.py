@@ -10,6 +10,19 @@ ALL_CORES = (
     len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 )
 
+
+def _detector_names() -> list[str]:
+    from covaria.detectors.registry import DETECTORS
+
+    return list(DETECTORS)
+
+
+def _descriptor_names() -> list[str]:
+    from covaria.descriptors.registry import DESCRIPTORS
+
+    return list(DESCRIPTORS)
+
+
 Workers = Annotated[
     int,
     typer.Option(min=1, metavar="N", show_default="all cores", help="How many threads to use."),
@@ -17,8 +30,12 @@ Workers = Annotated[
 OutFolder = Annotated[
     Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")
 ]
-Detector = Annotated[str, typer.Option(metavar="NAME", help="The region detector.")]
-Descriptor = Annotated[str, typer.Option(metavar="NAME", help="The descriptor.")]
+Detector = Annotated[
+    str, typer.Option(metavar="NAME", autocompletion=_detector_names, help="The region detector.")
+]
+Descriptor = Annotated[
+    str, typer.Option(metavar="NAME", autocompletion=_descriptor_names, help="The descriptor.")
+]
 MaxSize = Annotated[
     int | None,
     typer.Option(
