@@ -24,6 +24,7 @@ COMMANDS: list[str] = [
     "download",
     "extract",
     "match",
+    "oxford",
 ]
 
 app = typer.Typer(
