@@ -10,7 +10,7 @@ import numpy as np
 from skimage import data
 
 from covaria.imaging.reading import read_rgb
-from covaria.taxonomy.dense import MIRROR, dense_descriptors
+from covaria.taxonomy.dense import MIRROR, dense_descriptors, working_copy
 from covaria.taxonomy.pooled import Vocabulary
 
 TARGET = Path(__file__).parents[1] / "src/covaria/taxonomy/data/vocabulary.npz"
@@ -27,7 +27,7 @@ def samples(random):
             side = int(min(photograph.shape[:2]) * random.uniform(0.5, 1))
             top, left = random.integers(np.subtract(photograph.shape[:2], side - 1))
             view = np.rot90(photograph[top : top + side, left : left + side], random.integers(4))
-            descriptors, colours = dense_descriptors(np.ascontiguousarray(view))
+            descriptors, colours = dense_descriptors(working_copy(np.ascontiguousarray(view)))
             chosen = random.choice(len(colours), SAMPLES_PER_VIEW, replace=False)
             yield descriptors[chosen], colours[chosen]
 

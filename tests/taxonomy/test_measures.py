@@ -30,7 +30,7 @@ def test_cell_votes_equal_their_definition():
 
 def test_pooling_equals_plain_vlad():
     vocabulary = shipped_vocabulary()
-    local = dense.dense_descriptors(astronaut().astype(np.float32) / 255)
+    local = dense.dense_descriptors(Pooled().read(astronaut()))
     points = vocabulary.reduced(*local)
     both = np.vstack([points, points * vocabulary.signs])
     distances = np.linalg.norm(both[:, None] - vocabulary.words, axis=2).reshape(2, len(points), -1)

@@ -16,15 +16,21 @@ TABLES = {
 }
 
 
+def with_decimal_commas(text):
+    return text.replace(",", ";").replace(".", ",")
+
+
 def as_a_spreadsheet_saves(text):
-    header, *rows = text.replace(",", ";").replace(".", ",").splitlines()
+    header, *rows = with_decimal_commas(text).splitlines()
     blank = ";" * header.count(";")
     lines = ["\ufeffResults" + blank, blank, header.upper(), rows[0], blank, "", *rows[1:], blank]
     return "\r\n".join(lines)
 
 
-@pytest.fixture
-def score(command, tmp_path, monkeypatch):
+@pytest.fixture(params=["short", "long"])
+def score(request, command, tmp_path, monkeypatch):
+    if request.param == "long":
+        monkeypatch.setattr("covaria.formats.sheets._LONG_TEXT", 0)
     monkeypatch.chdir(tmp_path)
 
     def run(text, *options, similarity=SIMILARITY):
@@ -35,7 +41,7 @@ def score(command, tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("save", [str, as_a_spreadsheet_saves])
+@pytest.mark.parametrize("save", [str, with_decimal_commas, as_a_spreadsheet_saves])
 @pytest.mark.parametrize("kind", TABLES)
 def test_every_kind_of_table_gives_the_same_figures(score, kind, save):
     figures = json.loads(score(save(TABLES[kind]), "--json", similarity=save(SIMILARITY)).out)

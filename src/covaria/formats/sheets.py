@@ -1,11 +1,13 @@
-"""Long tables of labels and numbers, as spreadsheets save them, read by NumPy's parser."""
+"""Long tables of labels and numbers, as spreadsheets save them."""
 
 import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from itertools import islice
-from typing import Any
+from operator import itemgetter
 
 import numpy as np
 
@@ -15,6 +17,9 @@ from covaria.formats.output import PathLike
 from covaria.formats.tables import cell_text, delimiter_of, read_text
 
 _SAMPLE_ROWS = 50
+# Shorter files are read by rows in less time than pandas takes to import.
+_LONG_TEXT = 2_000_000
+_LINE = re.compile(r".*\n|.+")
 # 1.234 and 1,234 may be fractions, or thousands.
 _GROUPED = re.compile(r"\s*[1-9]\d{0,2}([.,]\d{3})+\s*")
 
@@ -28,10 +33,8 @@ class Sheet:
     """
 
     def __init__(self, path: PathLike) -> None:
-        text = read_text(path)
-        self.path, self._stream, self._delimiter = path, io.StringIO(text), delimiter_of(text)
-        # Where semicolons separate the cells, a point may separate thousands.
-        self._doubtful_points = self._delimiter == ";" and "." in text
+        self.path, self._text = path, read_text(path)
+        self._delimiter = delimiter_of(self._text)
         first = list(islice(self._rows(0), _SAMPLE_ROWS))
         require(first, f"{path} is empty")
         # A title fills few cells. The header fills as many as the rows do, its corner aside.
@@ -52,44 +55,55 @@ class Sheet:
         self, labels: Sequence[int], code: Callable[[str], int], numbers: Sequence[int] = ()
     ) -> tuple[Array, Array]:
         """The `labels` columns as (n, k) integers from `code`, and the `numbers` as (n, m)."""
-        codes = _Codes(code)
-        readers: dict[int, Callable[[str], float]] = dict.fromkeys(labels, codes.__getitem__)
-        try:
-            values = self._parse(readers, [*labels, *numbers])
-        except ValueError:
-            values = self._parse_with_care(readers, numbers)
+        coded = cache(lambda cell: code(cell_text(cell)))
+        if len(self._text) > _LONG_TEXT:
+            # An untidy or faulty file is read again by rows, which can name the line.
+            with suppress(ValueError):
+                return self._read_columns(labels, coded, numbers)
+        values = self._read_rows(labels, coded, numbers)
         return values[:, : len(labels)].astype(np.intp), values[:, len(labels) :]
 
-    def _parse(self, readers: dict[int, Callable[[str], float]], columns: list[int]) -> Array:
-        """The quick way, for a tidy file. Every column is read, to notice rows of other lengths."""
-        unused = set(range(len(self.header))) - set(columns)
-        converters: dict[Any, Any] = readers | dict.fromkeys(unused, len)
-        values = np.loadtxt(
-            self._lines(),
-            skiprows=self._header_line,
-            delimiter=self._delimiter,
-            quotechar='"',
-            comments=None,
-            converters=converters,
-            ndmin=2,
-        )
-        numbers = values[:, columns[len(readers) :]]
-        if values.shape[1] != len(self.header) or (self._doubtful_points and (numbers >= 1).any()):
-            raise ValueError
-        return values[:, columns]
+    def _read_columns(
+        self, labels: Sequence[int], code: Callable[[str], int], numbers: Sequence[int]
+    ) -> tuple[Array, Array]:
+        import pandas
 
-    def _parse_with_care(
-        self, readers: dict[int, Callable[[str], float]], numbers: Sequence[int]
+        commas = any("," in "".join(row[at : at + 1]) for row in self.sample for at in numbers)
+        kinds = dict.fromkeys(range(len(self.header)), "S1")  # The cheapest, for unused columns.
+        kinds |= dict.fromkeys(labels, "object") | dict.fromkeys(numbers, "float64")
+        body = io.BytesIO(self._text.encode())
+        for _ in range(self._header_line):
+            body.readline()
+        frame = pandas.read_csv(
+            body,
+            sep=self._delimiter,
+            decimal="," if commas and self._delimiter != "," else ".",
+            header=None,
+            na_filter=False,
+            dtype=kinds,
+        )
+        require(frame.shape[1] == len(self.header), "the rows do not fit the header")
+        values = frame[list(numbers)].to_numpy(np.float64)
+        settled = self._delimiter == "," or not numbers or ((values > 0) & (values < 1)).any()
+        require(settled, "no number shows which mark is the decimal one")
+        factors = (pandas.factorize(frame[at].to_numpy()) for at in labels)
+        codes = [np.array(list(map(code, cells)))[rows] for rows, cells in factors]
+        return np.transpose(codes), values
+
+    def _read_rows(
+        self, labels: Sequence[int], code: Callable[[str], int], numbers: Sequence[int]
     ) -> Array:
         """Pass over blank rows and repeated headers, read decimal commas, and name any fault."""
-        decimals = _Decimals(self._doubtful_points)
-        readers = readers | dict.fromkeys(numbers, decimals.read)
-        width, values = len(self.header), []
+        # Where semicolons separate the cells, a point may separate thousands.
+        decimals = _Decimals(doubtful_points=self._delimiter == ";")
+        readers: dict[int, Callable[[str], float]] = dict.fromkeys(labels, code)
+        readers |= dict.fromkeys(numbers, decimals.read)
+        width, needed, values = len(self.header), max(readers) + 1, []
         for line, row in self._rows(self._header_line):
             if row[0] == self.header[0] and row == self.header:
                 continue
             try:
-                if len(row) <= max(readers) or (len(row) > width and "".join(row[width:]).strip()):
+                if len(row) < needed or (len(row) > width and "".join(row[width:]).strip()):
                     raise CovariaError(f"it has {len(row)} cells, but the header has {width}")
                 values.append([reader(row[column]) for column, reader in readers.items()])
             except CovariaError as error:
@@ -102,12 +116,10 @@ class Sheet:
         )
         return np.array(values, np.float64)
 
-    def _lines(self) -> io.StringIO:
-        self._stream.seek(0)
-        return self._stream
-
     def _rows(self, after_line: int) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(self._lines(), delimiter=self._delimiter)
+        reader = csv.reader(
+            map(itemgetter(0), _LINE.finditer(self._text)), delimiter=self._delimiter
+        )
         try:
             for row in reader:
                 if reader.line_num > after_line and "".join(row).strip():
@@ -119,17 +131,6 @@ class Sheet:
 def title_key(title: str) -> str:
     """A column title in lower case, without spaces and separators."""
     return re.sub(r"[\W_]", "", title.casefold())
-
-
-class _Codes(dict[str, int]):
-    """Asks for each distinct cell's code once. Later look-ups never enter Python."""
-
-    def __init__(self, code: Callable[[str], int]) -> None:
-        self._code = code
-
-    def __missing__(self, cell: str) -> int:
-        self[cell] = self._code(cell_text(cell))
-        return self[cell]
 
 
 class _Decimals:

@@ -15,6 +15,7 @@ from covaria.formats.output import PathLike
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _DELIMITERS = ",;\t"
 _SAMPLE_ROWS = 50
+_SAMPLE_CHARACTERS = 2_000_000
 
 
 def write_table(path: PathLike, rows: Iterable[Sequence[object]]) -> None:
@@ -58,7 +59,7 @@ def read_table(path: PathLike) -> list[list[str]]:
 
 def delimiter_of(text: str) -> str:
     """The delimiter that splits the most of the first rows into equally many cells."""
-    lines = text.split("\n", _SAMPLE_ROWS)[:_SAMPLE_ROWS]
+    lines = text[:_SAMPLE_CHARACTERS].split("\n", _SAMPLE_ROWS)[:_SAMPLE_ROWS]
 
     def agreeing_rows(delimiter: str) -> tuple[int, bool]:
         try:

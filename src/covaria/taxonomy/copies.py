@@ -19,8 +19,9 @@ _FLAT = 1e-4
 
 def signature(image: Array) -> Array:
     """A grey or RGB image as (32, 32) values of mean 0 and deviation 1; zeros if it is flat."""
-    small = np.atleast_3d(cv2.resize(image, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA))
-    grey = small.mean(axis=2)
+    if image.ndim == 3:
+        image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    grey = cv2.resize(image, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
     deviation = grey.std()
     return ((grey - grey.mean()) * (1 / deviation if deviation > _FLAT else 0)).astype(np.float16)
 

@@ -115,8 +115,10 @@ class Costs:
             f"not {values.dtype} of shape {values.shape}; name the columns with classes=",
         )
         require(len(set(positions.tolist())) == len(positions), "a class has two columns")
-        finite = np.isfinite(values).all(axis=1)
-        require(finite.all(), f"row {finite.argmin() + 1} holds NaN or infinite values")
+        if not (finite := np.isfinite(values)).all():
+            raise CovariaError(
+                f"row {finite.all(axis=1).argmin() + 1} holds NaN or infinite values"
+            )
         return values.astype(np.float64, copy=False), positions
 
 

@@ -5,13 +5,12 @@ Neighbouring descriptors share their cells, so each pixel votes once for all of 
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from covaria.compiled.jit import inline, kernel
 from covaria.features import Array
 
-SIDES = (160, 80)
-"""At each scale the image has the area of a square of this side."""
+SIDE = 160
+"""At the first scale the image has the area of a square of this side. The second is half."""
 CELL = 4
 SPAN = 4
 BINS = 8
@@ -28,27 +27,31 @@ MIRROR = np.arange(SPAN * SPAN * BINS).reshape(SPAN, SPAN, BINS)[:, ::-1, (4 - n
 """Where each entry of a descriptor (row, column, direction) lies in its mirror image's."""
 
 
-def dense_descriptors(rgb: Array) -> tuple[Array, Array]:
-    """(n, 128) RootSIFT and (n, 3) mean opponent colours of an RGB image, whatever its gain."""
+def working_copy(rgb: Array) -> Array:
+    """An RGB image at the first scale: its own shape, in whole cells."""
     height, width = rgb.shape[:2]
     stretch = np.sqrt(np.clip(width / height, 1 / _MOST_ELONGATED, _MOST_ELONGATED))
-    grids = [(round(side * stretch / CELL), round(side / stretch / CELL)) for side in SIDES]
-    small = _resized(rgb, *(CELL * cells for cells in grids[0]))
-    colours = cv2.transform(small, _OPPONENTS / (small.max() or 1))
-    grey = np.ascontiguousarray(colours[..., 0])
-    deviation = grey.std()
-    grey *= 1 / deviation if deviation > _FLAT else 0
-    colours = _resized(colours, *grids[0])
+    columns, rows = (round(SIDE * factor / CELL) for factor in (stretch, 1 / stretch))
+    return _resized(rgb, CELL * columns, CELL * rows)
 
+
+def dense_descriptors(small: Array) -> tuple[Array, Array]:
+    """(n, 128) RootSIFT and (n, 3) mean opponent colours of a `working_copy`, whatever its gain."""
+    colours = cv2.transform(small, _OPPONENTS / (small.max() or 1))
+    grey: Array = cv2.extractChannel(colours, 0)
+    deviation = cv2.meanStdDev(grey)[1].item()
+    grey *= 1 / deviation if deviation > _FLAT else 0
+    grids = [(grey.shape[1] // CELL // step, len(grey) // CELL // step) for step in (1, 2)]
     counts = [(columns - SPAN + 1) * (rows - SPAN + 1) for columns, rows in grids]
     descriptors = np.empty((sum(counts), SPAN * SPAN * BINS), np.float32)
     means = []
-    for (columns, rows), out in zip(grids, np.split(descriptors, np.cumsum(counts)), strict=False):
+    for (columns, rows), start in zip(grids, (0, counts[0]), strict=True):
         cells = _cell_histograms(_resized(grey, CELL * columns, CELL * rows))
-        _gather(np.sqrt(cells), cells.sum(axis=2), out)
-        centres = _resized(colours, columns, rows)[1:-1, 1:-1]
-        corners = sliding_window_view(centres, (2, 2), axis=(0, 1)).reshape(-1, 3, 4)
-        means.append(corners @ np.full(4, 0.25, np.float32))
+        roots = np.sqrt(cells).reshape(rows, -1)
+        _gather(roots, cells @ np.ones(BINS, np.float32), descriptors[start:])
+        colours = _resized(colours, columns, rows)
+        # The mean of each descriptor's four inner cells.
+        means.append(cv2.blur(colours, (2, 2))[2:-1, 2:-1].reshape(-1, 3))
     return descriptors, np.concatenate(means)
 
 
@@ -114,7 +117,6 @@ def _gather(roots: Array, masses: Array, out: Array) -> None:
                     mass += masses[row + y, column + x]
             scale, descriptor = np.float32(1) / np.sqrt(mass), out[row * columns + column]
             for y in range(SPAN):
-                for x in range(SPAN):
-                    cell = roots[row + y, column + x]
-                    for direction in range(BINS):
-                        descriptor[(y * SPAN + x) * BINS + direction] = cell[direction] * scale
+                source, target = roots[row + y, column * BINS :], descriptor[y * SPAN * BINS :]
+                for entry in range(SPAN * BINS):
+                    target[entry] = source[entry] * scale

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from covaria.compiled.jit import kernel
 from covaria.features import Array
 from covaria.imaging.reading import ImageLike, read_rgb
-from covaria.taxonomy.dense import SIDES, dense_descriptors
+from covaria.taxonomy.dense import SIDE, dense_descriptors, working_copy
 from covaria.taxonomy.measure import Measure
 from covaria.taxonomy.tally import Comparison
 from covaria.taxonomy.vectors import DotProducts, unit_rows
@@ -68,10 +67,10 @@ class Pooled(Measure):
 
     def vector(self, image: ImageLike) -> Array:
         """One image's VLAD vector, of length 1."""
-        return self.describe([read_rgb(image)])[0]
+        return self.describe([self.read(image)])[0]
 
-    def read(self, path: Path) -> Array:
-        return read_rgb(path, at_least=2 * SIDES[0])
+    def read(self, path: ImageLike) -> Array:
+        return working_copy(read_rgb(path, at_least=2 * SIDE))
 
     def describe(self, images: list[Array]) -> Sequence[Array]:
         return [shipped_vocabulary().pool(*dense_descriptors(image)) for image in images]

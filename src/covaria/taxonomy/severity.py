@@ -13,6 +13,7 @@ from covaria.taxonomy.costs import Costs, CostsLike, as_costs
 TOP = 5
 _Z = 1.96
 _COSTLIEST = 10
+_CACHED_SCORES = 50_000
 
 
 @dataclass(frozen=True)
@@ -190,7 +191,7 @@ def score_positions(truth: Array, answers: Array, costs: Costs) -> Mistakes:
     result = Mistakes(costs, cells.reshape(shape))
     if answers.shape[1] == 1:
         return result
-    each = costs.matrix[truth, answers.T]
+    each = costs.matrix.take(answers.T + truth * shape[0])
     least = each.min(axis=0)
     top_k = TopK(len(each), float(np.mean(least > 0)), float(each.mean()), float(least.mean()))
     return replace(result, top_k=top_k)
@@ -200,7 +201,16 @@ def ranked_answers(scores: Array, columns: Array, top: int) -> Array:
     """(n, k): the classes of each row's highest scores. All classes would say nothing."""
     require_count("top", top)
     count = max(1, min(top, len(columns) - 1))
-    return columns[np.argsort(-scores, axis=1, kind="stable")[:, :count]]
+    answers = np.empty((count, len(scores)), np.intp)
+    step = _CACHED_SCORES // len(columns) + 1
+    for start in range(0, len(scores), step):
+        rest = scores[start : start + step].copy()
+        row_starts = np.arange(0, rest.size, len(columns))
+        for ranked in answers:  # Far quicker than sorting whole rows.
+            best = rest.argmax(axis=1)
+            ranked[start : start + step] = columns[best]
+            rest.put(row_starts + best, -np.inf)
+    return answers.T
 
 
 def _first_row(table: Any) -> Any:

@@ -1,0 +1,66 @@
+"""`covaria taxonomy --measure associations` against a script of pyhesaff and NumPy.
+
+Takes about five minutes. The peer only sums the counts: it writes no statistics and no report.
+"""
+
+import timing  # isort: skip
+
+import sys
+import time
+
+import commands
+import numpy as np
+
+
+def peer():
+    import cv2
+    import pyhesaff
+    from gemm import gemm_association_counts
+
+    paths = sorted(timing.data_folder().glob("caltech101/*/*.jpg"))
+    images = (cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in paths)
+    # pyhesaff has no budget and gives no responses, so its first 150 regions are kept.
+    counts = gemm_association_counts([pyhesaff.detect_feats_in_image(i)[1][:150] for i in images])
+    members = np.eye(50)[np.unique([path.parent for path in paths], return_inverse=True)[1]]
+    print(members.T @ counts @ members)
+
+
+def stages(workers):
+    """The seconds of each stage, and the resulting matrix."""
+    import covaria
+
+    started, seconds = {}, {}
+
+    def clock(stage, done, total):
+        seconds[stage] = time.perf_counter() - started.setdefault(stage, time.perf_counter())
+
+    folder = timing.data_folder() / "caltech101"
+    result = covaria.class_similarity(folder, "associations", workers=workers, progress=clock)
+    return seconds, result.matrix
+
+
+def rows():
+    commands.covaria("demo", "--measure", "associations")  # fills the kernel cache
+    ours, theirs = commands.taxonomy("associations", 1), commands.python(__file__, "peer")
+    seconds = f"{ours.cpu_seconds:.1f} s", f"{theirs.cpu_seconds:.1f} s"
+    yield "Whole command, one core", *seconds, f"{theirs.cpu_seconds / ours.cpu_seconds:.1f}×", "5×"
+    both = commands.taxonomy("associations", 2)
+    yield "Peak memory, two workers", f"{both.megabytes:.0f} MB", "", "", "under 600 MB"
+    (one, first), (two, second) = stages(1), stages(2)
+    assert np.array_equal(first, second)
+    for stage in one:
+        seconds = f"{two[stage]:.1f} s", f"{one[stage]:.1f} s"
+        yield (
+            f"{stage}, two workers against one",
+            *seconds,
+            f"{one[stage] / two[stage]:.2f}×",
+            "1.8×",
+        )
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] == ["peer"]:
+        peer()
+    else:
+        timing.print_machine()
+        timing.print_table(["Work", "Ours", "Peer", "Ratio", "Target"], rows())

@@ -1,0 +1,47 @@
+"""Draw the README's picture: the demo's tree, classes and similarities.
+
+python scripts/draw_class_tree.py
+"""
+
+import io
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from PIL import Image
+from scipy.cluster.hierarchy import dendrogram
+
+import covaria
+from covaria.report.class_figures import HEAT_COLOURS
+from covaria.report.drawing import as_picture
+from covaria.taxonomy.demo import write_demo_collection
+
+TARGET = Path(__file__).parents[1] / "docs/images/class-tree.jpg"
+VIEWS = 4
+
+with TemporaryDirectory() as folder:
+    write_demo_collection(folder)
+    similarity = covaria.class_similarity(folder)
+    tree, collection = similarity.tree(), similarity.collection
+    paths = [[collection.paths[k] for k in collection.rows(at)[:VIEWS]] for at in tree.order]
+    strips = [np.hstack([as_picture(path).reduce(2) for path in row]) for row in paths]
+
+count = len(tree.order)
+figure = Figure((9.6, 5.4), layout="constrained")
+left, middle, right = figure.subplots(1, 3, width_ratios=[5, VIEWS, count], sharey=True)
+branches = dendrogram(tree.linkage, no_plot=True)
+for heights, places in zip(branches["dcoord"], branches["icoord"], strict=True):
+    left.plot(np.negative(heights), np.divide(places, 10) - 0.5, color="#1c2430", linewidth=1.2)
+left.set_xlim(right=0)
+middle.imshow(np.vstack(strips), extent=(0, VIEWS, count - 0.5, -0.5), aspect="auto")
+colours = LinearSegmentedColormap.from_list("heat", HEAT_COLOURS)
+right.imshow(similarity.matrix[np.ix_(tree.order, tree.order)], colours, aspect="auto")
+for row, label in enumerate(tree.order):
+    right.text(count - 0.2, row, similarity.classes[label], va="center")
+for axes in figure.axes:
+    axes.set_axis_off()
+buffer = io.BytesIO()
+figure.savefig(buffer, dpi=110)
+Image.open(buffer).convert("RGB").save(TARGET, quality=85, optimize=True)
