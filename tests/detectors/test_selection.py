@@ -7,6 +7,7 @@ from pictures import rotation, texture
 
 from covaria import CovariaError, Features, detect
 from covaria.detectors.duplicates import Separation, distinct_regions
+from covaria.detectors.selection import strongest_first
 from covaria.features import circular_frames
 
 IMAGE = texture()
@@ -36,6 +37,12 @@ def test_merging_equals_comparing_all_pairs(seed):
     expected = slow_distinct(frames, separation)
     assert 10 < len(expected) < 75
     assert_array_equal(np.flatnonzero(distinct_regions(frames, (50, 50), separation)), expected)
+
+
+@given(st.lists(st.floats(width=32, allow_nan=False) | st.sampled_from([0.0, -0.0, 1.0])))
+def test_ranking_is_a_stable_sort(values):
+    response = np.array(values, np.float32)
+    assert_array_equal(strongest_first(response), np.argsort(-response, kind="stable"))
 
 
 @given(st.integers(0, 800))

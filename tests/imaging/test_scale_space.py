@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from pictures import blob, rotation, texture
 from scipy import ndimage
+from scipy.spatial import KDTree
 
-from covaria import Scene
+from covaria import Scene, extract
+from covaria.imaging import scale_space
 from covaria.imaging.filters import gaussian_blur
 from covaria.imaging.patches import PATCH_BLUR, sample_patches
 
@@ -21,13 +23,28 @@ def test_blur_equals_scipys(height, width, sigma):
 
 
 def test_every_level_is_the_image_at_its_stated_blur_and_place():
-    scene = Scene(np.pad(texture(91, 120), 60, constant_values=0.5))
-    space = scene.scale_space
-    for index, level in enumerate(space.levels[space.levels["sigma"] < 20]):
-        step, extra = int(level["step"]), np.sqrt(level["sigma"] ** 2 - 0.25)
-        expected = ndimage.gaussian_filter(scene.standardised(), extra, mode="nearest")
-        if level["step"] <= 4:
-            assert_allclose(space.view(index), expected[::step, ::step], atol=0.01)
+    # Flat at the border, where blurring in steps differs, and with no edge sharper than a lens's.
+    scene = Scene(ndimage.gaussian_filter(np.pad(texture(91, 120), 60, constant_values=0.5), 1))
+    for levels in (scene.scale_space, *scene.scale_space.map_octaves(lambda octaves: octaves)):
+        for index in np.flatnonzero(levels.levels["step"] <= 4):
+            *_, step, sigma = levels.levels[index].item()
+            extra, step = np.sqrt(sigma**2 - 0.25), int(step)
+            expected = ndimage.gaussian_filter(scene.standardised(), extra, mode="nearest")
+            assert_allclose(levels.view(index), expected[::step, ::step], atol=0.01)
+
+
+@pytest.mark.parametrize("detector", ["hessian-affine", "dog", "harris-laplace"])
+def test_bands_and_threads_do_not_change_the_features(monkeypatch, detector):
+    image = texture(330, 260)
+    whole = extract(image, detector)
+    monkeypatch.setattr(scale_space, "_plan", scale_space._plan.__wrapped__)
+    monkeypatch.setattr(scale_space, "_BAND_ROWS", 40)
+    monkeypatch.setattr(scale_space, "_BAND_PIXELS", 20_000)
+    assert len(Scene(image).scale_space.map_octaves(id)) > 3
+    banded, threaded = (extract(image, detector, workers=workers) for workers in (1, 3))
+    assert_array_equal(threaded.descriptors, banded.descriptors)
+    assert len(banded) == len(whole) > 300
+    assert KDTree(whole.centres).query(banded.centres)[0].max() < 0.01
 
 
 def frame(shape, centre):

@@ -1,7 +1,7 @@
 """What every descriptor is: a function of a region's normalised patch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import ClassVar, TypeAlias
@@ -10,7 +10,7 @@ import numpy as np
 
 from covaria.errors import require, require_count, require_range
 from covaria.features import Array, as_descriptors
-from covaria.imaging.patches import SMALLEST_PATCH, sample_patches
+from covaria.imaging.patches import SMALLEST_PATCH, map_regions, sample_patches
 from covaria.imaging.scale_space import ScaleSpace
 
 REGIONS_AT_ONCE = 256
@@ -68,7 +68,7 @@ class Descriptor(ABC):
 
     def of_frames(self, space: ScaleSpace, frames: Array) -> Array:
         """(n, d) descriptors of oriented frames."""
-        return describe_blocks([self], frame_blocks(space, frames))[0]
+        return describe_frames([self], space, frames)[0]
 
 
 def in_blocks(rows: Array) -> list[Array]:
@@ -76,9 +76,14 @@ def in_blocks(rows: Array) -> list[Array]:
     return np.split(rows, range(REGIONS_AT_ONCE, len(rows), REGIONS_AT_ONCE))
 
 
-def frame_blocks(space: ScaleSpace, frames: Array) -> Iterator[PatchBlock]:
-    """The patches of oriented frames."""
-    return (PatchBlock(partial(sample_patches, space, block)) for block in in_blocks(frames))
+def describe_frames(methods: Sequence[Descriptor], space: ScaleSpace, frames: Array) -> list[Array]:
+    """For each method, the (n, d) descriptors of oriented frames."""
+
+    def describe_some(some: Array) -> list[Array]:
+        block = PatchBlock(partial(sample_patches, space, some))
+        return [method.of_block(block) for method in methods]
+
+    return map_regions(space, describe_some, frames, REGIONS_AT_ONCE)
 
 
 def describe_blocks(methods: Sequence[Descriptor], blocks: Iterable[PatchBlock]) -> list[Array]:

@@ -8,12 +8,12 @@ from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, floor, load, splat, store, truncate
 from covaria.features import Array
 from covaria.imaging.gradients import gaussian_window, gradient, polar
-from covaria.imaging.patches import Sampler, sample_patch, scaled_frame
+from covaria.imaging.patches import Sampler, map_regions, sample_patch, scaled_frame
 from covaria.imaging.scale_space import ScaleSpace
 
-_SIZE = 16
+_SIZE = 14
 _MAGNIFICATION = 4.0
-_WINDOW = gaussian_window(_SIZE, sigma=4.0, radius=(_SIZE - 1) / 2)
+_WINDOW = gaussian_window(_SIZE, sigma=3.5, radius=(_SIZE - 1) / 2)
 _BINS = 5 * LANES
 _SMOOTHING_BINS = 3.0
 
@@ -29,6 +29,10 @@ _SMOOTHING = _smoothing()
 
 def oriented_frames(space: ScaleSpace, frames: Array) -> Array:
     """Turn each frame so that its patch's dominant gradient points along +x: A ← A · R(θ)."""
+    return map_regions(space, lambda some: [_oriented(space, some)], frames)[0]
+
+
+def _oriented(space: ScaleSpace, frames: Array) -> Array:
     turned = np.array(frames, np.float64, order="C")
     scratch = np.empty((5, _SIZE * _SIZE), np.float32)
     _orient_all(Sampler.of(space, _SIZE), scratch, np.empty(_SIZE * _SIZE, np.int32), turned)

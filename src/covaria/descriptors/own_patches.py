@@ -19,9 +19,9 @@ from covaria.descriptors.pooling import triangles
 from covaria.descriptors.registry import DescriptorLike, as_descriptor
 from covaria.errors import require
 from covaria.features import Array, circular_frames
-from covaria.imaging.filters import BLOCK
+from covaria.imaging.levels import Layout, Levels
 from covaria.imaging.patches import sample_patches
-from covaria.imaging.scale_space import LEVEL, ScaleSpace
+from covaria.imaging.scale_space import ScaleSpace
 
 _CAMERA_BLUR = 0.5  # in pixels, of the given patches and of the resized ones
 _FLAT_RANGE = 1e-6  # of the values' size: a few float32 steps
@@ -100,9 +100,8 @@ class _Stack(ScaleSpace):
             _, rows, columns = patches.shape
             resized = _resizing(columns, size / share, side)(patches.reshape(-1, columns))
             patches = resized.reshape(count, rows, side).transpose(0, 2, 1)
-        self.pixels = np.zeros(patches.size + side + BLOCK, np.float32)
+        Levels.__init__(self, Layout([(side, count * side, 1, _CAMERA_BLUR)]))
         self.pixels[: patches.size].reshape(patches.shape)[:] = patches
-        self.levels = self.ladder = np.array([(0, side, count * side, 1, _CAMERA_BLUR)], LEVEL)
         self.radius = size / (2 * magnification)
         centres = (side - 1) / 2 + np.arange(count)[:, None] * [0, side]
         self.frames = circular_frames(centres, self.radius)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 from covaria import descriptors
-from covaria.descriptors.base import Descriptor, PatchFunction, describe_blocks, frame_blocks
+from covaria.descriptors.base import Descriptor, PatchFunction, describe_frames
 from covaria.descriptors.orientation import oriented_frames
 from covaria.errors import look_up, require
 from covaria.features import Array, Features, upright_frames
@@ -87,17 +87,12 @@ def describe_each(
         f"descriptors must be a list, not {descriptors!r}",
     )
     methods = [as_descriptor(descriptor) for descriptor in descriptors]
-    require(isinstance(regions, Features), "regions must be Features: see Features.from_ellipses")
     require(not (upright and keep_orientation), "choose one of upright and keep_orientation")
-    scene = Scene.of(image)
-    require(
-        regions.image_size in (None, scene.size),
-        f"the regions belong to an image of size {regions.image_size}, not {scene.size}",
-    )
+    scene = Scene.showing(image, regions)
     frames = regions.frames if keep_orientation else upright_frames(regions.frames)
     if not (upright or keep_orientation):
         frames = oriented_frames(scene.scale_space, frames)
-    described = describe_blocks(methods, frame_blocks(scene.scale_space, frames))
+    described = describe_frames(methods, scene.scale_space, frames)
     # Such a patch is mostly streaks of border pixels, which look alike in unrelated images.
     outside = ((regions.centres < -0.5) | (regions.centres + 0.5 > scene.size)).any(axis=1)
     for values in described:

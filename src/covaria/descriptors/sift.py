@@ -18,7 +18,7 @@ from covaria.features import Array
 from covaria.imaging.gradients import gaussian_window, gradient, polar
 
 _CELLS = 4
-_CELL = 6  # samples from one cell's centre to the next
+_CELL = 4  # samples from one cell's centre to the next
 _BINS = LANES  # One vector holds a cell's histogram.
 _SIZE = (_CELLS + 1) * _CELL + 2  # Votes reach half a cell beyond the grid, gradients one more.
 _WINDOW = gaussian_window(_SIZE, sigma=_CELLS * _CELL / 2)

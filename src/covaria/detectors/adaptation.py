@@ -7,6 +7,7 @@ the area. M is measured in the patch, so it multiplies on the right.
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from covaria.compiled.vector import LANES, load, splat, square_root, total
 from covaria.errors import require, require_count
 from covaria.features import RADIUS_PER_SIGMA, Array, Features, upright_frames
 from covaria.imaging.gradients import gaussian_window, gradient
-from covaria.imaging.patches import PATCH_BLUR, Sampler, sample_patch, scaled_frame
+from covaria.imaging.patches import PATCH_BLUR, Sampler, map_regions, sample_patch, scaled_frame
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scale_space import ScaleSpace
 from covaria.imaging.scene import Scene
@@ -25,7 +26,7 @@ _DERIVATIVE_SCALE = 0.5  # σ_D, in units of the detection scale
 _SPACING = _DERIVATIVE_SCALE / PATCH_BLUR / RADIUS_PER_SIGMA
 _WINDOW = gaussian_window(_SIZE, sigma=4.0, radius=(_SIZE - 1) / 2)
 _OVERSHOOT = 1.5  # M shows only a part of the error in shape, so longer steps arrive sooner.
-_PULL_TO_CIRCLE = 0.05  # steadies the shapes that the image barely determines
+_PULL_TO_CIRCLE = 0.03  # steadies the shapes that the image barely determines
 _TINY = 1e-20
 
 
@@ -39,7 +40,7 @@ class ShapeAdaptation:
         max_axis_ratio: Give up on a longer region: it lies on an edge, and grows for ever.
     """
 
-    tolerance: float = 0.12
+    tolerance: float = 0.2
     max_rounds: int = 16
     max_axis_ratio: float = 6.0
 
@@ -50,6 +51,10 @@ class ShapeAdaptation:
 
     def adapt(self, space: ScaleSpace, frames: Array) -> tuple[Array, Array]:
         """The adapted frames of upright ones, and which of them converged."""
+        adapted, converged = map_regions(space, partial(self._adapt_some, space), frames)
+        return adapted, converged
+
+    def _adapt_some(self, space: ScaleSpace, frames: Array) -> tuple[Array, Array]:
         adapted = np.array(frames, np.float64, order="C")
         converged = np.zeros(len(frames), np.bool_)
         limits = float(self.tolerance), int(self.max_rounds), float(self.max_axis_ratio)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covaria.detectors.extrema import scale_space_peaks, scan_source
+from covaria.detectors.extrema import octave_peaks, scan_source
 from covaria.detectors.laplacian import LaplacianDetector
 from covaria.features import Array
 from covaria.imaging.filters import blur_flat
-from covaria.imaging.scale_space import LEVELS_PER_OCTAVE, OCTAVE_SIGMAS, SCALE_STEP, ScaleSpace
+from covaria.imaging.scale_space import LEVELS_PER_OCTAVE, OCTAVE_SIGMAS, SCALE_STEP, Octaves
 
 # L(kσ) − L(σ) is ln k times the Laplacian at the scale between them, √k σ.
 _GAIN = 1 / math.log(SCALE_STEP)
@@ -20,23 +20,24 @@ _LAST_BLUR = OCTAVE_SIGMAS[-1] * math.sqrt(SCALE_STEP**2 - 1)
 class DifferenceOfGaussians(LaplacianDetector):
     """Extrema of the difference of neighbouring levels, scaled to approximate σ²∇²L."""
 
-    def peaks(self, space: ScaleSpace) -> tuple[Array, Array]:
-        differences = space.allocate()
-        for first in space.octaves:
+    def peaks(self, octaves: Octaves) -> Array:
+        differences = octaves.allocate()
+        for first in octaves.firsts:
             last = first + LEVELS_PER_OCTAVE - 1
-            start = space.levels[last]["start"]
+            start = octaves.levels[last]["start"]
             # The last difference needs one more level, which it then replaces.
-            blur_flat(space.pixels[start:], differences[start:], space.view(last).shape, _LAST_BLUR)
+            blur_flat(
+                octaves.pixels[start:], differences[start:], octaves.view(last).shape, _LAST_BLUR
+            )
             for index in range(first, last + 1):
-                target = space.view(index, differences)
-                coarser = target if index == last else space.view(index + 1)
-                np.abs(np.subtract(coarser, space.view(index), out=target), out=target)
-        frames, response = scale_space_peaks(
-            space,
+                target = octaves.view(index, differences)
+                coarser = target if index == last else octaves.view(index + 1)
+                np.abs(np.subtract(coarser, octaves.view(index), out=target), out=target)
+        peaks = octave_peaks(
+            octaves,
             scan_source,
             self.threshold / _GAIN,
             source=differences,
             edge_ratio=self.edge_ratio,
         )
-        frames[:, :, :2] *= math.sqrt(SCALE_STEP)
-        return frames, response * _GAIN
+        return peaks * [1, 1, math.sqrt(SCALE_STEP), _GAIN]

@@ -10,8 +10,8 @@ import numpy as np
 
 from covaria.compiled.jit import inline, kernel, subroutine
 from covaria.compiled.vector import LANES, bits, load, maximum, store
-from covaria.features import RADIUS_PER_SIGMA, Array, circular_frames
-from covaria.imaging.scale_space import FIRST_OCTAVE, LEVELS_PER_OCTAVE, SCALE_STEP, ScaleSpace
+from covaria.features import Array
+from covaria.imaging.scale_space import LEVELS_PER_OCTAVE, SCALE_STEP, Octaves
 
 _ROWS = 3
 _EDGE = 2  # A response needs a pixel on each side, and so does a maximum of it.
@@ -24,10 +24,11 @@ _LAPLACIAN_REACH = 2.0
 
 
 class Search(NamedTuple):
-    """The inputs and buffers of one search over a scale space."""
+    """The inputs and buffers of one search over some octaves."""
 
     pixels: Array
     levels: Array
+    bands: Array
     source: Array  # what the response is computed from, laid out as `pixels` is
     threshold: float
     by_laplacian: bool
@@ -38,44 +39,44 @@ class Search(NamedTuple):
     peaks: Array  # rows of x, y, σ, response
 
 
-def scale_space_peaks(
-    space: ScaleSpace,
+def octave_peaks(
+    octaves: Octaves,
     scan: Callable[[Search], int],
     threshold: float,
     *,
     source: Array | None = None,
     by_laplacian: bool = False,
     edge_ratio: float = np.inf,
-) -> tuple[Array, Array]:
-    """Circular frames and responses of the maxima above a threshold.
+) -> Array:
+    """The maxima above a threshold, as rows of x, y, σ and response.
 
     Args:
-        space: The scale space.
+        octaves: The Gaussian levels.
         scan: A kernel that calls `scan_octaves` with its own response.
         threshold: The least response.
         source: What the response reads, if not the Gaussian levels themselves.
         by_laplacian: Take the scale at which the Laplacian peaks, rather than the response.
         edge_ratio: Drop a maximum that curves this many times more across than along.
     """
-    width = int(space.levels[0]["width"])
+    width = int(octaves.levels[0]["width"])
     search = Search(
-        space.pixels,
-        space.levels,
-        space.pixels if source is None else source,
+        octaves.pixels,
+        octaves.levels,
+        octaves.bands,
+        octaves.pixels if source is None else source,
         float(threshold),
         by_laplacian,
         4 / (edge_ratio + 2 + 1 / edge_ratio) if edge_ratio < np.inf else -np.inf,
         np.zeros((LEVELS_PER_OCTAVE, _ROWS, width + 2 * LANES), np.float32),
         np.empty(width + LANES, np.int32),
         np.empty((_ROWS, _ROWS), np.float32),
-        np.empty((len(space.pixels) // _PIXELS_PER_PEAK, 4)),
+        np.empty((len(octaves.pixels) // _PIXELS_PER_PEAK, 4)),
     )
     count = scan(search)
     if count > len(search.peaks):  # Only a pattern as dense as a fine checkerboard gets here.
         search = search._replace(peaks=np.empty((count, 4)))
         scan(search)
-    peaks = search.peaks[:count]
-    return circular_frames(peaks[:, :2], RADIUS_PER_SIGMA * peaks[:, 2]), peaks[:, 3]
+    return search.peaks[:count]
 
 
 def map_peaks(response: Array, threshold: float) -> tuple[Array, Array]:
@@ -126,21 +127,22 @@ def scan_octaves(search: Search, respond: Callable[[Array, int, int, float, Arra
     """
     count = 0
     skipped = 1 if search.by_laplacian else 0  # The outer levels then need no response.
-    for first in range(FIRST_OCTAVE, len(search.levels), LEVELS_PER_OCTAVE):
-        octave = search.levels[first : first + LEVELS_PER_OCTAVE]
-        width, height = octave[0]["width"], octave[0]["height"]
-        for below in range(1, height - 1):
+    for index in range(len(search.bands)):
+        octave, band = search.levels[index * LEVELS_PER_OCTAVE :], search.bands[index]
+        width, height, top = octave[0]["width"], octave[0]["height"], band[1]
+        first, end = max(band[3] - top, _EDGE), min(band[4] - top, height - _EDGE)
+        for below in range(first - 1, end + 1):
             for place in range(skipped, LEVELS_PER_OCTAVE - skipped):
                 level = octave[place]
                 start, sigma = level["start"] + below * width, level["sigma"] / level["step"]
                 respond(search.source, start, width, sigma, search.rows[place, below % _ROWS])
-            if below > _EDGE:
-                count = _collect_peaks(search, octave, below - 1, count)
+            if below > first:
+                count = _collect_peaks(search, octave, top, below - 1, count)
     return count
 
 
 @subroutine
-def _collect_peaks(search: Search, octave: Array, y: int, count: int) -> int:
+def _collect_peaks(search: Search, octave: Array, top: int, y: int, count: int) -> int:
     rows, columns, peaks = search.rows, search.columns, search.peaks
     reach = _LAPLACIAN_REACH if search.by_laplacian else _OWN_REACH
     for place in range(1, LEVELS_PER_OCTAVE - 1):
@@ -165,7 +167,7 @@ def _collect_peaks(search: Search, octave: Array, y: int, count: int) -> int:
                 continue
             if count < len(peaks):
                 peak = peaks[count]
-                peak[0], peak[1] = (x + dx) * level["step"], (y + dy) * level["step"]
+                peak[0], peak[1] = (x + dx) * level["step"], (top + y + dy) * level["step"]
                 peak[2] = level["sigma"] * SCALE_STEP**rise
                 peak[3] = value
             count += 1

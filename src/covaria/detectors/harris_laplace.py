@@ -5,11 +5,11 @@ from typing import ClassVar
 
 from covaria.detectors.adaptation import ShapeAdaptation
 from covaria.detectors.cornerness import harris_measure, second_moments
-from covaria.detectors.extrema import scale_space_peaks, scan_source
+from covaria.detectors.extrema import octave_peaks, scan_source
 from covaria.detectors.multiscale import ScaleSpaceDetector
 from covaria.errors import require_range
 from covaria.features import Array
-from covaria.imaging.scale_space import OCTAVE_SIGMAS, ScaleSpace
+from covaria.imaging.scale_space import OCTAVE_SIGMAS, Octaves
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,16 +31,14 @@ class HarrisLaplace(ScaleSpaceDetector):
         super().__post_init__()
         require_range("alpha", self.alpha, 0, 0.25)
 
-    def peaks(self, space: ScaleSpace) -> tuple[Array, Array]:
-        corners = space.allocate()
-        for first in space.octaves:
+    def peaks(self, octaves: Octaves) -> Array:
+        corners = octaves.allocate()
+        for first in octaves.firsts:
             for place in range(1, len(OCTAVE_SIGMAS) - 1):
-                moments = second_moments(space.view(first + place - 1), OCTAVE_SIGMAS[place])
+                moments = second_moments(octaves.view(first + place - 1), OCTAVE_SIGMAS[place])
                 measure = harris_measure(moments, self.alpha, gain=OCTAVE_SIGMAS[place - 1] ** 4)
-                space.view(first + place, corners)[:] = measure
-        return scale_space_peaks(
-            space, scan_source, self.threshold, source=corners, by_laplacian=True
-        )
+                octaves.view(first + place, corners)[:] = measure
+        return octave_peaks(octaves, scan_source, self.threshold, source=corners, by_laplacian=True)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,10 +6,10 @@ from typing import ClassVar
 from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, load, store
 from covaria.detectors.adaptation import ShapeAdaptation
-from covaria.detectors.extrema import Search, scale_space_peaks, scan_octaves
+from covaria.detectors.extrema import Search, octave_peaks, scan_octaves
 from covaria.detectors.multiscale import ScaleSpaceDetector
 from covaria.features import Array
-from covaria.imaging.scale_space import ScaleSpace
+from covaria.imaging.scale_space import Octaves
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +21,8 @@ class HessianAffine(ScaleSpaceDetector):
     threshold: float = 2e-4
     adaptation: ShapeAdaptation | None = field(default_factory=ShapeAdaptation)
 
-    def peaks(self, space: ScaleSpace) -> tuple[Array, Array]:
-        return scale_space_peaks(space, _scan, self.threshold)
+    def peaks(self, octaves: Octaves) -> Array:
+        return octave_peaks(octaves, _scan, self.threshold)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,8 +33,8 @@ class HessianLaplace(ScaleSpaceDetector):
 
     threshold: float = 2e-4
 
-    def peaks(self, space: ScaleSpace) -> tuple[Array, Array]:
-        return scale_space_peaks(space, _scan, self.threshold, by_laplacian=True)
+    def peaks(self, octaves: Octaves) -> Array:
+        return octave_peaks(octaves, _scan, self.threshold, by_laplacian=True)
 
 
 @kernel

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, absolute, load, store
-from covaria.detectors.extrema import Search, scale_space_peaks, scan_octaves
+from covaria.detectors.extrema import Search, octave_peaks, scan_octaves
 from covaria.detectors.laplacian import LaplacianDetector
 from covaria.features import Array
-from covaria.imaging.scale_space import ScaleSpace
+from covaria.imaging.scale_space import Octaves
 
 
 @dataclass(frozen=True, kw_only=True)
 class LaplacianOfGaussian(LaplacianDetector):
     """Extrema of σ² (Lxx + Lyy) over position and scale."""
 
-    def peaks(self, space: ScaleSpace) -> tuple[Array, Array]:
-        return scale_space_peaks(space, _scan, self.threshold, edge_ratio=self.edge_ratio)
+    def peaks(self, octaves: Octaves) -> Array:
+        return octave_peaks(octaves, _scan, self.threshold, edge_ratio=self.edge_ratio)
 
 
 @kernel

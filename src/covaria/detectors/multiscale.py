@@ -12,8 +12,8 @@ from covaria.detectors.base import Detector
 from covaria.detectors.duplicates import Separation
 from covaria.detectors.selection import Selection
 from covaria.errors import require
-from covaria.features import RADIUS_PER_SIGMA, Array, Features
-from covaria.imaging.scale_space import ScaleSpace
+from covaria.features import RADIUS_PER_SIGMA, Array, Features, circular_frames
+from covaria.imaging.scale_space import Octaves
 from covaria.imaging.scene import Scene
 
 # One structure often peaks at several neighbouring scales, which then compete in matching.
@@ -44,22 +44,23 @@ class ScaleSpaceDetector(Detector):
         require(self.threshold >= 0, "threshold must not be negative")
 
     @abstractmethod
-    def peaks(self, space: ScaleSpace) -> tuple[Array, Array]:
-        """The circular frames and the responses of all peaks above the threshold."""
+    def peaks(self, octaves: Octaves) -> Array:
+        """The peaks above the threshold, as rows of x, y, σ and response."""
 
     def find(self, scene: Scene, selection: Selection) -> Features:
         space = scene.scale_space
-        frames, response = self.peaks(space)
+        peaks = np.concatenate(space.map_octaves(self.peaks))
+        x, y, sigma, response = peaks.T
         if self.discount:
-            response = response * _reliability(frames, scene.size) ** self.degree
+            response = response * _reliability(x, y, sigma, scene.size) ** self.degree
+        frames = circular_frames(peaks[:, :2], RADIUS_PER_SIGMA * sigma)
         refine = None if self.adaptation is None else partial(self.adaptation.adapt, space)
         return selection.choose(frames, response, refine=refine, separation=_SEPARATION)
 
 
-def _reliability(circles: Array, size: tuple[int, int]) -> Array:
-    """The share of each circle's contrast that counts, in 0..1."""
-    sigma, x, y = circles[:, 0, 0] / RADIUS_PER_SIGMA, circles[:, 0, 2], circles[:, 1, 2]
+def _reliability(x: Array, y: Array, sigma: Array, size: tuple[int, int]) -> Array:
+    """The share of each peak's contrast that counts, in 0..1."""
     margin = np.minimum(np.minimum(x, size[0] - 1 - x), np.minimum(y, size[1] - 1 - y))
     cube = sigma * sigma * sigma
-    coarse = cube / np.hypot(cube, _RELIABLE_SIGMA**3)
+    coarse = cube / np.sqrt(cube * cube + _RELIABLE_SIGMA**6)
     return coarse * np.minimum(margin / (_RELIABLE_MARGIN * sigma), 1)

@@ -4,11 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-import numpy as np
-
 from covaria import detectors
 from covaria.detectors.base import Detector
-from covaria.detectors.selection import Selection
+from covaria.detectors.selection import Selection, strongest_first
 from covaria.errors import look_up, require
 from covaria.features import Array, Features
 from covaria.imaging.reading import ImageLike, read_image
@@ -82,6 +80,6 @@ class _FunctionDetector(Detector):
     def find(self, scene: Scene, selection: Selection) -> Features:
         found = self.function(scene.grey)
         require(isinstance(found, Features), "a detector function must return Features")
-        ranked = np.argsort(-found.response, kind="stable")
+        ranked = strongest_first(found.response)
         ranked = ranked[selection.admits(found.centres[ranked])]
         return replace(found[ranked[: selection.max_features]], image_size=scene.size)

@@ -60,13 +60,18 @@ class Selection:
         within `separation` of a stronger one is dropped. A smaller budget always gives
         the first rows of a larger one.
         """
-        waiting = np.argsort(-response, kind="stable")
-        waiting = waiting[self.admits(frames[:, :, 2])[waiting]]
-        budget = len(waiting) if self.max_features is None else self.max_features
-        kept, kept_frames = waiting[:0], frames[:0]
-        while len(kept) < budget and len(waiting):
-            # Some candidates drop out, and a few spare ones are cheaper than another round.
-            batch, waiting = np.split(waiting, [(budget - len(kept)) * 9 // 8 + 8])
+        ranked = strongest_first(response)
+        budget = len(ranked) if self.max_features is None else self.max_features
+        seeds, kept, kept_frames, examined = ranked[:0], ranked[:0], frames[:0], 0
+        while len(kept) < budget and examined < len(ranked):
+            # Many candidates drop out. The share kept so far tells how many more are needed.
+            wanted = (budget - len(kept)) * (examined + 2) // (len(kept) + 2) * 9 // 8 + 8
+            batch, examined = ranked[examined : examined + wanted], examined + wanted
+            batch = batch[self.admits(frames[batch, :, 2])]
+            if merge and refine is not None:  # Copies would be refined to one region.
+                known, seeds = len(seeds), np.concatenate([seeds, batch])
+                seeds = seeds[distinct_regions(frames[seeds], self.image_size, separation)]
+                batch = seeds[known:]
             batch_frames = frames[batch]
             if refine is not None:
                 batch_frames, usable = refine(batch_frames)
@@ -78,3 +83,11 @@ class Selection:
                 distinct = distinct_regions(kept_frames, self.image_size, separation)
                 kept, kept_frames = kept[distinct], kept_frames[distinct]
         return Features(kept_frames[:budget], response[kept[:budget]], self.image_size)
+
+
+def strongest_first(response: Array) -> Array:
+    """The order of falling float32 responses, with equal ones as they were."""
+    # One integer holds both response and row. Sorting those is far faster than a stable argsort.
+    bits = (np.float32(0) - response.astype(np.float32)).view(np.int32).astype(np.int64)
+    rising = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
+    return np.sort(rising << 32 | np.arange(len(bits))) & 0xFFFFFFFF

@@ -7,6 +7,7 @@ that is still missing with a 3 × 3 stencil in the patch.
 """
 
 import math
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
@@ -26,6 +27,7 @@ from covaria.compiled.vector import (
 )
 from covaria.features import Array
 from covaria.imaging.scale_space import ScaleSpace
+from covaria.parallel import map_tasks
 
 Affine: TypeAlias = tuple[float, float, float, float, float, float]
 """a, b, x, c, d, y of the frame [[a, b, x], [c, d, y]]."""
@@ -35,17 +37,19 @@ PATCH_BLUR = 0.75
 
 SMALLEST_PATCH = LANES
 
-_WIDEST_TAP_SPACING = 2.5  # in units of the level's blur; wider taps alias
+_WIDEST_TAP_SPACING = 3.0  # in units of the level's blur; wider taps alias
 _MOST_TAPS = 8
 _MOST_STENCIL_VARIANCE = 0.5  # beyond this, three taps no longer smooth
 _BILINEAR_VARIANCE = 1 / 6
+_STRIP_ROWS = 64
+_FEW_REGIONS = 256
 
 
 class Sampler(NamedTuple):
     """What `sample_patch` reads, and its scratch space. One thread may use it at a time."""
 
     pixels: Array
-    ladder: Array
+    levels: Array
     size: int
     grid: Array  # (2, n): u and v of every sample, a border of one included
     offsets: Array
@@ -57,7 +61,7 @@ class Sampler(NamedTuple):
         """A sampler of `size` × `size` patches, at least `SMALLEST_PATCH` wide."""
         grid = _grid(size)
         offsets, samples = np.empty(grid.shape[1], np.int32), np.empty_like(grid[0])
-        return cls(space.pixels, space.ladder, size, grid, offsets, np.empty_like(grid), samples)
+        return cls(space.pixels, space.levels, size, grid, offsets, np.empty_like(grid), samples)
 
 
 @cache
@@ -76,6 +80,27 @@ def sample_patches(space: ScaleSpace, frames: Array, size: int, magnification: f
     spacing = 2 * magnification / size
     _sample_all(Sampler.of(space, size), np.array(frames, np.float64, order="C"), spacing, patches)
     return patches
+
+
+def map_regions(
+    space: ScaleSpace, work: Callable[[Array], Sequence[Array]], frames: Array, at_once: int = 2048
+) -> list[Array]:
+    """Run `work` on some frames at a time, on the image's threads, and join the arrays it returns.
+
+    Their rows are in the order of `frames`. Neighbours go together, as they read the same pixels.
+    """
+    if len(frames) <= _FEW_REGIONS:
+        return list(work(frames))
+    x, y = frames[:, :, 2].T
+    order = np.argsort(y // _STRIP_ROWS * space.levels[0]["width"] + x)
+    runs = np.array_split(order, -(-len(order) // at_once))
+    joined: list[Array] = []
+    results = map_tasks(lambda rows: work(frames[rows]), runs, space.workers)
+    for rows, parts in zip(runs, results, strict=True):
+        joined = joined or [np.empty((len(order), *part.shape[1:]), part.dtype) for part in parts]
+        for whole, part in zip(joined, parts, strict=True):
+            whole[rows] = part
+    return joined
 
 
 @kernel
@@ -98,9 +123,9 @@ def sample_patch(sampler: Sampler, frame: Affine, patch: Array) -> None:
     long, short, u, v = _axes(a, b, c, d)
     wanted = max(PATCH_BLUR * short, long / (_MOST_TAPS * _WIDEST_TAP_SPACING))
     rung = 0
-    while rung + 1 < len(sampler.ladder) and sampler.ladder[rung + 1]["sigma"] <= wanted:
+    while rung + 1 < len(sampler.levels) and sampler.levels[rung + 1]["sigma"] <= wanted:
         rung += 1
-    level = sampler.ladder[rung]
+    level = sampler.levels[rung]
     variance = level["sigma"] ** 2 + _BILINEAR_VARIANCE * level["step"] ** 2
     taps = int(min(long / (_WIDEST_TAP_SPACING * math.sqrt(variance)) + 1, _MOST_TAPS))
 

@@ -1,118 +1,113 @@
-"""The Gaussian scale space: octaves of ever more blurred levels, in one flat array.
+"""The Gaussian scale space.
 
-Each octave takes every second pixel of the one before, starting with the first, so pixel
-(x, y) of a level lies at (x, y) · step in the image, with no half-pixel shift.
+Patches are sampled from levels that are blurred by about one of their own pixels, and those are
+kept. Detectors need four times as many pixels for each scale, so their levels are made a band of
+rows at a time, and dropped.
 """
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from covaria.compiled.jit import kernel
 from covaria.features import Array
-from covaria.imaging.filters import BLOCK, blur_into, gaussian_taps, row_buffer
+from covaria.imaging.levels import Layout, Levels
+from covaria.parallel import map_tasks
 
-LEVELS_PER_DOUBLING = 3
-LEVELS_PER_OCTAVE = LEVELS_PER_DOUBLING + 2  # A peak needs a level above and one below it.
-SCALE_STEP = 2 ** (1 / LEVELS_PER_DOUBLING)
+T = TypeVar("T")
+
+SCALE_STEP = 2 ** (1 / 3)
+LEVELS_PER_OCTAVE = 5  # Three make a doubling; a peak needs a level above and one below it.
 OCTAVE_SIGMAS = tuple(1.6 * SCALE_STEP**level for level in range(LEVELS_PER_OCTAVE))
-"""The blur of each level of an octave, in that octave's pixels."""
+"""The blur of each level that detectors search, in its octave's pixels."""
 
-FINE_SIGMAS = (0.5, 1.0)
-"""The levels before the first octave: the image as a camera leaves it, and one for sampling."""
-
-FIRST_OCTAVE = len(FINE_SIGMAS)
-
-LEVEL = np.dtype(
-    [("start", "i8"), ("width", "i8"), ("height", "i8"), ("step", "f8"), ("sigma", "f8")]
-)
-"""Where a level lies in the flat array; its pixel spacing and blur, both in image pixels."""
-
-_SMALLEST_SIDE = 4  # of the last octave's longer side: coarse enough for any patch
-_GAP = np.arange(1, BLOCK + 1)
+_BASE = OCTAVE_SIGMAS[0]
+_FULL_SIZE_SIGMAS = 0.5, 1.0, _BASE  # A camera is taken to leave a blur of 0.5.
+_REDUCED_SIGMAS = _BASE / 2, _BASE / SCALE_STEP**2, _BASE / SCALE_STEP, _BASE
+_SMALLEST_SIDE = 4  # of the last level's longer side: coarse enough for any patch
+_SMALLEST_SEARCHED_SIDE = 5
+_BAND_ROWS = 384
+_BAND_PIXELS = 2**20
+_MARGIN = 28  # rows: five times the largest blur that a detector adds up
 
 
-class ScaleSpace:
-    """An image at every scale.
+class Band(NamedTuple):
+    """Some rows of one octave."""
 
-    Attributes:
-        pixels: All levels, flat, with spare elements at the end that vector loads may touch.
-        levels: One `LEVEL` a level: those of `FINE_SIGMAS`, then `LEVELS_PER_OCTAVE` an octave.
-        ladder: The levels to sample from: one for each blur, in rising order, each the smallest.
-    """
+    base: int  # the kept level that the octave starts from
+    top: int  # the first row that is held, margin included
+    bottom: int
+    first: int  # the first row whose peaks belong to this band
+    end: int
 
-    def __init__(self, size: tuple[int, int], write_image: Callable[[Array], object]) -> None:
-        """`write_image` fills the (height, width) array that it is given, which saves a copy."""
-        self.levels, self.ladder = _layout(*size)
-        self.pixels = self.allocate()
-        write_image(self.view(0))
-        _build(self.pixels, self.levels, _TAPS, _TAP_ENDS, row_buffer(size[0], len(_TAPS)))
+
+class Octaves(Levels):
+    """`LEVELS_PER_OCTAVE` levels for each of some bands."""
+
+    def __init__(self, space: "ScaleSpace", layout: Layout, bands: Array) -> None:
+        super().__init__(layout)
+        self.bands = bands
+        for first, (base, top, bottom, _, _) in zip(self.firsts, bands.tolist(), strict=True):
+            self.view(first)[:] = space.view(base)[top:bottom]
+        self.derive()
 
     @property
-    def octaves(self) -> range:
-        """The index of each octave's first level."""
-        return range(FIRST_OCTAVE, len(self.levels), LEVELS_PER_OCTAVE)
-
-    def allocate(self) -> Array:
-        """An array laid out as `pixels` is, whose levels are still to be filled."""
-        start, width, height, _, _ = self.levels[-1].item()
-        end = start + width * height
-        pixels = np.empty(end + width + BLOCK, np.float32)
-        # Loads that run past a level discard or weigh by 0 what they read, so it must be finite.
-        pixels[self.levels["start"][1:, None] - _GAP] = 0
-        pixels[end:] = 0
-        return pixels
-
-    def view(self, index: int, pixels: Array | None = None) -> Array:
-        """One level as a (height, width) array, of `pixels` or of an array laid out like it."""
-        start, width, height, _, _ = self.levels[index].item()
-        flat = self.pixels if pixels is None else pixels
-        return flat[start : start + width * height].reshape(height, width)
+    def firsts(self) -> range:
+        """The index of each band's first level."""
+        return range(0, len(self.levels), LEVELS_PER_OCTAVE)
 
 
-@lru_cache(maxsize=16)
-def _layout(width: int, height: int) -> tuple[Array, Array]:
-    rows = [(0, width, height, 1.0, sigma) for sigma in FINE_SIGMAS]
-    ladder = list(range(FIRST_OCTAVE))
-    step = 1.0
-    while step == 1 or max(width, height) >= _SMALLEST_SIDE:
-        ladder += range(len(rows), len(rows) + LEVELS_PER_DOUBLING)
-        rows += [(0, width, height, step, step * sigma) for sigma in OCTAVE_SIGMAS]
+class ScaleSpace(Levels):
+    """An image at ever more blur, to sample patches from and to search for regions.
+
+    Attributes:
+        workers: How many threads share the work on this image.
+    """
+
+    workers = 1
+
+    def __init__(
+        self, size: tuple[int, int], write_image: Callable[[Array], object], workers: int = 1
+    ) -> None:
+        """`write_image` fills the (height, width) array that it is given, which saves a copy."""
+        layout, self._searches = _plan(*size)
+        super().__init__(layout)
+        self.workers = workers
+        write_image(self.view(0))
+        self.derive()
+
+    def map_octaves(self, search: Callable[[Octaves], T]) -> list[T]:
+        """The results of `search` on groups of bands that hold every octave's rows once."""
+        groups = self._searches
+        return list(map_tasks(lambda group: search(Octaves(self, *group)), groups, self.workers))
+
+
+@lru_cache(maxsize=64)
+def _plan(width: int, height: int) -> tuple[Layout, list[tuple[Layout, Array]]]:
+    """The kept levels, and the groups of bands: one for a small image, many for a large one."""
+    kept = [(width, height, 1.0, sigma) for sigma in _FULL_SIZE_SIGMAS]
+    bands, step = list(_bands(len(kept) - 1, width, height)), 1.0
+    while max(width, height) >= 2 * _SMALLEST_SIDE:
         width, height, step = (width + 1) // 2, (height + 1) // 2, step * 2
-    levels = np.array(rows, LEVEL)
-    levels["start"][1:] = np.cumsum(levels["width"] * levels["height"] + BLOCK)[:-1]
-    return levels, levels[ladder]
+        kept += [(width, height, step, step * sigma) for sigma in _REDUCED_SIGMAS]
+        if min(width, height) >= _SMALLEST_SEARCHED_SIDE:
+            bands += _bands(len(kept) - 1, width, height)
+
+    searches, group, levels, pixels = [], [], [], 0
+    for band in bands:
+        width, _, step, _ = kept[band.base]
+        group.append(band)
+        levels += [(width, band.bottom - band.top, step, step * sigma) for sigma in OCTAVE_SIGMAS]
+        pixels += width * (band.bottom - band.top)
+        if pixels >= _BAND_PIXELS or band is bands[-1]:
+            searches.append((Layout(levels), np.array(group)))
+            group, levels, pixels = [], [], 0
+    return Layout(kept), searches
 
 
-def _blur_steps() -> tuple[Array, Array]:
-    """The taps from each level to the next, up to the first octave's last, and where each ends."""
-    variances = np.diff(np.square([*FINE_SIGMAS, *OCTAVE_SIGMAS]))
-    taps = [gaussian_taps(math.sqrt(variance)) for variance in variances]
-    return np.concatenate(taps), np.cumsum([0, *map(len, taps)])
-
-
-_TAPS, _TAP_ENDS = _blur_steps()
-
-
-@kernel
-def _build(pixels: Array, levels: Array, taps: Array, tap_ends: Array, row: Array) -> None:
-    place = 0  # of the level's twin in the first octave, which needs the same taps
-    for index in range(1, len(levels)):
-        level = levels[index]
-        width, height, target = level["width"], level["height"], pixels[level["start"] :]
-        if level["step"] == levels[index - 1]["step"]:
-            source = pixels[levels[index - 1]["start"] :]
-            blur_into(
-                source, target, width, height, taps[tap_ends[place] : tap_ends[place + 1]], row
-            )
-            place += 1
-        else:
-            doubled = levels[index - LEVELS_PER_OCTAVE + LEVELS_PER_DOUBLING]
-            for y in range(height):
-                source = pixels[doubled["start"] + 2 * y * doubled["width"] :]
-                target_row = target[y * width :]
-                for x in range(width):
-                    target_row[x] = source[2 * x]
-            place = FIRST_OCTAVE
+def _bands(base: int, width: int, height: int) -> Iterator[Band]:
+    count = max(height // max(_BAND_ROWS, _BAND_PIXELS // width), 1)
+    for index in range(count):
+        first, end = height * index // count, height * (index + 1) // count
+        yield Band(base, max(first - _MARGIN, 0), min(end + _MARGIN, height), first, end)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from covaria.errors import require
+from covaria.errors import require, require_count
 from covaria.features import Array, Features
 from covaria.imaging.reading import ImageLike, read_image
 
@@ -19,13 +19,16 @@ class Scene:
     """An image, read once. Pass it in place of the image and calls share one scale space.
 
     Attributes:
+        workers: How many threads share the work on this image. Results do not depend on it.
         grey: (height, width) float32 in 0..1, as `read_image` gives it.
         size: (width, height).
         mean: The mean of `grey`.
         gain: 1 over the standard deviation of `grey`, or 0 for a flat image.
     """
 
-    def __init__(self, image: ImageLike) -> None:
+    def __init__(self, image: ImageLike, workers: int = 1) -> None:
+        require_count("workers", workers)
+        self.workers = workers
         self.grey = read_image(image)
         self.size = (self.grey.shape[1], self.grey.shape[0])
         self.mean = float(self.grey.mean())
@@ -64,5 +67,5 @@ class Scene:
         if self._scale_space is None:
             from covaria.imaging.scale_space import ScaleSpace
 
-            self._scale_space = ScaleSpace(self.size, self.standardised)
+            self._scale_space = ScaleSpace(self.size, self.standardised, self.workers)
         return self._scale_space

@@ -1,0 +1,96 @@
+"""Several blurred copies of an image in one flat array, which a kernel can take whole."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from covaria.compiled.jit import kernel
+from covaria.features import Array
+from covaria.imaging.filters import BLOCK, blur_into, gaussian_taps, row_buffer
+
+LEVEL = np.dtype(
+    [("start", "i8"), ("width", "i8"), ("height", "i8"), ("step", "f8"), ("sigma", "f8")]
+)
+"""Where a level lies in the flat array; its pixel spacing and blur, both in image pixels."""
+
+_MOST_TAPS = 10
+_GAP = np.arange(1, BLOCK + 1)
+
+
+class Layout:
+    """The place of each level, and the blur that makes it from the one before.
+
+    A level is (width, height, step, σ). One with the step of the level before and a larger σ is
+    that level blurred. One with twice the step and the same σ takes every second pixel, starting
+    with the first. So pixel (x, y) always lies at (x, y) · step, with no half-pixel shift.
+    Any other level is the caller's to fill.
+    """
+
+    def __init__(self, levels: Sequence[tuple[int, int, float, float]]) -> None:
+        self.levels = np.array([(0, *level) for level in levels], LEVEL)
+        ends = np.cumsum(self.levels["width"] * self.levels["height"] + BLOCK)
+        self.levels["start"][1:] = ends[:-1]
+        self.gaps = (ends[:, None] - _GAP).ravel()
+        self.width = int(self.levels["width"].max())
+        self.size = int(ends[-1]) + self.width
+        self.taps = np.zeros((len(levels), _MOST_TAPS), np.float32)
+        for index in range(1, len(levels)):
+            (*_, step_before, sigma_before), (*_, step, sigma) = levels[index - 1 : index + 1]
+            if step == step_before and sigma > sigma_before:
+                self.taps[index] = _taps_between(sigma_before / step, sigma / step)
+
+
+@cache
+def _taps_between(finer: float, coarser: float) -> Array:
+    taps = gaussian_taps(math.sqrt(coarser**2 - finer**2))
+    return np.pad(taps, (0, _MOST_TAPS - len(taps)))
+
+
+class Levels:
+    """The levels of a `Layout`.
+
+    Attributes:
+        pixels: All levels, flat, with spare elements after each that vector loads may touch.
+        levels: One `LEVEL` for each.
+    """
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self.levels = layout, layout.levels
+        self.pixels = self.allocate()
+
+    def allocate(self) -> Array:
+        """An array laid out as `pixels` is, whose levels are still to be filled."""
+        pixels = np.empty(self._layout.size, np.float32)
+        # Loads that run past a level discard or weigh by 0 what they read, so it must be finite.
+        pixels[self._layout.gaps] = pixels[-self._layout.width :] = 0
+        return pixels
+
+    def view(self, index: int, pixels: Array | None = None) -> Array:
+        """One level as a (height, width) array, of `pixels` or of an array laid out like it."""
+        start, width, height, _, _ = self.levels[index].item()
+        flat = self.pixels if pixels is None else pixels
+        return flat[start : start + width * height].reshape(height, width)
+
+    def derive(self) -> None:
+        """Compute every level that follows from the one before it."""
+        row = row_buffer(self._layout.width, _MOST_TAPS)
+        _derive(self.pixels, self.levels, self._layout.taps, row)
+
+
+@kernel
+def _derive(pixels: Array, levels: Array, taps: Array, row: Array) -> None:
+    for index in range(1, len(levels)):
+        before, level = levels[index - 1], levels[index]
+        source, target = pixels[before["start"] :], pixels[level["start"] :]
+        width, height, count = level["width"], level["height"], 0
+        while count < _MOST_TAPS and taps[index, count] > 0:
+            count += 1
+        if count:
+            blur_into(source, target, width, height, taps[index, :count], row)
+        elif level["step"] == 2 * before["step"] and level["sigma"] == before["sigma"]:
+            for y in range(height):
+                source_row, target_row = source[2 * y * before["width"] :], target[y * width :]
+                for x in range(width):
+                    target_row[x] = source_row[2 * x]
