@@ -44,7 +44,11 @@ class Layout:
 
 @cache
 def _taps_between(finer: float, coarser: float) -> Array:
-    taps = gaussian_taps(math.sqrt(coarser**2 - finer**2))
+    variance = coarser**2 - finer**2
+    taps = gaussian_taps(math.sqrt(variance))
+    # Sampling a narrow Gaussian, or cutting off a wide one, loses a little of its variance.
+    lost = variance - 2 * taps @ np.arange(len(taps)) ** 2
+    taps[:2] += [-lost, lost / 2]
     return np.pad(taps, (0, _MOST_TAPS - len(taps)))
 
 
