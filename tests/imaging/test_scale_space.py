@@ -23,14 +23,17 @@ def test_blur_equals_scipys(height, width, sigma):
 
 
 def test_every_level_is_the_image_at_its_stated_blur_and_place():
-    # Flat at the border, where blurring in steps differs, and with no edge sharper than a lens's.
-    scene = Scene(ndimage.gaussian_filter(np.pad(texture(91, 120), 60, constant_values=0.5), 1))
+    # Flat at the border, where blurring in steps differs from blurring once.
+    scene = Scene(np.pad(texture(91, 120), 60, constant_values=0.5))
     for levels in (scene.scale_space, *scene.scale_space.map_octaves(lambda octaves: octaves)):
         for index in np.flatnonzero(levels.levels["step"] <= 4):
             *_, step, sigma = levels.levels[index].item()
             extra, step = np.sqrt(sigma**2 - 0.25), int(step)
             expected = ndimage.gaussian_filter(scene.standardised(), extra, mode="nearest")
-            assert_allclose(levels.view(index), expected[::step, ::step], atol=0.01)
+            # A reduced level with a blur of about one pixel keeps a little aliasing at an edge.
+            aliased = step > 1 and sigma < 1.5 * step
+            tolerance = 0.025 if aliased else 0.01
+            assert_allclose(levels.view(index), expected[::step, ::step], atol=tolerance)
 
 
 @pytest.mark.parametrize("detector", ["hessian-affine", "dog", "harris-laplace"])
