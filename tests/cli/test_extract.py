@@ -46,10 +46,10 @@ def test_files_and_lists_are_named_from_a_common_folder(command):
     Path("images/list.txt").write_bytes(b"\xef\xbb\xbf# mine\r\nmore/a.png \r\n\r\nmore/a.png\r\n")
     command("extract", "images/list.txt", "--out", "listed")
     command("extract", "images/a.png", "images/more/a.png", "--out", "given")
-    command("extract", "images/a.png", "--out", "rooted", "--root", ".")
+    command("extract", "images/a.png", "--out", "rooted.v2/", "--root", ".")
     assert sorted(files("listed")) == ["more/a.png.npz"]
     assert sorted(files("given")) == ["a.png.npz", "more/a.png.npz"]
-    assert sorted(files("rooted")) == ["images/a.png.npz"]
+    assert sorted(files("rooted.v2")) == ["images/a.png.npz"]
 
 
 def test_a_size_cap_and_a_mask_work_in_original_pixels(command):
@@ -100,6 +100,7 @@ def test_unusable_files_are_reported_and_the_rest_is_written(command):
         ("notes.txt --out out", "notes.txt, line 1: no image"),
         ("notes.npz --out out.npz", "not an image"),
         ("images --out out.npz", "need a folder"),
+        ("images --out empty --format hloc", "needs a file's name"),
         ("images --out out --format csv", "unknown format 'csv'"),
         ("images --out out --detector sift", "unknown detector 'sift'"),
         ("images --out out --match", "matches need"),

@@ -6,12 +6,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
+from typing import TypeAlias
 
 from covaria.batch.extraction import Extracted, Extraction, extract_each
 from covaria.batch.files import Skipped
 from covaria.batch.pairs import Pair, Pairing, match_pairs
 from covaria.batch.progress import Progress, silent
-from covaria.batch.sources import DRAWING_SUFFIX, Sources, find_sources
+from covaria.batch.sources import DRAWING_SUFFIX, find_sources
 from covaria.descriptors.registry import as_descriptor
 from covaria.errors import CovariaError, look_up, require
 from covaria.formats.colmap import open_colmap, require_colmap_descriptor
@@ -21,6 +22,8 @@ from covaria.formats.output import PathLike, result_folder
 from covaria.formats.replacing import features_file, picture_file
 from covaria.formats.store import Store
 from covaria.parallel import Workers
+
+_Save: TypeAlias = Callable[[str, Extracted], None]
 
 SUFFIXES = {"npz": ".npz", "oxford": ".txt", "oxford2": ".txt", "colmap": ".db", "hloc": ".h5"}
 _STORES = ("colmap", "hloc")
@@ -75,10 +78,13 @@ def extract_files(
         workers: A number of threads, or an executor.
         progress: Called with a stage's name, its finished steps and its total.
     """
+    is_folder = os.fspath(out).endswith(("/", os.sep)) or Path(out).is_dir()
     out, settings = Path(out), extraction or Extraction()
-    format = format or _format_of(out) or "npz"
+    implied = None if is_folder else _format_of(out)
+    format = format or implied or "npz"
     look_up("format", format, SUFFIXES)
     require(pairing is None or format in _STORES, "matches need the format colmap or hloc")
+    require(not (is_folder and format in _STORES), f"{format} needs a file's name, not {out}")
     require(not single_camera or format == "colmap", "a single camera needs the format colmap")
     inputs = [images] if isinstance(images, str | os.PathLike) else images
     sources = find_sources(inputs, root, settings.mask)
@@ -96,10 +102,13 @@ def extract_files(
             _check_names(store, names, pairing)
             export.kept = [name for name in names if store.has_features(name)]
             names = [name for name in names if not store.has_features(name)]
-            save = _store_saver(stack, export, store, names, bool(settings.draw))
+            save = _store_saver(stack, export, store, names, bool(settings.draw and names))
+        elif sources.single and out.suffix and not is_folder:
+            save = _file_saver(stack, export, format, bool(settings.draw))
         else:
-            save = _file_saver(stack, export, format, sources, bool(settings.draw))
-        outcomes = extract_each(sources.root, names, settings, workers, progress)
+            require(not implied, f"several images need a folder, but {out} is a file's name")
+            save = _folder_saver(stack, out, format, names)
+        outcomes = extract_each(sources.root, names, settings, workers, progress) if names else []
         for name, outcome in zip(names, outcomes, strict=True):
             if isinstance(outcome, Skipped):
                 export.skipped.append(outcome)
@@ -116,29 +125,27 @@ def extract_files(
 
 def _format_of(out: Path) -> str | None:
     named = (name for name, suffix in SUFFIXES.items() if suffix == out.suffix.lower())
-    return None if out.is_dir() else next(named, None)
+    return next(named, None)
 
 
-def _file_saver(
-    stack: ExitStack, export: Export, format: str, sources: Sources, draw: bool
-) -> Callable[[str, Extracted], None]:
-    out, suffix = export.outputs[0], SUFFIXES[format]
-    if sources.single and out.suffix and not out.is_dir():
-        file = stack.enter_context(features_file(out, format))
-        if draw:
-            export.outputs.append(out.with_suffix(DRAWING_SUFFIX))
-            picture = stack.enter_context(picture_file(export.outputs[-1]))
+def _file_saver(stack: ExitStack, export: Export, format: str, draw: bool) -> _Save:
+    file = stack.enter_context(features_file(export.outputs[0], format))
+    if draw:
+        export.outputs.append(export.outputs[0].with_suffix(DRAWING_SUFFIX))
+        picture = stack.enter_context(picture_file(export.outputs[-1]))
 
-        def save_one(name: str, found: Extracted) -> None:
-            FORMATS[format].write(file, found.features)
-            if found.drawing:
-                picture.write_bytes(found.drawing)
+    def save(name: str, found: Extracted) -> None:
+        FORMATS[format].write(file, found.features)
+        if found.drawing:
+            picture.write_bytes(found.drawing)
 
-        return save_one
+    return save
 
-    require(not _format_of(out), f"several images need a folder, but {out} is a file's name")
+
+def _folder_saver(stack: ExitStack, out: Path, format: str, names: list[str]) -> _Save:
+    suffix = SUFFIXES[format]
     # A drawing from an earlier run would no longer show these features, so it goes.
-    files = [name + ending for name in sources.names for ending in (suffix, DRAWING_SUFFIX)]
+    files = [name + ending for name in names for ending in (suffix, DRAWING_SUFFIX)]
     drafts = stack.enter_context(result_folder(out, "extract", files))
 
     def save(name: str, found: Extracted) -> None:
@@ -151,7 +158,7 @@ def _file_saver(
 
 def _store_saver(
     stack: ExitStack, export: Export, store: Store, names: list[str], draw: bool
-) -> Callable[[str, Extracted], None]:
+) -> _Save:
     if draw:
         export.outputs.append(_beside(export.outputs[0], "-regions"))
         files = [name + DRAWING_SUFFIX for name in names]

@@ -50,6 +50,8 @@ def match_pairs(
     for a, b in reversed(distinct.values()):
         if a in rank and b in rank and not store.has_matches(a, b):
             blocks[rank[a] // _IMAGES_IN_A_BLOCK, rank[b] // _IMAGES_IN_A_BLOCK].append((a, b))
+    if not blocks:
+        return {}
     tasks = (
         (block, {name: store.descriptors(name) for name in set(chain.from_iterable(block))})
         for block in blocks.values()

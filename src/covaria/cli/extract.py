@@ -26,7 +26,7 @@ def run(
         ),
     ],
     out: Annotated[
-        Path,
+        str,  # A Path would lose the slash that marks a folder.
         typer.Option(metavar="PATH", help="A file for one image, colmap or hloc; else a folder."),
     ],
     format: Annotated[
