@@ -12,10 +12,10 @@ from covaria.imaging.patches import Sampler, map_regions, sample_patch, scaled_f
 from covaria.imaging.scale_space import ScaleSpace
 
 _SIZE = 14
-_MAGNIFICATION = 4.0
-_WINDOW = gaussian_window(_SIZE, sigma=3.5, radius=(_SIZE - 1) / 2)
+_MAGNIFICATION = 5.5
+_WINDOW = gaussian_window(_SIZE, sigma=2.5, radius=(_SIZE - 1) / 2)
 _BINS = 5 * LANES
-_SMOOTHING_BINS = 3.0
+_SMOOTHING_BINS = 4.0  # Less gives a more exact peak, but more often the wrong one.
 
 
 def _smoothing() -> Array:

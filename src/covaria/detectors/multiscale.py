@@ -17,7 +17,7 @@ from covaria.imaging.scale_space import Octaves
 from covaria.imaging.scene import Scene
 
 # One structure often peaks at several neighbouring scales, which then compete in matching.
-_SEPARATION = Separation(offset=0.4, scale=1.8)
+_SEPARATION = Separation(offset=0.6, scale=1.5)
 _RELIABLE_SIGMA = 3.2
 _RELIABLE_MARGIN = 8.0  # in σ: most of what a descriptor sees
 
