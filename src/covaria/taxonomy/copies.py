@@ -2,14 +2,13 @@
 
 import cv2
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from covaria.features import Array
 
 _SIDE = 32
 _COARSE_SIDE = 4
+_CANDIDATES = 16
 # Two signatures are of one picture if they differ by at most this much on average and in any
 # one cell, in units of the picture's own contrast. Saving again or resizing stays below both.
 _RMS_LIMIT = 0.05
@@ -38,11 +37,15 @@ def first_copies(signatures: Array) -> Array:
     coarse = blocks.mean(axis=(2, 4), dtype=np.float32)
     # Averaging cells, or a picture with its mirror image, never raises an RMS difference.
     keys = ((coarse + coarse[..., ::-1]) / 2).reshape(-1, _COARSE_SIDE**2)
-    candidates = rows[KDTree(keys).query_pairs(_RMS_LIMIT * _COARSE_SIDE, output_type="ndarray")]
-    pairs = candidates[[_same_picture(*signatures[pair]) for pair in candidates]].reshape(-1, 2)
-    links = coo_array((np.ones(len(pairs)), pairs.T), shape=(len(first),) * 2)
-    groups = connected_components(links, directed=False)[1]
-    return np.unique(groups, return_index=True)[1][groups][first]
+    reach = _RMS_LIMIT * _COARSE_SIDE
+    neighbours = KDTree(keys).query(keys, _CANDIDATES, distance_upper_bound=reach)[1]
+    earlier = neighbours < np.arange(len(rows))[:, None]
+    for at in np.flatnonzero(earlier.any(axis=1)):
+        # Against first copies only, or a slow film would become one picture, frame by frame.
+        originals = np.unique(first[rows[neighbours[at, earlier[at]]]])
+        same = originals[_same_picture(signatures[originals], signatures[rows[at]])]
+        first[rows[at]] = same.min(initial=rows[at])
+    return first[first]
 
 
 def first_equal_rows(values: Array) -> Array:
@@ -53,7 +56,7 @@ def first_equal_rows(values: Array) -> Array:
     )
 
 
-def _same_picture(a: Array, b: Array) -> bool:
-    differences = np.abs(np.subtract([b, b[:, ::-1]], a, dtype=np.float32)).reshape(2, -1)
-    close = (differences**2).mean(axis=1) <= _RMS_LIMIT**2
-    return bool((close & (differences.max(axis=1) <= _CELL_LIMIT)).any())
+def _same_picture(others: Array, one: Array) -> Array:
+    differences = np.abs(np.subtract(others[:, None], [one, one[:, ::-1]], dtype=np.float32))
+    close = (differences**2).mean(axis=(2, 3)) <= _RMS_LIMIT**2
+    return (close & (differences.max(axis=(2, 3)) <= _CELL_LIMIT)).any(axis=1)

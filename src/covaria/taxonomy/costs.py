@@ -142,6 +142,8 @@ def read_similarity(path: PathLike) -> tuple[list[str], Array]:
     sheet = Sheet(path)
     columns = [at for at, title in enumerate(sheet.header) if at and title.strip()]
     classes = [sheet.header[at] for at in columns]
+    if len({name.strip() for name in classes}) == len(classes):
+        classes = [name.strip() for name in classes]
     require(
         len(classes) >= 2,
         f"{path} is no square table of similarities; give a tree or categories as a reference",
@@ -151,6 +153,7 @@ def read_similarity(path: PathLike) -> tuple[list[str], Array]:
     uses = np.bincount(rows[:, 0], minlength=len(classes))
     odd = [name for name, count in zip(classes, uses, strict=True) if count != 1]
     require(not odd, f"{path} needs exactly one row for each column, but not so: {listed(odd)}")
+    require(np.isfinite(values).all(), f"{path} holds NaN or infinite values")
     return classes, values[rows[:, 0].argsort()]
 
 

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from covaria.errors import CovariaError
+from covaria.errors import CovariaError, require
 
 _LISTED = 3
 
@@ -37,6 +37,7 @@ class ClassIndex(dict[str, int]):
 
     def __missing__(self, name: str) -> int:
         position = self.find(name)
+        require(name.strip() or position is not None, "a label is empty")
         if position is None:
             raise CovariaError(f"unknown class {name!r}; the closest is {self.closest(name)!r}")
         self[name] = position
