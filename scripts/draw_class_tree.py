@@ -1,4 +1,4 @@
-"""Draw the README's picture: the demo's tree, classes and similarities.
+"""Draw the README's picture: the demo's tree, classes, similarities and two matched pairs.
 
 python scripts/draw_class_tree.py
 """
@@ -18,7 +18,7 @@ from covaria.report.class_figures import HEAT_COLOURS
 from covaria.report.drawing import as_picture
 from covaria.taxonomy.demo import write_demo_collection
 
-TARGET = Path(__file__).parents[1] / "docs/images/class-tree.jpg"
+TARGET = Path(__file__).parents[1] / "docs/images/taxonomy.png"
 VIEWS = 4
 
 with TemporaryDirectory() as folder:
@@ -27,10 +27,22 @@ with TemporaryDirectory() as folder:
     tree, collection = similarity.tree(), similarity.collection
     paths = [[collection.paths[k] for k in collection.rows(at)[:VIEWS]] for at in tree.order]
     strips = [np.hstack([as_picture(path).reduce(2) for path in row]) for row in paths]
+    matched = []
+    for names in [("cup", "saucer"), ("cat's right eye", "cat's nose")]:
+        rows = [collection.rows(similarity.classes.index(name))[0] for name in names]
+        first, second = (collection.paths[row] for row in rows)
+        a, b = (covaria.extract(path, max_features=150) for path in (first, second))
+        pairs = covaria.verify(a, b, covaria.match(a, b)).matches.pairs
+        pairs = pairs[:: len(pairs) // 10 + 1]
+        matched.append((names, covaria.draw_matches(first, a, second, b, pairs, height=200)))
 
 count = len(tree.order)
-figure = Figure((9.6, 5.4), layout="constrained")
-left, middle, right = figure.subplots(1, 3, width_ratios=[5, VIEWS, count], sharey=True)
+figure = Figure((11.5, 4.4), layout="constrained")
+overview, examples = figure.subfigures(1, 2, width_ratios=[2, 1])
+for axes, (names, picture) in zip(examples.subplots(2), matched, strict=True):
+    axes.imshow(picture)
+    axes.set_title(" and ".join(names), fontsize=10)
+left, middle, right = overview.subplots(1, 3, width_ratios=[5, VIEWS, count], sharey=True)
 branches = dendrogram(tree.linkage, no_plot=True)
 for heights, places in zip(branches["dcoord"], branches["icoord"], strict=True):
     left.plot(np.negative(heights), np.divide(places, 10) - 0.5, color="#1c2430", linewidth=1.2)
@@ -43,5 +55,5 @@ for row, label in enumerate(tree.order):
 for axes in figure.axes:
     axes.set_axis_off()
 buffer = io.BytesIO()
-figure.savefig(buffer, dpi=110)
-Image.open(buffer).convert("RGB").save(TARGET, quality=85, optimize=True)
+figure.savefig(buffer, dpi=100)
+Image.open(buffer).convert("RGB").quantize(256, kmeans=3).save(TARGET, optimize=True)

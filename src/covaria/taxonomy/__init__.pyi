@@ -2,6 +2,7 @@ from .associations import Associations as Associations
 from .collection import Collection as Collection
 from .collection import read_collection as read_collection
 from .costs import Costs as Costs
+from .demo import write_demo_collection as write_demo_collection
 from .embeddings import embedding_similarity as embedding_similarity
 from .embeddings import read_embeddings as read_embeddings
 from .learned import Learned as Learned
