@@ -22,7 +22,7 @@ on_x86 = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reaso
 MATCHES_EXACTLY = """
 from naive_matching import related_sets, slow_match
 from covaria import match
-a, b = related_sets(0, (37, 23), 22)
+a, b = related_sets(0, (37, 23), 70)
 assert match(a, b).pairs.tolist() == slow_match(a, b, 0.8) != []
 """
 

@@ -48,6 +48,19 @@ def test_a_distance_of_exactly_the_ratio_passes():
     assert len(match(a, b, ratio=0.699, mutual=False)) == 0
 
 
+@pytest.mark.parametrize("top", [12, 90, 255])
+def test_close_calls_are_decided_on_the_exact_bytes(top):
+    random = np.random.default_rng(top)
+    queries = random.integers(top // 4, top - top // 4, (200, 128))
+    steps = random.choice([-1, 1], (2, 200, 128)) * max(top // 40, 1)
+    # Two candidates for each query, at distances in a ratio of about √0.49.
+    steps[0] *= random.random((200, 128)) < 0.49
+    a, b = queries.astype(np.uint8), np.concatenate(queries + steps).astype(np.uint8)
+    expected = slow_match(a, b, 0.7, mutual=False)
+    assert 40 < len(expected) < 190
+    assert match(a, b, ratio=0.7, mutual=False).pairs.tolist() == expected
+
+
 def test_identical_descriptors_are_ambiguous():
     same = np.full((4, 16), 0.3, np.float32)
     assert len(match(same, same)) == 0

@@ -22,13 +22,16 @@ WIDE = 16 if "avx512bw" in _FEATURES else 8
 
 BYTES_PER_WORD = 4 if ("avx512vnni" if WIDE == 16 else "avxvnni") in _FEATURES else 2
 
+HAS_SHORT_SUMS = "avx2" in _FEATURES and WIDE == 8 and BYTES_PER_WORD == 2
+"""Whether 7-bit bytes, summed in 16 bits, multiply twice as fast as whole bytes do."""
+
 
 def load_wide(array: Any, index: int) -> Vector:
-    """The `WIDE` elements from `index` on."""
-    return array.reshape(-1)[index + np.arange(WIDE)]
+    """The elements from `index` on that fill `WIDE` words."""
+    return array.reshape(-1)[index + np.arange(WIDE * 4 // array.itemsize)]
 
 
-lower_load(load_wide, WIDE)
+lower_load(load_wide, lambda bits: WIDE * 32 // bits)
 
 
 def filled(like: Vector, number: Any) -> Vector:
@@ -44,10 +47,14 @@ def _filled(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def add_dots(sums: Vector, words: Vector, word: Any) -> Vector:
     """Add to each lane the dot product of that lane's word with one other word.
 
-    Of four packed bytes, those in `words` are unsigned and those in `word` signed.
+    Of four packed bytes, those in `words` are unsigned and those in `word` signed. With
+    `HAS_SHORT_SUMS`, a lane may be int16: two 7-bit bytes, which `word` holds twice over.
     """
     if words.dtype == np.float32:
         return sums + words * word
+    if words.dtype == np.int16:
+        pair = np.array([word]).view(np.int8)[:2]
+        return sums + words.view(np.int8).reshape(-1, 2).astype(np.int16) @ pair
     unsigned, signed = (np.uint8, np.int8) if BYTES_PER_WORD == 4 else (np.int16, np.int16)
     parts = words.view(unsigned).reshape(len(words), -1).astype(np.int32)
     return sums + parts @ np.array([word]).view(signed)
@@ -57,6 +64,11 @@ def add_dots(sums: Vector, words: Vector, word: Any) -> Vector:
 def _add_dots(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     sums, words, word = values
     vector = signature.return_type
+    if vector.dtype == types.int16:
+        pairs = as_vector(context, builder, word, signature.args[2], VectorType(types.int32, WIDE))
+        operands = [builder.bitcast(v, ir.VectorType(ir.IntType(8), 32)) for v in (words, pairs)]
+        products = call_intrinsic(builder, "llvm.x86.avx2.pmadd.ub.sw", sums.type, operands)
+        return builder.add(sums, products)
     others = as_vector(context, builder, word, signature.args[2], vector)
     if vector.dtype == types.float32:
         return builder.fadd(sums, builder.fmul(words, others))

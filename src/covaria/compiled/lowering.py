@@ -137,4 +137,9 @@ def _lower_operators() -> None:
         lanewise(function, *comparisons(symbol), gives_mask=True)
 
 
+@lowers(len, lambda vector: types.intp if isinstance(vector, VectorType) else None, VectorType)
+def _lanes(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return cgutils.intp_t(signature.args[0].lanes)
+
+
 _lower_operators()

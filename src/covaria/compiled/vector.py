@@ -4,6 +4,7 @@ Each primitive is a plain NumPy function, which runs when the JIT is off, follow
 compiled form. Indices are flat: they count elements of a C-contiguous array of any rank.
 """
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,11 +32,11 @@ _FLOATS = VectorType(types.float32, LANES)
 _INTEGERS = VectorType(types.int32, LANES)
 
 
-def lower_load(function: Any, lanes: int) -> None:
-    """Lower `function(array, index)` to a load of so many lanes."""
+def lower_load(function: Any, lanes: Callable[[int], int]) -> None:
+    """Lower `function(array, index)` to a load of `lanes(bits of an element)` elements."""
 
     def typer(array: Any, index: Any) -> VectorType | None:
-        return VectorType(array.dtype, lanes) if is_flat(array) else None
+        return VectorType(array.dtype, lanes(array.dtype.bitwidth)) if is_flat(array) else None
 
     @lowers(function, typer, types.Array, types.Integer)
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -50,7 +51,7 @@ def load(array: Any, index: int) -> Vector:
     return array.reshape(-1)[index + np.arange(LANES)]
 
 
-lower_load(load, LANES)
+lower_load(load, lambda bits: LANES)
 
 
 def store(array: Any, index: int, vector: Vector) -> None:

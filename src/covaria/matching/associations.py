@@ -8,9 +8,9 @@ import numpy as np
 
 from covaria.compiled.jit import kernel
 from covaria.features import Array
-from covaria.matching.packing import Described, Packed, comparable_arrays, pack
-from covaria.matching.ratio_test import arrange_set, match_sets, squared_ratio
-from covaria.matching.search import Queries
+from covaria.matching.packing import Described, comparable_arrays, pack
+from covaria.matching.ratio_test import Matcher, begin_set, match_sets, squared_ratio
+from covaria.matching.screening import Screen
 from covaria.parallel import Workers, map_tasks
 
 _DESCRIPTORS_PER_SIDE = 10_000  # A block then takes a tenth of a second, and packing it 3% of that.
@@ -52,25 +52,15 @@ def association_blocks(
 def _count_block(sides: tuple[list[Array], list[Array]], limit: float) -> Array:
     """Counts between two lists of images, or within the first if the second is empty."""
     rows, columns = sides
-    packed = pack(rows + columns)
-    most = max(map(len, rows))
+    matcher, screen = Matcher.of(pack(rows + columns), limit, True, max(map(len, rows)))
     counts = np.zeros((len(rows), len(columns or rows)), np.int32)
-    rooms = Queries.room(packed, most), Queries.room(packed, most)
-    _count(packed, rooms, limit, len(rows) if columns else 0, np.empty(most, np.int32), counts)
+    _count(matcher, screen, len(rows) if columns else 0, counts)
     return counts if columns else counts + np.triu(counts, 1).T
 
 
 @kernel
-def _count(
-    packed: Packed,
-    rooms: tuple[Queries, Queries],
-    limit: float,
-    first_column: int,
-    matched: Array,
-    counts: Array,
-) -> None:
+def _count(matcher: Matcher, screen: Screen | None, first_column: int, counts: Array) -> None:
     for row in range(counts.shape[0]):
-        arrange_set(packed, rooms[0], row)
+        begin_set(matcher, screen, row)
         for column in range(0 if first_column else row, counts.shape[1]):
-            sets = row, first_column + column
-            counts[row, column] = match_sets(packed, rooms, sets, limit, True, matched)
+            counts[row, column] = match_sets(matcher, screen, row, first_column + column)

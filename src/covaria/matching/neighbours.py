@@ -6,9 +6,9 @@ import numpy as np
 
 from covaria.compiled.jit import kernel
 from covaria.features import Array
-from covaria.matching.packing import Described, Packed, comparable_arrays, pack
-from covaria.matching.ratio_test import NO_TEST, arrange_set, match_sets, squared_ratio
-from covaria.matching.search import Queries
+from covaria.matching.packing import Described, comparable_arrays, pack
+from covaria.matching.ratio_test import NO_TEST, Matcher, begin_set, match_sets, squared_ratio
+from covaria.matching.screening import Screen
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,20 +67,18 @@ def _matches(first: Array, second: Array, limit: float, mutual: bool) -> tuple[M
     """The matches, and the second smallest distance of each."""
     packed = pack([first, second])
     count, others = np.diff(packed.starts)
-    forward, backward = Queries.room(packed, count), Queries.room(packed, count)
-    matched = np.empty(count, np.int32)
-    matched = matched[: _match(packed, (forward, backward), limit, bool(mutual), matched)]
-    pairs = np.column_stack([packed.rows[matched], packed.rows[forward.nearest[matched]]])
+    matcher, screen = Matcher.of(packed, limit, mutual, count)
+    matched, forward = matcher.matched[: _match(matcher, screen)], matcher.forward
+    rows = forward.rows[matched]
+    pairs = np.column_stack([packed.rows[rows], packed.rows[count + forward.nearest[matched]]])
     # Subtracting is exact for near floats, where the search's dot products are not.
     differences = np.subtract(first[pairs[:, 0]], second[pairs[:, 1]], dtype=np.float32)
     distances = np.sqrt(np.einsum("ij,ij->i", differences, differences))
-    squares = forward.second[matched].astype(np.float64) + packed.query_terms[matched]
+    squares = forward.second[matched].astype(np.float64) + packed.query_terms[rows]
     return Matches(pairs, distances), np.sqrt(squares.clip(0)) + (np.inf if others < 2 else 0)
 
 
 @kernel
-def _match(
-    packed: Packed, rooms: tuple[Queries, Queries], limit: float, mutual: bool, matched: Array
-) -> int:
-    arrange_set(packed, rooms[0], 0)
-    return match_sets(packed, rooms, (0, 1), limit, mutual, matched)
+def _match(matcher: Matcher, screen: Screen | None) -> int:
+    begin_set(matcher, screen, 0)
+    return match_sets(matcher, screen, 0, 1)
