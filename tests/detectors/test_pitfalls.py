@@ -171,3 +171,11 @@ def test_one_detector_loads_no_other():
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     modules = {getattr(covaria.detectors, name).__module__ for name in DETECTORS.values()}
     assert modules & {*ran.stdout.split()} == {"covaria.detectors.heitger"}
+
+
+@every_detector
+def test_patterns_full_of_exact_ties_give_valid_results(name):
+    blocks = np.random.default_rng(0).integers(3, size=(24, 24)).repeat(4, 0).repeat(4, 1) / 2
+    for pattern in (blocks, checkerboard(square=1), checkerboard(square=3), np.eye(96)):
+        found = covaria.detect(pattern, name)
+        assert (found.response > 0).all()

@@ -137,8 +137,10 @@ def _on_straight_edges(
         steps = np.clip(steps - (inverse @ residual[..., None])[..., 0], -1, 1)
         sides = directions[pair] * (middle * _GROWTH**steps)[:, None]
         residual, deviation = _slopes(space, corners[pair], sides)
-    sharpness = np.abs(determinants(jacobian)) / np.linalg.norm(jacobian, axis=(1, 2))
+    norm = np.linalg.norm(jacobian, axis=(1, 2))  # It is 0 at a perfect saddle.
+    sharpness = np.abs(determinants(jacobian)) / np.maximum(norm, 1e-30)
     inside = np.abs(steps).max(axis=1) < 0.6  # Cells overlap, so that none is lost between two.
+    inside &= sharpness * deviation > 0
     return pair[inside], sides[inside], (sharpness * deviation)[inside]
 
 

@@ -13,8 +13,6 @@ from covaria.features import RADIUS_PER_SIGMA, Array, Features, circular_frames
 from covaria.imaging.filters import gaussian_blur
 from covaria.imaging.scene import Scene
 
-_MASK = (0.1, 0.2)  # [−2 −1 0 1 2], scaled to give a slope
-
 
 @dataclass(frozen=True, kw_only=True)
 class Harris(Detector):
@@ -39,13 +37,15 @@ class Harris(Detector):
         require_range("threshold", self.threshold, 0, np.inf)
 
     def find(self, scene: Scene, selection: Selection) -> Features:
-        measure = harris_measure(self.moments(scene.standardised()), self.alpha)
+        measure = harris_measure(self.moments(scene), self.alpha)
         centres, response = map_peaks(measure, self.threshold)
-        return selection.choose(circular_frames(centres, RADIUS_PER_SIGMA * self.window), response)
+        frames = circular_frames(centres, RADIUS_PER_SIGMA * self.window)
+        return selection.choose(frames, response, merge=False)
 
-    def moments(self, image: Array) -> tuple[Array, Array, Array]:
-        """The entries of M at each pixel."""
-        return second_moments(image, self.window, _MASK)
+    def moments(self, scene: Scene) -> tuple[Array, Array, Array]:
+        """The entries of M at each pixel of the standardised image."""
+        # [−2 −1 0 1 2] / 10 gives a slope. With the gain in it, the image needs no copy.
+        return second_moments(scene.grey, self.window, (0.1 * scene.gain, 0.2 * scene.gain))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,5 +62,5 @@ class ImprovedHarris(Harris):
         super().__post_init__()
         require_range("sigma", self.sigma, 0.3, 100)
 
-    def moments(self, image: Array) -> tuple[Array, Array, Array]:
-        return second_moments(gaussian_blur(image, self.sigma), self.window)
+    def moments(self, scene: Scene) -> tuple[Array, Array, Array]:
+        return second_moments(gaussian_blur(scene.standardised(), self.sigma), self.window)
