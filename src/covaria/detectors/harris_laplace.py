@@ -16,27 +16,30 @@ from covaria.imaging.scale_space import OCTAVE_SIGMAS, Octaves
 class HarrisLaplace(ScaleSpaceDetector):
     """Corners at every scale, kept where the Laplacian peaks over scale.
 
-    The window has the detection scale σ, and the derivatives that of the level below, 0.79σ.
-
     Attributes:
         alpha: The α of Harris's measure, det M − α (tr M)².
+        window: The window's σ_I over the derivatives' σ_D, which is the detection scale. The
+            papers have 1.4, but a corner then drifts further with scale and repeats less often.
     """
 
     degree: ClassVar[int] = 4
 
     threshold: float = 1e-9
     alpha: float = 0.05
+    window: float = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range("alpha", self.alpha, 0, 0.25)
+        require_range("window", self.window, 0.5, 1.5)
 
     def peaks(self, octaves: Octaves) -> Array:
         corners = octaves.allocate()
         for first in octaves.firsts:
             for place in range(1, len(OCTAVE_SIGMAS) - 1):
-                moments = second_moments(octaves.view(first + place - 1), OCTAVE_SIGMAS[place])
-                measure = harris_measure(moments, self.alpha, gain=OCTAVE_SIGMAS[place - 1] ** 4)
+                sigma = OCTAVE_SIGMAS[place]
+                moments = second_moments(octaves.view(first + place), self.window * sigma)
+                measure = harris_measure(moments, self.alpha, gain=sigma**4)
                 octaves.view(first + place, corners)[:] = measure
         return octave_peaks(octaves, scan_source, self.threshold, source=corners, by_laplacian=True)
 
