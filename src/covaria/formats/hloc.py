@@ -102,10 +102,15 @@ class _Files(Store):
         self.kind = self.features.attrs.get(_KIND_KEY, None if first is None else "another tool's")
         self.untimed = self.h5py.h5p.create(self.h5py.h5p.DATASET_CREATE)
         self.untimed.set_obj_track_times(False)  # One input then always gives the same bytes.
+        # Asking HDF5 for each name would be slow.
+        paths: list[str] = []
+        self.features.visit(paths.append)
+        self.images = {path.rpartition("/")[0] for path in paths}
+        self.types = {code: self.h5py.h5t.py_create(np.dtype(code)) for code in "efilq"}
         self.names: dict[str, str] = {}
 
     def has_features(self, name: str) -> bool:
-        return name in self.features
+        return name in self.images
 
     def has_matches(self, a: str, b: str) -> bool:
         require(self.pairs is not None, "give open_hloc a match file")
@@ -138,7 +143,8 @@ class _Files(Store):
             columns = swap_convention(features.descriptors, kind).T.astype(np.float32, order="C")
             columns /= np.maximum(np.sqrt(np.einsum("ij,ij->j", columns, columns)), 1e-30)
             arrays["descriptors"] = columns
-        self._write_group(self.features, name, arrays)["keypoints"].attrs["uncertainty"] = 1.0
+        self._write_group(self.features, name, arrays)
+        self.images.add(name)
 
     def _write_matches(self, a: str, b: str, matches: Matches) -> None:
         rows, partners = matches.pairs.T
@@ -148,11 +154,10 @@ class _Files(Store):
         indices[rows], scores[rows] = partners, (cosines + 1) / 2
         self._write_group(self.pairs, _key(a, b), {"matches0": indices, "matching_scores0": scores})
 
-    def _write_group(self, file: Any, name: str, arrays: dict[str, Array]) -> Any:
+    def _write_group(self, file: Any, name: str, arrays: dict[str, Array]) -> None:
         # h5py's create_dataset takes several times as long, which shows on small images.
         group, h5py = file.create_group(name), self.h5py
         for key, values in arrays.items():
-            layout = h5py.h5t.py_create(values.dtype), h5py.h5s.create_simple(values.shape)
+            layout = self.types[values.dtype.char], h5py.h5s.create_simple(values.shape)
             dataset = h5py.h5d.create(group.id, key.encode(), *layout, self.untimed)
             dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(values), layout[0])
-        return group
