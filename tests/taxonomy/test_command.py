@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from covaria.taxonomy import read_reference
 
@@ -49,8 +50,6 @@ def test_the_four_files_agree(command, folder, tmp_path, protocol):
 
 @pytest.mark.parametrize("measure", ["associations", "pooled"])
 def test_two_blank_classes_in_one_category_still_give_results(command, tmp_path, measure):
-    from PIL import Image
-
     for name in "a/1", "a/2", "b/1", "b/2":
         (tmp_path / "images" / name).parent.mkdir(parents=True, exist_ok=True)
         Image.new("L", (40, 40)).save(tmp_path / "images" / f"{name}.png")

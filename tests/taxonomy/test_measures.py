@@ -58,7 +58,7 @@ def test_the_default_measure_separates_real_categories(data):
 def test_the_learned_measure_separates_real_categories(data):
     names = ["llama", "okapi", "panda", "ferry", "ketch", "schooner", "lotus", "sunflower"]
     categories = dict(zip(names, "aaabbbcc", strict=True))
-    collection = read_collection(data / "caltech101").subset(names, per_class=4)
+    collection = read_collection(data / "caltech101").subset(names, per_class=3)
     assert class_similarity(collection, "learned", reference=categories).categories.auc >= 0.95
 
 

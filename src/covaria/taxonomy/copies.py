@@ -21,8 +21,8 @@ def signature(image: Array) -> Array:
     if image.ndim == 3:
         image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
     grey = cv2.resize(image, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-    deviation = grey.std()
-    return ((grey - grey.mean()) * (1 / deviation if deviation > _FLAT else 0)).astype(np.float16)
+    mean, deviation = (moment.item() for moment in cv2.meanStdDev(grey))
+    return ((grey - mean) * (1 / deviation if deviation > _FLAT else 0)).astype(np.float16)
 
 
 def first_copies(signatures: Array) -> Array:

@@ -14,11 +14,11 @@ from covaria.imaging.reading import read_rgb
 
 CREDITS = (
     "The views are synthetic: each class is one part of one photograph, turned, tilted, zoomed "
-    "and relit at random, and its category is that photograph or the textures. Parts overlap, "
-    "so some views of different classes are near-duplicates. The photographs "
-    "ship with scikit-image: the astronaut (NASA) and the rocket (SpaceX) are in the public "
-    "domain; the cat (Stefan van der Walt), the coffee (Rachel Michetti), the photographer "
-    "(Lav Varshney), brick and gravel (CC0Textures) and grass (linolafett) are CC0."
+    "and relit at random, and its category is that photograph or the textures. Parts overlap, so "
+    "some views of different classes are near-duplicates. The photographs ship with scikit-image: "
+    "the astronaut (NASA) and the rocket (SpaceX) are in the public domain; the cat (Stefan van "
+    "der Walt), the coffee (Rachel Michetti), the photographer (Lav Varshney), brick and gravel "
+    "(CC0Textures) and grass (linolafett) are CC0."
 )
 
 # Category and class: the photograph, and the centre and half the side of the part, in pixels.
