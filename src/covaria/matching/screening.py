@@ -17,7 +17,7 @@ from covaria.matching.search import Queries, search
 
 _LARGEST_VALUE = 127
 _LARGEST_NORM = 181  # Its square fits 16 bits with a sign.
-_LOOSEST_RATIO = 0.82  # Beyond this, too many queries survive.
+_LOOSEST_RATIO = 0.75  # Beyond this, too many queries survive.
 _FEWEST_WORDS = 32
 _SLACK = 0.01  # for the rounding of the margin itself
 
