@@ -85,6 +85,17 @@ def test_a_turned_file_reads_upright(tmp_path, suffix, depth):
     assert_allclose(read_image(path), GREY, atol=2e-7)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_damaged_exif_data_does_not_cost_the_picture(tmp_path):
+    exif, random = Image.Exif(), np.random.default_rng(0)
+    exif.update({ExifTags.Base.Orientation: 6, ExifTags.Base.Make: "A camera", 282: 72.0})
+    for _ in range(200):
+        damaged = bytearray(exif.tobytes())
+        damaged[random.integers(6, len(damaged))] = random.integers(13)
+        Image.fromarray(BYTES).save(tmp_path / "photo.jpg", exif=bytes(damaged))
+        assert read_image(tmp_path / "photo.jpg").size == BYTES.size
+
+
 def test_all_exif_orientations_show_one_picture(data):
     folder = data / "formats" / "exif-orientation"
     upright = read_image(folder / "Landscape_1.jpg")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from covaria.errors import CovariaError, require
 from covaria.features import Array
@@ -40,10 +40,7 @@ def decode_and_inspect(
         if at_least:
             image.draft(None, (at_least, at_least))
         found = inspect(image)
-        if deep:
-            return _decode_deep_colour(path, image), found
-        ImageOps.exif_transpose(image, in_place=True)
-        return _pixels(image), found
+        return _upright(_deep_colour(path) if deep else _pixels(image), image), found
 
 
 @contextmanager
@@ -67,7 +64,21 @@ def open_image(path: FilePath) -> Iterator[Image.Image]:
 
 def decode_pillow(image: Image.Image) -> Array:
     """The pixels of an open image, which stays as it is."""
-    return _pixels(ImageOps.exif_transpose(image))
+    return _upright(_pixels(image), image)
+
+
+def _upright(pixels: Array, image: Image.Image) -> Array:
+    # Not ImageOps.exif_transpose: it rewrites the EXIF data, and fails if any tag is damaged.
+    image.load()  # A TIFF is turned as it loads, by Pillow and by OpenCV, and then loses the tag.
+    try:
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+    except _DAMAGED:
+        return pixels
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return pixels[:, ::-1] if orientation in (2, 3, 6, 7) else pixels
 
 
 def _pixels(image: Image.Image) -> Array:
@@ -94,20 +105,13 @@ def _has_deep_colour(image: Image.Image) -> bool:
     return image.format in ("PNG", "TIFF") and ";16" in str(layout)
 
 
-def _decode_deep_colour(path: FilePath, image: Image.Image) -> Array:
+def _deep_colour(path: FilePath) -> Array:
     import cv2
 
-    image.load()  # Pillow names the cause where a file is damaged.
     stored = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    require(stored is not None, "its 16-bit colour cannot be decoded")
-    assert stored is not None
-    planes = [Image.fromarray(stored[..., plane]) for plane in (2, 1, 0, 3)[: stored.shape[2]]]
-    # Both libraries turn a TIFF as they load it, and Pillow then drops the tag.
-    for plane in planes:
-        plane.getexif()[ExifTags.Base.Orientation] = image.getexif().get(
-            ExifTags.Base.Orientation, 1
-        )
-    return np.dstack([decode_pillow(plane) for plane in planes])
+    if stored is None:
+        raise CovariaError("its 16-bit colour is damaged or cannot be decoded")
+    return stored[..., [2, 1, 0, 3][: stored.shape[2]]]
 
 
 class _PillowLimit:
