@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Self, TypeAlias
 
@@ -16,11 +15,11 @@ from covaria.formats.tables import read_table, read_text
 from covaria.taxonomy import newick
 from covaria.taxonomy.collection import leaf_folders, name_leaves
 from covaria.taxonomy.names import ClassIndex, listed, loose
+from covaria.taxonomy.published import NAMED_REFERENCES
 
 Category: TypeAlias = tuple[str, ...]
 ReferenceLike: TypeAlias = "PathLike | Mapping[str, str | Sequence[str]] | Reference"
 
-NAMED_REFERENCES = {"hemery": "hemery-table1.csv"}
 _CLASS_HEADERS = ("class", "classes", "class name", "label", "object", "name")
 _CATEGORY_HEADERS = ("category", "category path", "categories", "path", "group", "parent")
 
@@ -103,8 +102,7 @@ def read_reference(source: ReferenceLike) -> Reference:
         return Reference({str(name): _category(path) for name, path in source.items()})
     path = Path(source)
     if str(source) in NAMED_REFERENCES and not path.is_file():
-        with as_file(files("covaria.taxonomy") / "data" / NAMED_REFERENCES[str(source)]) as table:
-            return Reference(dict(_table_paths(table)), str(source), published=True)
+        return Reference(dict(NAMED_REFERENCES[str(source)]), str(source), published=True)
     if path.is_dir():
         leaves = name_leaves(parts for parts, _ in leaf_folders(path))
         entries = [(name, parts[:-1]) for name, parts in leaves.items()]
