@@ -18,6 +18,8 @@ class LinearMap:
 
     def __init__(self, matrix: Array) -> None:
         inputs, self._outputs = matrix.shape
+        # A Gaussian's far tail would bring denormal numbers, which some processors multiply slowly.
+        matrix = np.where(np.abs(matrix) < 1e-20 * np.abs(matrix).max(), 0, matrix)
         padded = np.pad(matrix, [(0, 0), (0, -self._outputs % _PANEL)])
         panels = padded.reshape(inputs, -1, _PANEL).transpose(1, 0, 2)
         self._panels = np.array(panels, np.float32, order="C")

@@ -95,7 +95,8 @@ class _Stack(ScaleSpace):
     """One level, in which the middle `share` of each patch is `size` pixels wide."""
 
     def __init__(self, patches: Array, size: int, magnification: float, share: float) -> None:
-        count, side = len(patches), size + 2 * (size // 4 + 2)  # The margin holds any turn.
+        # The margin holds the corners of a turned patch, with the sampler's border of one.
+        count, side = len(patches), size + 2 * math.ceil((size + 1) / math.sqrt(2) - (size - 1) / 2)
         for _ in range(2):
             _, rows, columns = patches.shape
             resized = _resizing(columns, size / share, side)(patches.reshape(-1, columns))
