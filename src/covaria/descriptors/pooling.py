@@ -30,7 +30,7 @@ class Pooling(NamedTuple):
 
     @classmethod
     def of(cls, weights: Array, shares: Array) -> "Pooling":
-        """From each cell's (size, size) weights, and each code's shares: (CODES, bins)."""
+        """From each cell's (size, size) weights, and each code's shares: (CODES, up to 16 bins)."""
         weights = weights.reshape(len(weights), -1).T
         groups = defaultdict(list)
         for sample, row in enumerate(weights):
@@ -106,22 +106,33 @@ def gradient_votes(patch: Array, lengths: Array, codes: Array) -> None:
 @subroutine
 def add_votes(pooling: Pooling, strengths: Array, codes: Array, histograms: Array) -> None:
     """Add one patch's votes to its (cells, padded bins) histograms."""
-    for part in range(len(pooling.shares)):
-        shares = pooling.shares[part]
-        for group in range(len(pooling.cells)):
-            a = b = c = d = splat(0.0)
-            for entry in range(pooling.starts[group], pooling.starts[group + 1]):
-                sample, weights = pooling.samples[entry], pooling.weights[entry]
-                vote = strengths[sample] * load(shares, codes[sample] * LANES)
-                a, b = a + weights[0] * vote, b + weights[1] * vote
-                c, d = c + weights[2] * vote, d + weights[3] * vote
-            cells = pooling.cells[group]
-            _add(histograms[cells[0]], part * LANES, a)
-            _add(histograms[cells[1]], part * LANES, b)
-            _add(histograms[cells[2]], part * LANES, c)
-            _add(histograms[cells[3]], part * LANES, d)
+    shares, zero = pooling.shares, splat(0.0)
+    for group in range(len(pooling.cells)):
+        low = high = zero, zero, zero, zero
+        for entry in range(pooling.starts[group], pooling.starts[group + 1]):
+            sample, weights = pooling.samples[entry], pooling.weights[entry]
+            strength, at = strengths[sample], codes[sample] * LANES
+            low = _cast(low, weights, strength * load(shares, at))
+            if len(shares) > 1:
+                high = _cast(high, weights, strength * load(shares, at + CODES * LANES))
+        _add(histograms, pooling.cells[group], 0, low)
+        if len(shares) > 1:
+            _add(histograms, pooling.cells[group], LANES, high)
 
 
 @inline
-def _add(histogram: Array, at: int, votes: Vector) -> None:
-    store(histogram, at, load(histogram, at) + votes)
+def _cast(sums: Vector, weights: Array, vote: Vector) -> Vector:
+    a, b, c, d = sums
+    return (
+        a + weights[0] * vote,
+        b + weights[1] * vote,
+        c + weights[2] * vote,
+        d + weights[3] * vote,
+    )
+
+
+@inline
+def _add(histograms: Array, cells: Array, at: int, sums: Vector) -> None:
+    for index in range(_CELLS_AT_ONCE):
+        histogram = histograms[cells[index]]
+        store(histogram, at, load(histogram, at) + sums[index])

@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-import zipfile
 import zlib
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import resources
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from covaria.errors import CovariaError, require, require_count
 from covaria.features import Array, as_descriptors
 
 _VERSION = 1
+_DAMAGE = BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,7 +99,7 @@ class Projection:
                     return cls(stored["mean"], stored["matrix"], str(stored["source"]))
         except OSError as error:
             raise CovariaError(f"cannot read {path}: {error.strerror}") from error
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+        except _DAMAGE as error:
             raise CovariaError(f"{path} is not a projection file, or is damaged") from error
         raise CovariaError(f"{path} has format version {version}; this Covaria reads {_VERSION}")
 
