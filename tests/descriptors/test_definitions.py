@@ -54,7 +54,7 @@ def log_polar(strength, direction, sectors, bins):
 def gloh(patch):
     along, down = differences(patch)
     turns = np.arctan2(down, along) / (2 * np.pi)
-    return clipped(log_polar(np.hypot(along, down), turns, 8, 16), 0.12)
+    return clipped(log_polar(np.hypot(along, down) * ((x + y) % 2 == 0), turns, 8, 16), 0.12)
 
 
 def shape_context(patch, low=0.1, high=0.3):

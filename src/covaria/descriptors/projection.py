@@ -69,7 +69,10 @@ class Projection:
         """Map (n, D) descriptors to (n, d) floats. A row of zeros, which never matches, stays."""
         rows = as_descriptors(descriptors)
         self.require_input(rows.shape[1])
-        return np.where(rows.any(axis=1, keepdims=True), self._multiply(rows - self.mean), 0)
+        values = self._multiply(rows)
+        values -= self.offset
+        values[~(rows != 0).any(axis=1)] = 0
+        return values
 
     def require_input(self, length: int) -> None:
         """Check that it takes vectors of this length."""

@@ -20,18 +20,13 @@ from covaria.compiled.vector import (
     maximum,
     minimum,
     select,
+    splat,
     store,
 )
 from covaria.descriptors.histograms import normalised_floats
 from covaria.descriptors.log_polar import Radii, checked_radii, log_polar_cells
 from covaria.descriptors.normalised import DISTANCE, RADIUS, SIZE, NormalisedDescriptor, as_rows
-from covaria.descriptors.pooling import (
-    Pooling,
-    add_votes,
-    direction_shares,
-    gradient_votes,
-    vote_buffers,
-)
+from covaria.descriptors.pooling import direction_shares, gradient_votes, vote_buffers
 from covaria.errors import require_range
 from covaria.features import Array
 from covaria.imaging.gradients import gradient
@@ -39,6 +34,13 @@ from covaria.imaging.gradients import gradient
 _BINS = 4
 # Where all eight neighbours have a gradient.
 _SEARCHED = (DISTANCE < RADIUS - 1).astype(np.float32).ravel()
+_BLOCKS = np.unique(np.flatnonzero(_SEARCHED) // LANES * LANES)
+_SHARES = np.pad(direction_shares(_BINS, signed=False), [(0, 0), (0, LANES - _BINS)])
+_SHARES = np.array(_SHARES, np.float32, order="C")
+# For each mask's bits, the lanes that are set, first; and how many they are.
+_MASKS = np.arange(2**LANES)[:, None] >> np.arange(LANES) & 1
+_SET_LANES = np.argsort(-_MASKS, axis=1, kind="stable").astype(np.int32)
+_SET_COUNTS = _MASKS.sum(axis=1)
 # An even slope has no edge, so a ridge must stand out by more than rounding.
 _RIDGE = 0.999
 _NEIGHBOURS = np.array([-SIZE - 1, -SIZE, -SIZE + 1, -1, 1, SIZE - 1, SIZE, SIZE + 1])
@@ -70,39 +72,69 @@ class ShapeContext(NormalisedDescriptor):
         require_range("clip", self.clip, 0.001, 1)
 
     def of_normalised(self, patches: Array) -> Array:
-        pooling = _pooling(self.radii)
-        histograms = pooling.histograms(len(patches))
-        (lengths, codes), (edges, queue), (weak, _) = (vote_buffers(SIZE) for _ in range(3))
+        # By bin the rings' cells, and then the central cell's bins: one vector each.
+        sums = np.empty((len(patches), _BINS + 1, LANES), np.float32)
+        (lengths, codes), (weak, edges) = vote_buffers(SIZE), vote_buffers(SIZE)
         thresholds = float(self.low), float(self.high)
-        _pool(patches, pooling, thresholds, (lengths, edges, weak), (codes, queue), histograms)
-        normalised_floats(as_rows(histograms), self.clip)
-        return as_rows(histograms[:, :, :_BINS])
+        _pool(patches, _cells(self.radii), thresholds, (lengths, weak), (codes, edges), sums)
+        normalised_floats(as_rows(sums), self.clip)
+        return np.hstack([sums[:, _BINS, :_BINS], as_rows(sums[:, :_BINS].transpose(0, 2, 1))])
 
 
 @lru_cache(maxsize=8)
-def _pooling(radii: Radii) -> Pooling:
-    return Pooling.of(log_polar_cells(radii, sectors=4), direction_shares(_BINS, signed=False))
+def _cells(radii: Radii) -> tuple[Array, Array]:
+    """Each sample's weight in the central cell, and in the eight cells of the rings."""
+    weights = as_rows(log_polar_cells(radii, sectors=LANES // 2)).astype(np.float32)
+    return weights[0], weights[1:].T.copy()
 
 
 @kernel
 def _pool(
     patches: Array,
-    pooling: Pooling,
+    cells: tuple[Array, Array],
     thresholds: tuple[float, float],
-    floats: tuple[Array, Array, Array],
+    floats: tuple[Array, Array],
     integers: tuple[Array, Array],
-    histograms: Array,
+    sums: Array,
 ) -> None:
-    (low, high), (lengths, edges, weak), (codes, queue) = thresholds, floats, integers
+    (central, rings), (lengths, weak), (codes, edges) = cells, floats, integers
     for index in range(len(patches)):
-        patch = patches[index]
-        gradient_votes(patch, lengths, codes)
-        for at in range(2 * SIZE, SIZE * (SIZE - 2), LANES):
-            ridge = _ridge(patch, lengths, at) * load(_SEARCHED, at)
-            store(edges, at, select(ridge > high, ridge, 0.0))
-            store(weak, at, select((ridge > low) & (ridge <= high), ridge, 0.0))
-        _follow(edges, weak, queue)
-        add_votes(pooling, edges, codes, histograms[index])
+        gradient_votes(patches[index], lengths, codes)
+        a = b = c = d = middle = splat(0.0)
+        for at in edges[: _canny(patches[index], lengths, thresholds, weak, edges)]:
+            votes, shares = lengths[at] * load(rings, at * LANES), _SHARES[codes[at]]
+            a, b = a + shares[0] * votes, b + shares[1] * votes
+            c, d = c + shares[2] * votes, d + shares[3] * votes
+            middle += lengths[at] * central[at] * load(shares, 0)
+        for row, vector in enumerate((a, b, c, d, middle)):
+            store(sums[index], row * LANES, vector)
+
+
+@inline
+def _canny(
+    patch: Array, lengths: Array, thresholds: tuple[float, float], weak: Array, edges: Array
+) -> int:
+    """List the flat indices of the edge samples in `edges`, and return how many there are."""
+    (low, high), count = thresholds, 0
+    for at in _BLOCKS:
+        ridge = _ridge(patch, lengths, at) * load(_SEARCHED, at)
+        store(weak, at, select((ridge > low) & (ridge <= high), ridge, 0.0))
+        strong = bits(ridge > high)
+        store(edges, count, load(_SET_LANES, strong * LANES) + at)
+        count += _SET_COUNTS[strong]
+    # Hysteresis: weak edges join the list if they touch one that is on it.
+    done = 0
+    while done < count:
+        left = edges[done] - 1
+        around = load(weak, left - SIZE) + load(weak, left) + load(weak, left + SIZE)
+        if bits(around > 0.0) & 0b111:
+            for step in _NEIGHBOURS:
+                at = edges[done] + step
+                if weak[at] > 0:
+                    weak[at], edges[count] = 0, at
+                    count += 1
+        done += 1
+    return count
 
 
 @inline
@@ -129,31 +161,3 @@ def _beside(
     straight = select(steep, load(lengths, row), level)
     diagonal = select(falling, load(lengths, row + side), load(lengths, row - side))
     return straight + slope * (diagonal - straight)
-
-
-@inline
-def _follow(edges: Array, weak: Array, queue: Array) -> None:
-    """Hysteresis: move the weak edges that are connected to strong ones into `edges`."""
-    count = 0
-    for at in range(2 * SIZE, SIZE * (SIZE - 2), LANES):
-        around = _row_of_three(edges, at - SIZE) + _row_of_three(edges, at + SIZE)
-        touching = bits((around + _row_of_three(edges, at)) * load(weak, at) > 0.0)
-        if touching:
-            for lane in range(LANES):
-                queue[count] = at + lane
-                count += touching >> lane & 1
-    for entry in range(count):
-        edges[queue[entry]], weak[queue[entry]] = weak[queue[entry]], 0
-    while count:
-        count -= 1
-        centre = queue[count]
-        for step in _NEIGHBOURS:
-            at = centre + step
-            if weak[at] > 0:
-                edges[at], weak[at], queue[count] = weak[at], 0, at
-                count += 1
-
-
-@inline
-def _row_of_three(values: Array, at: int) -> Vector:
-    return load(values, at - 1) + load(values, at) + load(values, at + 1)
