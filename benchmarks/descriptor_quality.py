@@ -16,7 +16,7 @@ from covaria.descriptors.registry import DESCRIPTORS
 from covaria.report.benchmark_plots import plot_recall
 
 PAGE = "descriptors.md"
-# Mikolajczyk's code on graf 1→4 and 1→5. For shape context, only a published figure is known.
+# Mikolajczyk's code on graf 1→4 and 1→5.
 THEIRS = {
     "sift": (292, 163),
     "gloh": (319, 165),
