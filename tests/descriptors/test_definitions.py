@@ -86,7 +86,8 @@ def cross_correlation(patch):
 
 
 def pca_sift(patch):
-    values = np.ravel([(field * window)[1:-1, 1:-1] for field in differences(patch)])
+    smooth = ndimage.gaussian_filter(patch, 2.3)
+    values = np.ravel([(field * window)[1:-1, 1:-1] for field in differences(smooth)])
     return values / np.linalg.norm(values)
 
 
@@ -154,7 +155,7 @@ def complex_filters(patch):
         (d.ShapeContext(low=0.4, high=0.8), lambda patch: shape_context(patch, 0.4, 0.8), 0.02),
         (d.Spin(), spin, 0.01),
         (d.CrossCorrelation(), cross_correlation, 1e-4),
-        (d.PcaSift(projection=None), pca_sift, 1e-4),
+        (d.PcaSift(projection=None), pca_sift, 0.01),  # The highest frequencies are dropped.
         (d.Moments(projection=None), moments, 1e-4),
         (d.GradientMoments(projection=None), lambda patch: moments(*differences(patch)), 1e-4),
         (d.SteerableFilters(projection=None), jet, 1e-4),

@@ -210,15 +210,16 @@ def test_bad_input_names_its_cause(call, message):
         call()
 
 
-def test_graf_matches_reach_those_of_mikolajczyks_code(data):
-    # Correct matches among the best 400 for 1 → 4 and 1 → 5, with his 2,454 regions of image 1.
+@pytest.mark.parametrize("budget", [2454, None])
+def test_graf_matches_reach_those_of_mikolajczyks_code(data, budget):
+    # Correct matches among the best 400 for 1 → 4 and 1 → 5, on his 2,454 regions of image 1.
     theirs = {"gloh": (319, 165), "sift": (292, 163), "pca": (273, 118), "mom": (235, 113)}
     theirs |= {"cc": (234, 96), "jla": (175, 76), "spin": (154, 54), "koen": (115, 49)}
     theirs |= {"cf": (114, 37)}
 
     def described(number):
         scene = covaria.Scene(data / f"oxford/graf/img{number}.png")
-        return covaria.describe_each(scene, covaria.detect(scene, max_features=2454), theirs)
+        return covaria.describe_each(scene, covaria.detect(scene, max_features=budget), theirs)
 
     first = described(1)
     for column, number in enumerate((4, 5)):

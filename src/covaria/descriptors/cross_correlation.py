@@ -13,7 +13,6 @@ from covaria.errors import require_range
 from covaria.features import Array
 
 _POSITIONS = np.arange(4, SIZE - 1, 4)
-_SIDE = len(_POSITIONS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,11 +32,7 @@ class CrossCorrelation(NormalisedDescriptor):
         require_range("sigma", self.sigma, 0.1, SIZE)
 
     def of_normalised(self, patches: Array) -> Array:
-        shrink, samples = _shrink(self.sigma), patches
-        for rows in (SIZE, _SIDE):
-            shrunk = shrink(samples.reshape(-1, SIZE))
-            samples = shrunk.reshape(len(patches), rows, _SIDE).transpose(0, 2, 1)
-        values = as_rows(samples)
+        values = as_rows(_shrink(self.sigma).on_both_axes(patches))
         return unit_rows(values - values.mean(axis=1, keepdims=True))
 
 

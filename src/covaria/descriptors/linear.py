@@ -31,6 +31,15 @@ class LinearMap:
         _multiply(rows, self._panels, products)
         return products[:, : self._outputs]
 
+    def on_rows(self, images: Array) -> Array:
+        """Map every row of (n, height, D) images, and transpose them: (n, d, height)."""
+        count, height, width = images.shape
+        return self(images.reshape(-1, width)).reshape(count, height, self._outputs).swapaxes(1, 2)
+
+    def on_both_axes(self, images: Array) -> Array:
+        """A separable filter, from (n, D, D) images to (n, d, d)."""
+        return self.on_rows(self.on_rows(images))
+
 
 @kernel
 def _multiply(rows: Array, panels: Array, products: Array) -> None:

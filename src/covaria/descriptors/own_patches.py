@@ -98,9 +98,7 @@ class _Stack(ScaleSpace):
         # The margin holds the corners of a turned patch, with the sampler's border of one.
         count, side = len(patches), size + 2 * math.ceil((size + 1) / math.sqrt(2) - (size - 1) / 2)
         for _ in range(2):
-            _, rows, columns = patches.shape
-            resized = _resizing(columns, size / share, side)(patches.reshape(-1, columns))
-            patches = resized.reshape(count, rows, side).transpose(0, 2, 1)
+            patches = _resizing(patches.shape[2], size / share, side).on_rows(patches)
         Levels.__init__(self, Layout([(side, count * side, 1, _CAMERA_BLUR)]))
         self.pixels[: patches.size].reshape(patches.shape)[:] = patches
         self.radius = size / (2 * magnification)
