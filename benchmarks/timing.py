@@ -11,6 +11,8 @@ from pathlib import Path
 
 for _variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[_variable] = "1"
+# The commands must do their work in every round, and leave the user's cache alone.
+os.environ["COVARIA_CACHE"] = "0"
 os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
 # Naming an older core would slow the peers' BLAS.
 os.environ.pop("OPENBLAS_CORETYPE", None)

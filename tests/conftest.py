@@ -1,4 +1,5 @@
 import os
+import uuid
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,6 +10,23 @@ from covaria.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _never_the_users_cache(tmp_path_factory):
+    """For the fixtures that outlive one test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COVARIA_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("COVARIA_CACHE", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    """The default cache of one test. It does not exist yet."""
+    folder = tmp_path_factory.getbasetemp() / "caches" / uuid.uuid4().hex
+    monkeypatch.setenv("COVARIA_CACHE_DIR", str(folder))
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,8 @@ from . import descriptors as descriptors
 from . import detectors as detectors
 from . import formats as formats
 from . import taxonomy as taxonomy
+from .batch.cache import Cache as Cache
+from .batch.cluster import connect as connect
 from .batch.export import Export as Export
 from .batch.export import extract_files as extract_files
 from .batch.extraction import Extraction as Extraction

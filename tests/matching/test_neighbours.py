@@ -33,7 +33,7 @@ def test_match_equals_brute_force(dtype, sizes, length, top, ratio, mutual):
 
 @pytest.mark.parametrize("workers", [1, 8])
 def test_association_counts_equal_brute_force_across_blocks(monkeypatch, workers):
-    monkeypatch.setattr(associations, "_DESCRIPTORS_PER_SIDE", 70)
+    monkeypatch.setattr(associations, "DESCRIPTORS_PER_SIDE", 70)
     arrays = related_sets(0, [30, 0, 1, 2, 47, 16, 33, 5], 128)
     arrays[4][::5] = 0
     expected = [[len(slow_match(a, b, 0.7)) for b in arrays] for a in arrays]

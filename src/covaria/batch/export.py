@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
+from covaria.batch.cache import CacheLike, as_cache
 from covaria.batch.extraction import Extracted, Extraction, extract_each
 from covaria.batch.files import Skipped
 from covaria.batch.pairs import Pair, Pairing, match_pairs
@@ -62,6 +63,7 @@ def extract_files(
     single_camera: bool = False,
     workers: Workers = 1,
     progress: Progress = silent,
+    cache: CacheLike = False,
 ) -> Export:
     """Extract and write the features of many images, as `covaria extract` does.
 
@@ -77,6 +79,7 @@ def extract_files(
         single_camera: For "colmap": images of one size share one camera.
         workers: A number of threads, or an executor.
         progress: Called with a stage's name, its finished steps and its total.
+        cache: True for the user's cache, a folder, or a `Cache`: results kept between runs.
     """
     is_folder = os.fspath(out).endswith(("/", os.sep)) or Path(out).is_dir()
     out, settings = Path(out), extraction or Extraction()
@@ -108,8 +111,8 @@ def extract_files(
         else:
             require(not implied, f"several images need a folder, but {out} is a file's name")
             save = _folder_saver(stack, out, format, names)
-        outcomes = extract_each(sources.root, names, settings, workers, progress) if names else []
-        for name, outcome in zip(names, outcomes, strict=True):
+        outcomes = extract_each(sources.root, names, settings, workers, progress, as_cache(cache))
+        for name, outcome in zip(names, outcomes if names else (), strict=True):
             if isinstance(outcome, Skipped):
                 export.skipped.append(outcome)
             else:

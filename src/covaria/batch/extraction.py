@@ -1,15 +1,17 @@
 """The features of many image files."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from PIL import Image
 
+from covaria.batch.cache import Cache
 from covaria.batch.files import Skipped
 from covaria.batch.images import map_images
+from covaria.batch.keys import content_key, settings_key
 from covaria.batch.progress import Progress
 from covaria.batch.sources import mask_of
 from covaria.descriptors.registry import DescriptorLike, as_descriptor
@@ -52,8 +54,7 @@ class Extraction:
                 require_count(name, getattr(self, name))
 
 
-@dataclass(frozen=True, eq=False)
-class Extracted:
+class Extracted(NamedTuple):
     """One file's features, as a viewer shows it, and their drawing as PNG bytes."""
 
     features: Features
@@ -70,21 +71,40 @@ class _Decoded:
 
 
 def extract_each(
-    root: Path, names: Sequence[str], settings: Extraction, workers: Workers, progress: Progress
+    root: Path,
+    names: Sequence[str],
+    settings: Extraction,
+    workers: Workers,
+    progress: Progress,
+    cache: Cache | None = None,
 ) -> Iterator[Extracted | Skipped]:
     """Check that each image has its mask, then yield their results in order."""
     for mask in filter(None, dict.fromkeys(mask_of(name, settings.mask) for name in names)):
         with open_image(mask):
             pass
-    read, process = partial(_decode, root, settings.mask), partial(_extract, settings)
+    masks = None if settings.mask is None else Path(settings.mask).absolute()
+    read, process = partial(_decode, root, masks), partial(_extract, settings)
+    key = settings_key(_extract, replace(settings, mask=None)) if cache else None
+
+    def key_of(path: Path) -> bytes | None:
+        return content_key(key, path, _mask_path(root, masks, path))
+
     paths = [root / name for name in names]
-    return map_images(read, process, paths, workers=workers, progress=progress)
+    outcomes = map_images(
+        read, process, paths, workers=workers, progress=progress, cache=cache, key_of=key_of
+    )
+    # The cache gives plain tuples.
+    return (one if isinstance(one, Skipped) else Extracted(*one) for one in outcomes)
+
+
+def _mask_path(root: Path, masks: PathLike | None, path: Path) -> Path | None:
+    return None if masks is None else mask_of(path.relative_to(root).as_posix(), masks)
 
 
 def _decode(root: Path, masks: PathLike | None, path: Path) -> _Decoded:
     pixels, exif = decode_and_inspect(path, Exif.of)
     grey = read_image(pixels)
-    mask_path = None if masks is None else mask_of(path.relative_to(root).as_posix(), masks)
+    mask_path = _mask_path(root, masks, path)
     mask = None if mask_path is None else read_image(mask_path)
     if mask is not None:
         sizes = (" × ".join(map(str, pixels.shape[::-1])) for pixels in (grey, mask))

@@ -11,6 +11,7 @@ _IMAGE_SUFFIXES = frozenset(
 )
 _LITTER = frozenset(
     {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
+    | {"recycler", "#recycle", "@recycle", "#snapshot", "@recently-snapshot"}
 )
 
 
@@ -26,9 +27,11 @@ def list_folder(folder: Path) -> tuple[list[Path], list[Path]]:
     """A folder's images and subfolders by name, without hidden entries, litter or link loops."""
     with os.scandir(folder) as entries:
         kept = sorted(
-            (entry.name, entry.is_dir())
+            (entry.name, _is_folder(entry))
             for entry in entries
             if not entry.name.startswith(".") and entry.name.lower() not in _LITTER
+            # Opening a pipe would wait for ever. A broken link stays, to be reported.
+            if entry.is_symlink() or entry.is_file() or entry.is_dir()
         )
     files = [folder / name for name, is_folder in kept if not is_folder]
     folders = [folder / name for name, is_folder in kept if is_folder]
@@ -44,5 +47,12 @@ def images_below(folder: Path) -> list[Path]:
     return images + [path for child in folders for path in images_below(child)]
 
 
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    # DirEntry.is_dir raises on a link that leads to itself.
+    return Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()
+
+
 def _leads_back(folder: Path) -> bool:
-    return folder.is_symlink() and any(map(folder.samefile, folder.absolute().parents))
+    return folder.is_symlink() and any(
+        map(folder.samefile, (*folder.absolute().parents, *folder.parent.resolve().parents))
+    )

@@ -52,6 +52,9 @@ class RegionFiles:
         """Such as "files:.hesaff"."""
         return f"files:{self.suffix}"
 
+    def cache_identity(self) -> None:
+        """None: the regions are in files that may change, so they are never cached."""
+
     def beside(self, image: ImageLike) -> Path:
         """The file that belongs to an image."""
         if not isinstance(image, str | os.PathLike):
@@ -61,6 +64,16 @@ class RegionFiles:
         found = [file for file in files if file.is_file()]
         require(found, f"{files[0]} is missing, and so is {files[1].name}")
         return found[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _NamedOpenCVMethod(OpenCVMethod):
+    """OpenCV's objects cannot be pickled, so a worker makes its own from the name."""
+
+    made_from: tuple[str, int | None]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _resolved, self.made_from
 
 
 def find_regions(
@@ -148,7 +161,8 @@ def _resolved(method: Any, budget: int | None) -> Any:
             method = _opencv_object(name)
             if budget and hasattr(method, "setMaxFeatures"):  # ORB would stop at 500.
                 method.setMaxFeatures(budget)
-        elif source.endswith(".py"):
+            return _NamedOpenCVMethod(method, made_from=(f"opencv:{name}", budget))
+        if source.endswith(".py"):
             require(Path(source).is_file(), f"{source} is missing")
             defined = runpy.run_path(source)
             require(name in defined, f"{source} does not define {name}")

@@ -3,11 +3,15 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
 
+from covaria.batch.cache import Cache, CacheLike, as_cache, recall, remember
+from covaria.batch.keys import content_key, settings_key
+from covaria.batch.memory import room_for
 from covaria.batch.progress import Progress, silent, tracked
 from covaria.benchmark import methods
 from covaria.benchmark.hpatches import OVERSIZED
@@ -20,7 +24,7 @@ from covaria.errors import CovariaError, require
 from covaria.features import Features
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scene import Scene
-from covaria.parallel import Workers, map_tasks
+from covaria.parallel import Workers, map_jobs, map_tasks
 
 OWN = "own"
 """The label of the descriptors that come with a detector's regions."""
@@ -31,8 +35,7 @@ _FULL_BUDGET = 0.8
 _DESCRIPTOR_EVALUATIONS = {"matching", "recall", "hpatches"}
 
 
-@dataclass(frozen=True)
-class _Found:
+class _Found(NamedTuple):
     regions: Features
     ranked: bool
     described: dict[str, Features]
@@ -54,6 +57,7 @@ def evaluate(
     evaluations: Iterable[str] = EVALUATIONS,
     workers: Workers = 1,
     progress: Progress = silent,
+    cache: CacheLike = False,
 ) -> Results:
     """Score every detector, and every descriptor on every detector's regions.
 
@@ -69,6 +73,7 @@ def evaluate(
             `Settings`.
         workers: A number of threads, or an executor.
         progress: Called as pairs are finished.
+        cache: True for the user's cache, a folder, or a `Cache`: results kept between runs.
     """
     chosen = (evaluations,) if isinstance(evaluations, str) else tuple(evaluations)
     settings = Settings(protocol, max_features, overlap_error, descriptor_overlap_error, chosen)
@@ -77,13 +82,14 @@ def evaluate(
     require(finders, "choose at least one detector")
     require(OWN not in describers, f"the label {OWN!r} is kept for a detector's own descriptors")
     all_sequences = _checked_sequences(sequences, finders)
-    extract = partial(_extract, finders, describers, settings)
+    describing = bool(_DESCRIPTOR_EVALUATIONS.intersection(chosen))
+    extract = partial(_extract, finders, describers, settings.budget, describing)
 
     rows: list[Row] = []
     examples: list[Example] = []
     references: dict[str, list[Features]] = {label: [] for label in finders}
     total = sum(len(sequence.homographies) for sequence in all_sequences)
-    scored = _scored_pairs(all_sequences, extract, settings, workers)
+    scored = _scored_pairs(all_sequences, extract, settings, workers, as_cache(cache))
     for pair, pair_rows in tracked(scored, "Scoring pairs", total, progress):
         sequence, image, first, _ = pair
         rows += pair_rows
@@ -119,11 +125,15 @@ def _checked_sequences(given: Any, detectors: dict[str, Any]) -> tuple[Sequence,
 
 
 def _scored_pairs(
-    sequences: tuple[Sequence, ...], extract: partial[_View], settings: Settings, workers: Workers
+    sequences: tuple[Sequence, ...],
+    extract: partial[_View],
+    settings: Settings,
+    workers: Workers,
+    cache: Cache | None,
 ) -> Iterator[tuple[_Pair, list[Row]]]:
     for start in range(0, len(sequences), _SEQUENCES_AT_ONCE):
         group = sequences[start : start + _SEQUENCES_AT_ONCE]
-        views = iter(list(map_tasks(extract, [i for s in group for i in s.images], workers)))
+        views = iter(list(_views(extract, [i for s in group for i in s.images], workers, cache)))
         pairs: list[_Pair] = []
         for sequence in group:
             first, *others = islice(views, len(sequence.images))
@@ -131,19 +141,41 @@ def _scored_pairs(
         yield from zip(pairs, map_tasks(partial(_score, settings), pairs, workers), strict=True)
 
 
+def _views(
+    extract: partial[_View], images: list[ImageLike], workers: Workers, cache: Cache | None
+) -> Iterator[_View]:
+    key_of = partial(content_key, settings_key(extract) if cache else None)
+
+    def job(image: ImageLike) -> tuple[tuple[ImageLike, bytes | None, Any], ImageLike | None]:
+        key = key_of(image)
+        stored = recall(cache, key)
+        task = Path(image).absolute() if isinstance(image, str | os.PathLike) else image
+        return (image, key, stored), None if stored else task
+
+    for (image, key, stored), view in map_jobs(extract, map(job, images), workers):
+        if key and view and key == key_of(image):
+            remember(cache, {key: view})
+        yield view or {label: _Found(*found) for label, found in stored.items()}
+
+
 def _extract(
-    detectors: dict[str, Any], descriptors: dict[str, Any], settings: Settings, image: ImageLike
+    detectors: dict[str, Any],
+    descriptors: dict[str, Any],
+    budget: int | None,
+    describing: bool,
+    image: ImageLike,
 ) -> _View:
-    scene, view = Scene(image), {}
-    for label, detector in detectors.items():
-        regions, ranked = methods.find_regions(detector, image, scene, settings.budget)
-        described = {}
-        if _DESCRIPTOR_EVALUATIONS.intersection(settings.evaluations):
-            if regions.descriptors is not None:
-                described[OWN] = regions
-            described |= methods.describe_regions(descriptors, scene, regions)
-        view[label] = _Found(replace(regions, descriptors=None), ranked, described)
-    return view
+    with room_for([image]):
+        scene, view = Scene(image), {}
+        for label, detector in detectors.items():
+            regions, ranked = methods.find_regions(detector, image, scene, budget)
+            described = {}
+            if describing:
+                if regions.descriptors is not None:
+                    described[OWN] = regions
+                described |= methods.describe_regions(descriptors, scene, regions)
+            view[label] = _Found(replace(regions, descriptors=None), ranked, described)
+        return view
 
 
 def _score(settings: Settings, pair: _Pair) -> list[Row]:

@@ -25,6 +25,7 @@ COMMANDS: list[str] = [
     "extract",
     "match",
     "oxford",
+    "cache",
 ]
 
 app = typer.Typer(

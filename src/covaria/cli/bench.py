@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from covaria.cli.options import ALL_CORES, OutFolder, Workers
+from covaria.cli.options import ALL_CORES, OutFolder, Scheduler, UseCache, Workers, working_on
 from covaria.errors import look_up, require
 
 _FIGURE_FORMATS = ("pdf", "svg")
@@ -72,6 +72,8 @@ def run(
         str | None, typer.Option(metavar="pdf|svg", help="Also save each figure as a file.")
     ] = None,
     workers: Workers = ALL_CORES,
+    scheduler: Scheduler = None,
+    cache: UseCache = True,
 ) -> None:
     """Measure repeatability, matching score, recall and precision."""
     from covaria import benchmark
@@ -103,7 +105,7 @@ def run(
     ]
     names = [f"{name}.{suffix}" for name in FIGURES for suffix in _FIGURE_FORMATS]
     with result_folder(out, "bench", ["results.csv", "report.html", *names]) as drafts:
-        with progress_bars() as progress:
+        with working_on(scheduler, workers) as pool, progress_bars() as progress:
             results = benchmark.evaluate(
                 sequences,
                 detectors,
@@ -113,7 +115,8 @@ def run(
                 overlap_error=overlap_error,
                 descriptor_overlap_error=descriptor_overlap_error,
                 evaluations=only or EVALUATIONS,
-                workers=workers,
+                workers=pool,
+                cache=cache,
                 progress=progress,
             )
         results.write_csv(drafts / "results.csv")

@@ -13,8 +13,11 @@ from covaria.cli.options import (
     MaxSize,
     Mutual,
     Ratio,
+    Scheduler,
     Upright,
+    UseCache,
     Workers,
+    working_on,
 )
 
 
@@ -80,6 +83,8 @@ def run(
         bool, typer.Option("--single-camera", help="For colmap: images of one size share a camera.")
     ] = False,
     workers: Workers = ALL_CORES,
+    scheduler: Scheduler = None,
+    cache: UseCache = True,
 ) -> None:
     """Extract features, also for COLMAP and hloc.
 
@@ -102,7 +107,7 @@ def run(
         draw=covaria.draw_regions if draw else None,
     )
     pairing = Pairing(pairs=read_pairs(pairs) if pairs else None, ratio=ratio, mutual=mutual)
-    with progress_bars() as progress:
+    with working_on(scheduler, workers) as pool, progress_bars() as progress:
         done = extract_files(
             images,
             out,
@@ -111,7 +116,8 @@ def run(
             pairing=pairing if match or pairs else None,
             root=root,
             single_camera=single_camera,
-            workers=workers,
+            workers=pool,
+            cache=cache,
             progress=progress,
         )
     for skipped in done.skipped:

@@ -1,14 +1,24 @@
 """Options that several commands share. Use as `workers: Workers = ALL_CORES`."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 ALL_CORES = (
     len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 )
+
+
+def working_on(scheduler: str | None, workers: int) -> AbstractContextManager[Any]:
+    """What to give the library as `workers`: the cluster's executor, or else the threads."""
+    if scheduler is None:
+        return nullcontext(workers)
+    from covaria.batch.cluster import connect
+
+    return connect(scheduler)
 
 
 def _detector_names() -> list[str]:
@@ -26,6 +36,14 @@ def _descriptor_names() -> list[str]:
 Workers = Annotated[
     int,
     typer.Option(min=1, metavar="N", show_default="all cores", help="How many threads to use."),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on the Dask cluster of this scheduler."),
+]
+UseCache = Annotated[
+    bool,
+    typer.Option(envvar="COVARIA_CACHE", help="Keep and reuse finished work; see covaria cache."),
 ]
 OutFolder = Annotated[
     Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")

@@ -5,13 +5,24 @@ from typing import Annotated
 
 import typer
 
-from covaria.cli.options import ALL_CORES, Detector, OutFolder, Workers
+from covaria.cli.options import (
+    ALL_CORES,
+    Detector,
+    OutFolder,
+    Scheduler,
+    UseCache,
+    Workers,
+    working_on,
+)
 from covaria.errors import require
 
 
 def run(
     folder: Annotated[
-        Path, typer.Argument(metavar="FOLDER", help="One subfolder of images a class.")
+        Path,
+        typer.Argument(
+            metavar="FOLDER", help="One subfolder a class, or a CSV of paths and labels."
+        ),
     ],
     out: OutFolder,
     reference: Annotated[
@@ -54,6 +65,8 @@ def run(
     ] = False,
     seed: Annotated[int, typer.Option(metavar="N", help="For the permutations.")] = 0,
     workers: Workers = ALL_CORES,
+    scheduler: Scheduler = None,
+    cache: UseCache = True,
 ) -> None:
     """Compare descriptors on a collection, as Hemery et al. 2009 did and with corrected scores."""
     from covaria import taxonomy
@@ -68,7 +81,7 @@ def run(
     names = descriptor or PAPER_DESCRIPTORS
     check_out(out)
     collection = (taxonomy.paper_subset if paper_subset else taxonomy.read_collection)(folder)
-    with progress_bars() as progress:
+    with working_on(scheduler, workers) as pool, progress_bars() as progress:
         study = taxonomy.descriptor_study(
             collection.subset(per_class=per_class),
             reference or ("hemery" if paper_subset else None),
@@ -79,7 +92,8 @@ def run(
             leave_out=leave_out,
             keep_copies=keep_copies,
             seed=seed,
-            workers=workers,
+            workers=pool,
+            cache=cache,
             progress=progress,
         )
     write_study(study, out)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from covaria.cli.options import ALL_CORES, OutFolder, Workers
+from covaria.cli.options import ALL_CORES, OutFolder, Scheduler, UseCache, Workers, working_on
 from covaria.errors import CovariaError, require
 
 Measure = Annotated[
@@ -31,7 +31,10 @@ def _option(metavar: str, default: str, text: str) -> typer.models.OptionInfo:
 def run(
     out: OutFolder,
     folder: Annotated[
-        Path | None, typer.Argument(metavar="FOLDER", help="One subfolder of images a class.")
+        Path | None,
+        typer.Argument(
+            metavar="FOLDER", help="One subfolder a class, or a CSV of paths and labels."
+        ),
     ] = None,
     reference: Annotated[
         str | None,
@@ -61,6 +64,8 @@ def run(
     ] = False,
     seed: Annotated[int, typer.Option(metavar="N", help="For permutations and resampling.")] = 0,
     workers: Workers = ALL_CORES,
+    scheduler: Scheduler = None,
+    cache: UseCache = True,
 ) -> None:
     """Measure how alike the classes of a collection look, and build their tree."""
     from covaria import taxonomy
@@ -84,7 +89,7 @@ def run(
         "keep_copies": keep_copies,
     }
     check_out(out)
-    with progress_bars() as progress:
+    with working_on(scheduler, workers) as pool, progress_bars() as progress:
         shared |= {"seed": seed, "progress": progress}
         if embeddings:
             unused = next(iter(given), "").replace("_", "-")
@@ -92,7 +97,7 @@ def run(
             own = taxonomy.read_embeddings(embeddings)
             result = taxonomy.embedding_similarity(*own, root=folder or embeddings.parent, **shared)
         elif folder:
-            result = taxonomy.class_similarity(folder, workers=workers, **shared, **given)
+            result = taxonomy.class_similarity(folder, workers=pool, cache=cache, **shared, **given)
         else:
             raise CovariaError("give a FOLDER with one subfolder a class, or --embeddings FILE")
         found = write_results(result, out, workers=workers, progress=progress)

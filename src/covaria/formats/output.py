@@ -38,17 +38,24 @@ def result_folder(out: PathLike, kind: str, names: Iterable[str]) -> Iterator[Pa
     with _drafts(folder) as drafts:
         _require_replaceable(folder, kind, names)
         yield drafts
-        _require_replaceable(folder, kind, names)
-        files = {name: entry for name, entry in _recorded(folder).items() if name not in names}
+        replaced = _require_replaceable(folder, kind, names)
+        recorded = _recorded(folder, "files")
+        files = {name: entry for name, entry in recorded.items() if name not in names}
         written = [name for name in names if (drafts / name).exists()]
         files |= {name: _entry(drafts / name, kind) for name in written}
-        (drafts / _RECORD).write_text(json.dumps({"version": _RECORD_VERSION, "files": files}))
         for parent in {(folder / name).parent for name in written}:
             parent.mkdir(parents=True, exist_ok=True)
+        # The record goes first and knows both sets, so that a run killed among the moves can
+        # be repeated.
+        record = {"version": _RECORD_VERSION, "files": files, "replaced": replaced}
+        (drafts / _RECORD).write_text(json.dumps(record))
+        (drafts / _RECORD).replace(folder / _RECORD)
         for name in set(names) - set(written):
             (folder / name).unlink(missing_ok=True)
-        for name in [*written, _RECORD]:
+        for name in written:
             (drafts / name).replace(folder / name)
+        with suppress(OSError), whole_file(folder / _RECORD) as draft:
+            draft.write_text(json.dumps({"version": _RECORD_VERSION, "files": files}))
 
 
 def check_result_folder(out: PathLike, kind: str, names: Iterable[str]) -> None:
@@ -84,19 +91,25 @@ def _remove_if_empty(folders: list[Path]) -> None:
             folder.rmdir()
 
 
-def _require_replaceable(folder: Path, kind: str, names: Iterable[str]) -> None:
-    recorded = _recorded(folder)
+def _require_replaceable(folder: Path, kind: str, names: Iterable[str]) -> dict[str, Any]:
+    """Also returns the entries of the files that exist."""
+    files, replaced = _recorded(folder, "files"), _recorded(folder, "replaced")
+    present = {}
     for name in names:
         path = folder / name
-        require(
-            not path.exists() or (path.is_file() and recorded.get(name) == _entry(path, kind)),
-            f"{path} is not an unchanged result of this command; move it, or choose another folder",
-        )
+        if path.exists():
+            present[name] = _entry(path, kind) if path.is_file() else {}
+            require(
+                present[name] in (files.get(name), replaced.get(name)),
+                f"{path} is not an unchanged result of this command; "
+                "move it, or choose another folder",
+            )
+    return present
 
 
-def _recorded(folder: Path) -> dict[str, Any]:
+def _recorded(folder: Path, part: str) -> dict[str, Any]:
     try:
-        return dict(json.loads((folder / _RECORD).read_bytes())["files"])
+        return dict(json.loads((folder / _RECORD).read_bytes())[part])
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return {}
 

@@ -1,8 +1,8 @@
 """Hemery's s(k, l): how many descriptors of two images match each other both ways."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from covaria.matching.ratio_test import Matcher, begin_set, match_sets, squared_
 from covaria.matching.screening import Screen
 from covaria.parallel import Workers, map_tasks
 
-_DESCRIPTORS_PER_SIDE = 10_000  # A block then takes a tenth of a second, and packing it 3% of that.
-_MOST_IMAGES_PER_SIDE = 256
+UNKNOWN = -1
+DESCRIPTORS_PER_SIDE = 10_000  # A block then takes a tenth of a second, and packing it 3% of that.
+_IMAGES_PER_SIDE = 256
 
 
 def association_counts(
@@ -39,23 +40,35 @@ def association_blocks(
     """Yield the blocks of `association_counts` on and above its diagonal: rows, columns, counts."""
     limit = squared_ratio(ratio)
     arrays = comparable_arrays(descriptor_arrays)
-    side = _DESCRIPTORS_PER_SIDE * len(arrays) // (sum(map(len, arrays)) + 1)
-    side = min(max(side, 1), _MOST_IMAGES_PER_SIDE)
-    spans = [slice(first, min(first + side, len(arrays))) for first in range(0, len(arrays), side)]
-    blocks = list(combinations_with_replacement(spans, 2))
-    tasks = ((arrays[rows], [] if rows == columns else arrays[columns]) for rows, columns in blocks)
-    counted = map_tasks(partial(_count_block, limit=limit), tasks, workers)
+    blocks = list(combinations_with_replacement(spans(arrays, range(len(arrays) + 1)), 2))
+    tasks = ((arrays[i], [] if i == j else arrays[j], None) for i, j in blocks)
+    counted = map_tasks(partial(count_block, limit), tasks, workers)
     for (rows, columns), counts in zip(blocks, counted, strict=True):
         yield rows, columns, counts
 
 
-def _count_block(sides: tuple[list[Array], list[Array]], limit: float) -> Array:
-    """Counts between two lists of images, or within the first if the second is empty."""
-    rows, columns = sides
+def spans(arrays: list[Array], cuts: Iterable[int]) -> list[slice]:
+    """The sides of the blocks. Each ends at one of the cuts, which run from 0 to the end."""
+    found, start, held = [], 0, 0
+    for cut, end in pairwise(cuts):
+        held += sum(map(len, arrays[cut:end]))
+        if held >= DESCRIPTORS_PER_SIDE or end - start >= _IMAGES_PER_SIDE or end == len(arrays):
+            found.append(slice(start, end))
+            start, held = end, 0
+    return found
+
+
+def count_block(limit: float, task: tuple[list[Array], list[Array], Array | None]) -> Array:
+    """Counts between two lists of images, or within the first if the second is empty.
+
+    The task's last item may hold some counts already, and `UNKNOWN` for the others.
+    """
+    rows, columns, known = task
     matcher, screen = Matcher.of(pack(rows + columns), limit, True, max(map(len, rows)))
-    counts = np.zeros((len(rows), len(columns or rows)), np.int32)
+    counts = np.empty((len(rows), len(columns or rows)), np.int32)
+    counts[:] = UNKNOWN if known is None else known
     _count(matcher, screen, len(rows) if columns else 0, counts)
-    return counts if columns else counts + np.triu(counts, 1).T
+    return counts if columns else np.triu(counts) + np.triu(counts, 1).T
 
 
 @kernel
@@ -63,4 +76,5 @@ def _count(matcher: Matcher, screen: Screen | None, first_column: int, counts: A
     for row in range(counts.shape[0]):
         begin_set(matcher, screen, row)
         for column in range(0 if first_column else row, counts.shape[1]):
-            counts[row, column] = match_sets(matcher, screen, row, first_column + column)
+            if counts[row, column] == UNKNOWN:
+                counts[row, column] = match_sets(matcher, screen, row, first_column + column)

@@ -7,6 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from covaria.batch.cache import Cache
+from covaria.batch.counts import collection_blocks
 from covaria.batch.progress import Progress
 from covaria.compiled.jit import kernel
 from covaria.descriptors.histograms import unit_rows
@@ -16,8 +18,9 @@ from covaria.errors import require, require_count
 from covaria.extraction import extract
 from covaria.features import Array, Features
 from covaria.imaging.reading import ImageLike, read_image
-from covaria.matching.associations import association_blocks, association_counts
+from covaria.matching.associations import association_counts
 from covaria.parallel import Workers
+from covaria.taxonomy.estimate import announce_time
 from covaria.taxonomy.measure import Measure
 from covaria.taxonomy.tally import SHUFFLED_MATRICES, Comparison, Labelling, Totals
 
@@ -54,6 +57,9 @@ class Associations(Measure):
     def describe(self, images: list[Array]) -> Sequence[Array]:
         return [np.asarray(self.features(image).descriptors) for image in images]
 
+    def forecast(self, paths: Sequence[Path], workers: Workers, cache: Cache | None) -> None:
+        announce_time(paths, self.read, self.describe, self.ratio, workers, cache)
+
     def compare(self, descriptions: list[Array], labels: Array) -> Comparison:
         return AssociationCounts(descriptions, self.ratio)
 
@@ -81,7 +87,9 @@ class AssociationCounts(Comparison):
     def strangers(self, labelling: Labelling) -> tuple[Array, Array]:
         return self._stranger, self._stranger_count
 
-    def totals(self, labelling: Labelling, workers: Workers, progress: Progress) -> Totals:
+    def totals(
+        self, labelling: Labelling, workers: Workers, progress: Progress, cache: Cache | None = None
+    ) -> Totals:
         images, classes = len(labelling.labels), len(labelling.sizes)
         orders = np.stack([order.astype(np.int32) for order in labelling.permutations()], axis=1)
         totals = Totals(
@@ -93,7 +101,8 @@ class AssociationCounts(Comparison):
         scratch = np.empty(orders.shape[1], np.int32)
         done, pairs = 0, images * (images + 1) // 2
         progress("Matching image pairs", done, pairs)
-        for rows, columns, block in association_blocks(self.descriptors, self.ratio, workers):
+        blocks = collection_blocks(self.descriptors, labelling.labels, self.ratio, workers, cache)
+        for rows, columns, block in blocks:
             counts, corner = np.ascontiguousarray(block, np.int32), (rows.start, columns.start)
             _add_sums(counts, corner, orders, totals.to_classes, totals.shuffled)
             pictures, weights = labelling.pictures, labelling.weights

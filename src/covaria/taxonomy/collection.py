@@ -1,6 +1,5 @@
-"""A collection: images with a class each, found in one folder a class."""
+"""A collection: images with a class each, found in folders or in a table."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -9,11 +8,12 @@ from typing import Self
 
 import numpy as np
 
-from covaria.batch.files import Skipped, images_below, list_folder
+from covaria.batch.files import Skipped, list_folder
 from covaria.errors import require, require_count
 from covaria.features import Array
 from covaria.formats.output import PathLike
-from covaria.taxonomy.names import ClassIndex, listed
+from covaria.taxonomy.layouts import folder_layout, table_layout
+from covaria.taxonomy.names import ClassIndex, file_text, listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Collection:
     def shown(self, path: Path) -> str:
         """A path as reports give it."""
         relative = path.relative_to(self.root) if path.is_relative_to(self.root) else path
-        return _text(relative.as_posix())
+        return file_text(relative.as_posix())
 
     def keeping(self, kept: Array, skipped: Iterable[Skipped] = ()) -> Self:
         """The images that an (N,) mask keeps. Classes that lose all their images go too."""
@@ -80,18 +80,20 @@ class Collection:
 
 
 def read_collection(folder: PathLike) -> Collection:
-    """List a folder's classes, sorted by name. No image is opened.
+    """List the classes of a folder, or of a CSV of paths and labels, by name. No image is opened.
 
     A subfolder that holds images is a class, with everything below it. One that holds only
-    folders is a category. Classes whose folders have the same name are named by their paths.
+    folders is a category. Splits, such as train and val, are joined. Classes whose folders have
+    the same name are named by their paths.
     """
     root = Path(folder)
     require(root.exists(), f"the folder {root} does not exist")
-    require(root.is_dir(), f"{root} is a file; give a folder with one subfolder for each class")
-    loose_images, _ = list_folder(root)
-    members = {parts: images_below(path) for parts, path in leaf_folders(root)}
-    members = {parts: images for parts, images in members.items() if images}
-    require(members, f"{root} has no subfolder with images; each class needs its own")
+    if root.is_dir():
+        members, loose = folder_layout(root)
+    else:
+        advice = "give a folder with one subfolder for each class, or a CSV of paths and labels"
+        require(root.suffix.lower() in (".csv", ".tsv", ".txt"), f"{root} is a file; {advice}")
+        root, (members, loose) = root.parent, table_layout(root)
     places = dict(sorted(name_leaves(members).items()))
     return Collection(
         root,
@@ -99,7 +101,7 @@ def read_collection(folder: PathLike) -> Collection:
         np.repeat(np.arange(len(places)), [len(members[parts]) for parts in places.values()]),
         tuple(path for parts in places.values() for path in members[parts]),
         {name: parts[:-1] for name, parts in places.items()},
-        tuple(Skipped(path, "it lies in no class's folder") for path in loose_images),
+        tuple(loose),
     )
 
 
@@ -108,7 +110,7 @@ def leaf_folders(folder: Path) -> Iterator[tuple[tuple[str, ...], Path]]:
     for child in list_folder(folder)[1]:
         images, folders = list_folder(child)
         leaves = [((), child)] if images or not folders else leaf_folders(child)
-        yield from (((_text(child.name), *parts), path) for parts, path in leaves)
+        yield from (((file_text(child.name), *parts), path) for parts, path in leaves)
 
 
 def name_leaves(leaves: Iterable[tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
@@ -116,8 +118,3 @@ def name_leaves(leaves: Iterable[tuple[str, ...]]) -> dict[str, tuple[str, ...]]
     paths = list(leaves)
     uses = Counter(parts[-1] for parts in paths)
     return {parts[-1] if uses[parts[-1]] == 1 else "/".join(parts): parts for parts in paths}
-
-
-def _text(name: str) -> str:
-    """A file name that UTF-8 can hold."""
-    return os.fsencode(name).decode(errors="backslashreplace")

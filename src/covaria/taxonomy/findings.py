@@ -106,7 +106,9 @@ def _confusable(similarity: ClassSimilarity, workers: Workers) -> list[Confusabl
     best = np.argsort(-values, kind="stable")[: min(_CONFUSABLE_PAIRS, (len(values) + 1) // 2)]
     pairs = np.transpose(np.triu_indices(len(similarity.classes), 1))[best].tolist()
     images = [_most_alike_images(similarity, i, j) for i, j in pairs]
-    paths = [[similarity.collection.paths[k] for k in pair] for pair in images[:_DRAWN_PAIRS]]
+    paths = [
+        [similarity.collection.paths[k].absolute() for k in pair] for pair in images[:_DRAWN_PAIRS]
+    ]
     counted_by = similarity.measure if isinstance(similarity.measure, Associations) else None
     drawn = map_tasks(partial(matched_pair, counted_by), paths, workers)
     matched = [*drawn, *[None] * (len(pairs) - len(paths))]

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from PIL import Image
 
+from covaria.batch.keys import key_of
 from covaria.errors import CovariaError, require
 from covaria.features import Array
 from covaria.imaging.reading import read_rgb
@@ -48,6 +49,12 @@ class Learned(Measure):
 
     def prepare(self) -> None:
         _load(self.model, self.device)
+
+    def cache_identity(self) -> bytes | None:
+        """A digest of the loaded model, since its name may come to mean other weights."""
+        processor, network = _load(self.model, self.device)
+        weights = [key_of(values.cpu().numpy()) for values in network.state_dict().values()]
+        return key_of(processor.to_json_string(), network.config.to_json_string(), weights)
 
     def read(self, path: Path) -> Array:
         rgb = read_rgb(path, at_least=_SHORT_SIDE)

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from covaria import taxonomy
+from covaria.batch.cache import Cache
 from covaria.errors import look_up, require
 from covaria.features import Array
+from covaria.parallel import Workers
 from covaria.taxonomy.tally import Comparison
 
 # Class names, so that a measure's module is imported only when it is used.
@@ -35,6 +37,9 @@ class Measure(ABC):
     @abstractmethod
     def compare(self, descriptions: list[Array], labels: Array) -> Comparison:
         """Set up s(k, l) for a collection's descriptions."""
+
+    def forecast(self, paths: Sequence[Path], workers: Workers, cache: Cache | None) -> None:  # noqa: B027
+        """Log how long the comparison will take, if it may be long."""
 
     def prepare(self) -> None:  # noqa: B027
         """Load whatever might be missing, before any long work."""

@@ -1,5 +1,6 @@
 """Finding a user's label among the known class names."""
 
+import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -54,6 +55,11 @@ def listed(names: Iterable[str]) -> str:
     quoted = [repr(name) for name in names]
     rest = f" and {len(quoted) - _LISTED} more" if len(quoted) > _LISTED else ""
     return ", ".join(quoted[:_LISTED]) + rest
+
+
+def file_text(name: str) -> str:
+    """A file name that UTF-8 can hold."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def label_text(label: object) -> str:

@@ -78,7 +78,7 @@ def near_duplicates(
     found = []
     for start in range(0, len(candidates), _ROUND):
         pairs = candidates[start : start + _ROUND]
-        paths = [[similarity.collection.paths[image] for image in pair] for pair in pairs]
+        paths = [[similarity.collection.paths[k].absolute() for k in pair] for pair in pairs]
         results = zip(pairs, map_tasks(_confirmed, paths, workers), strict=True)
         confirmed = [NearDuplicate(pair, matched) for pair, matched in results if matched]
         found += confirmed

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from covaria.batch.cache import CacheLike, as_cache
 from covaria.batch.progress import Progress, silent
 from covaria.errors import look_up, require, require_count
 from covaria.features import Array
@@ -174,12 +175,13 @@ def class_similarity(
     seed: int = 0,
     workers: Workers = 1,
     progress: Progress = silent,
+    cache: CacheLike = False,
     **options: Any,
 ) -> ClassSimilarity:
     """Measure how alike the classes of an image collection look.
 
     Args:
-        folder: One subfolder for each class, or a `Collection`.
+        folder: Class folders or a CSV, as `read_collection` takes them, or a `Collection`.
         measure: "pooled", "associations", "learned", or an object that carries its options.
         reference: Categories to score against; see `read_reference`. Nested class folders are
             their own reference. It never influences the similarities.
@@ -188,6 +190,7 @@ def class_similarity(
         seed: For the permutations and the bootstrap.
         workers: A number of threads, or an executor. The result does not depend on it.
         progress: Called with a stage's name, its finished steps and its total.
+        cache: True for the user's cache, a folder, or a `Cache`: results kept between runs.
         options: The named measure's options, such as `ratio` or `model`.
     """
     method = as_measure(measure, **options)
@@ -196,7 +199,9 @@ def class_similarity(
     collection = folder if isinstance(folder, Collection) else read_collection(folder)
     categories = fit_reference(collection, reference)
     method.prepare()
+    store = as_cache(cache)
     with threadpool_limits(1, "blas"):  # The workers are the parallelism.
+        method.forecast(collection.paths, workers, store)
         found = survey(
             collection,
             method.read,
@@ -205,10 +210,11 @@ def class_similarity(
             keep_copies=keep_copies,
             workers=workers,
             progress=progress,
+            cache=store,
         )
     comparison = method.compare(found.descriptions, found.collection.labels)
     labelling = Labelling(found.collection.labels, found.pictures, seed)
-    sums = tally(comparison, labelling, workers, progress)
+    sums = tally(comparison, labelling, workers, progress, store)
     return ClassSimilarity(
         found.collection, comparison, labelling, sums, method, protocol, categories, keep_copies
     )

@@ -1,6 +1,5 @@
 """Hemery's comparison of descriptors: which one sees a collection's classes and categories?"""
 
-import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covaria.batch.cache import CacheLike, as_cache
 from covaria.batch.progress import Progress, silent
 from covaria.descriptors.registry import DescriptorLike, as_descriptor, describe_each
 from covaria.detectors.registry import DetectorLike, detect
@@ -17,10 +17,10 @@ from covaria.formats.output import PathLike
 from covaria.formats.tables import write_table
 from covaria.imaging.reading import read_image
 from covaria.imaging.scene import Scene
-from covaria.matching.associations import association_counts
 from covaria.parallel import Workers
 from covaria.taxonomy.associations import AssociationCounts, Associations, at_unit_length
 from covaria.taxonomy.collection import Collection, read_collection
+from covaria.taxonomy.estimate import announce_time, seconds_a_pair
 from covaria.taxonomy.names import ClassIndex, listed
 from covaria.taxonomy.reference import Reference, ReferenceLike, read_reference
 from covaria.taxonomy.scores import Separation
@@ -33,7 +33,6 @@ PAPER_DESCRIPTORS = ("cf", "jla", "koen", "sc", "sift", "pca", "gloh", "cc")
 
 _PAPER_IMAGES_A_CLASS = 20
 _PAPER_LEFT_OUT = "Household"
-_TIMED_REGIONS = 6000  # enough to hide the cost of a call
 
 
 class Scores(NamedTuple):
@@ -141,11 +140,12 @@ def descriptor_study(
     seed: int = 0,
     workers: Workers = 1,
     progress: Progress = silent,
+    cache: CacheLike = False,
 ) -> Study:
     """Score descriptors as Hemery et al. 2009 did, and under the corrected protocol.
 
     Args:
-        folder, reference, keep_copies, seed, workers, progress: As in `class_similarity`.
+        folder, reference, keep_copies, seed, workers, progress, cache: As in `class_similarity`.
         descriptors: Anything that `describe` takes, each with a name of its own.
         detector, max_features, ratio: As in `Associations`. All descriptors share the regions.
         leave_out: The category that Table 5 leaves out. By default the weakest, or, for the
@@ -161,23 +161,26 @@ def descriptor_study(
     collection = folder if isinstance(folder, Collection) else read_collection(folder)
     categories = fit_reference(collection, reference)
     leave_out = _checked_left_out(leave_out, categories)
+    describe, store = partial(_describe, measures), as_cache(cache)
+    announce_time(collection.paths, read_image, describe, ratio, workers, store)
     found = survey(
         collection,
         read_image,
-        partial(_describe, measures),
+        describe,
         keep_copies=keep_copies,
         workers=workers,
         progress=progress,
+        cache=store,
     )
     labelling = Labelling(found.collection.labels, found.pictures, seed)
     similarities, seconds = {}, {}
     for column, (name, measure) in enumerate(zip(names, measures, strict=True)):
         counts = AssociationCounts([each[column] for each in found.descriptions], ratio)
-        sums = tally(counts, labelling, workers, partial(_named_stage, progress, name))
+        sums = tally(counts, labelling, workers, partial(_named_stage, progress, name), store)
         similarities[name] = ClassSimilarity(
             found.collection, counts, labelling, sums, measure, "corrected", categories, keep_copies
         )
-        seconds[name] = _seconds_a_pair(counts)
+        seconds[name] = seconds_a_pair(counts.descriptors, ratio)
     regions = float(np.mean([len(each[0]) for each in found.descriptions]))
     return Study(similarities, seconds, regions, leave_out)
 
@@ -225,12 +228,3 @@ def _each_category(similarity: ClassSimilarity) -> dict[str, Separation]:
 
 def _named_stage(progress: Progress, name: str, stage: str, done: int, total: int) -> None:
     progress(f"Matching {name}", done, total)
-
-
-def _seconds_a_pair(counts: AssociationCounts) -> float:
-    """Timed on evenly spread images, apart from the full run with its threads and tallies."""
-    arrays = counts.descriptors
-    sample = arrays[:: max(sum(map(len, arrays)) // _TIMED_REGIONS, 1)]
-    start = time.thread_time()
-    association_counts(sample, counts.ratio)
-    return (time.thread_time() - start) / (len(sample) * (len(sample) + 1) / 2)

@@ -1,7 +1,7 @@
 """Describe a collection's images, and set aside those that would break or bias the result."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,8 +9,10 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from covaria.batch.cache import Cache
 from covaria.batch.files import Skipped
 from covaria.batch.images import map_images
+from covaria.batch.keys import content_key, settings_key
 from covaria.batch.progress import Progress, silent
 from covaria.errors import CovariaError
 from covaria.features import Array
@@ -44,12 +46,10 @@ def survey(
     keep_copies: bool = False,
     workers: Workers = 1,
     progress: Progress = silent,
+    cache: Cache | None = None,
 ) -> Survey[T]:
     """Describe every image. Skip unreadable files and, within a class, further copies."""
-    process = partial(_sign_and_describe, describe)
-    outcomes = map_images(
-        read, process, collection.paths, batch_size=batch_size, workers=workers, progress=progress
-    )
+    outcomes = signed(collection.paths, read, describe, batch_size, workers, progress, cache)
     descriptions, signatures, reasons = {}, [], {}
     for row, outcome in enumerate(outcomes):
         if isinstance(outcome, Skipped):
@@ -63,6 +63,29 @@ def survey(
         pictures[readable] = readable[first_copies(np.array(signatures))]
     usable, rows = usable_part(collection, pictures, reasons)
     return Survey(usable, [descriptions[row] for row in rows], pictures[rows])
+
+
+def signed(
+    paths: Sequence[Path],
+    read: Callable[[Path], Array],
+    describe: Callable[[list[Array]], Sequence[T]],
+    batch_size: int = 1,
+    workers: Workers = 1,
+    progress: Progress = silent,
+    cache: Cache | None = None,
+) -> Iterator[tuple[Array, T] | Skipped]:
+    """Each image's signature and description."""
+    process = partial(_sign_and_describe, describe)
+    return map_images(
+        read,
+        process,
+        paths,
+        batch_size=batch_size,
+        workers=workers,
+        progress=progress,
+        cache=cache,
+        key_of=partial(content_key, settings_key(read, process) if cache else None),
+    )
 
 
 def usable_part(

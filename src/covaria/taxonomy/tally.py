@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from covaria.batch.cache import Cache
 from covaria.batch.progress import Progress, silent
 from covaria.features import Array
 from covaria.parallel import Workers
@@ -67,7 +68,9 @@ class Comparison(ABC):
         """How alike a few images are to a few others, for picking examples."""
 
     @abstractmethod
-    def totals(self, labelling: Labelling, workers: Workers, progress: Progress) -> Totals:
+    def totals(
+        self, labelling: Labelling, workers: Workers, progress: Progress, cache: Cache | None = None
+    ) -> Totals:
         """Sum s over all pairs."""
 
     @abstractmethod
@@ -99,10 +102,14 @@ class Tally:
 
 
 def tally(
-    comparison: Comparison, labelling: Labelling, workers: Workers = 1, progress: Progress = silent
+    comparison: Comparison,
+    labelling: Labelling,
+    workers: Workers = 1,
+    progress: Progress = silent,
+    cache: Cache | None = None,
 ) -> Tally:
     """Compare all pairs, and average by class."""
-    totals = comparison.totals(labelling, workers, progress)
+    totals = comparison.totals(labelling, workers, progress, cache)
     labels, sizes, sums = labelling.labels, labelling.sizes, totals.to_classes
     members, pairs = membership(labels), np.outer(sizes, sizes)
     paper = _symmetric(members @ sums / pairs)

@@ -6,6 +6,8 @@ from itertools import islice
 
 import numpy as np
 
+from covaria.batch.cache import Cache, recall, remember
+from covaria.batch.keys import settings_key
 from covaria.batch.progress import Progress, tracked
 from covaria.features import Array
 from covaria.parallel import Workers
@@ -49,16 +51,24 @@ class DotProducts(Comparison):
         np.fill_diagonal(matrix, 1)
         return matrix
 
-    def totals(self, labelling: Labelling, workers: Workers, progress: Progress) -> Totals:
+    def totals(
+        self, labelling: Labelling, workers: Workers, progress: Progress, cache: Cache | None = None
+    ) -> Totals:
         orders = islice(labelling.permutations(), 1 + SHUFFLED_MATRICES)
         true_sums, *shuffled_sums = (membership(order) @ self.vectors for order in orders)
-        within = partial(self._within, labelling, _dots(self._sketches, *labelling.repeats))
-        statistics = map(within, labelling.permutations())
+        drawn = labelling.labels, labelling.pictures, labelling.seed
+        key = settings_key("permutations", self._sketches, *drawn) if cache else None
+        statistics = recall(cache, key)
+        if statistics is None:
+            within = partial(self._within, labelling, _dots(self._sketches, *labelling.repeats))
+            each = map(within, labelling.permutations())
+            statistics = np.array([*tracked(each, "Shuffling labels", 1 + PERMUTATIONS, progress)])
+            remember(cache, {key: statistics} if key else {})
         return Totals(
             self.vectors @ true_sums.T,
             _dots(self.vectors, *labelling.repeats),
             np.array([sums @ sums.T for sums in shuffled_sums]),
-            np.array(list(tracked(statistics, "Shuffling labels", 1 + PERMUTATIONS, progress))),
+            statistics,
         )
 
     def _within(self, labelling: Labelling, repeats: Array, order: Array) -> float:

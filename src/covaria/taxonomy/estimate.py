@@ -1,0 +1,52 @@
+"""How long counting all pairs will take, told before the work begins."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from covaria.batch.cache import Cache
+from covaria.batch.files import Skipped
+from covaria.features import Array
+from covaria.matching.associations import association_counts
+from covaria.parallel import Workers, thread_count
+from covaria.taxonomy.survey import signed
+
+_FEWEST_IMAGES = 500  # Fewer are done in seconds, or else show their pace at once.
+_SAMPLED_IMAGES = 32
+_TIMED_REGIONS = 6000  # enough to hide the cost of a call
+_UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
+
+
+def seconds_a_pair(arrays: list[Array], ratio: float) -> float:
+    """Timed on evenly spread images, on one thread."""
+    sample = arrays[:: max(sum(map(len, arrays)) // _TIMED_REGIONS, 1)]
+    association_counts([sample[0][:2]] * 2, ratio)  # loads the kernel
+    start = time.thread_time()
+    association_counts(sample, ratio)
+    return (time.thread_time() - start) / (len(sample) * (len(sample) + 1) / 2)
+
+
+def announce_time(
+    paths: Sequence[Path],
+    read: Callable[[Path], Array],
+    describe: Callable[[list[Array]], Sequence[Array | list[Array]]],
+    ratio: float,
+    workers: Workers,
+    cache: Cache | None,
+) -> None:
+    """Log the time to match all pairs. A description is an array, or one for each descriptor."""
+    if len(paths) < _FEWEST_IMAGES:
+        return
+    chosen = paths[:: len(paths) // _SAMPLED_IMAGES]
+    outcomes = signed(chosen, read, describe, workers=workers, cache=cache)
+    found = (outcome[1] for outcome in outcomes if not isinstance(outcome, Skipped))
+    sample = zip(*(one if isinstance(one, list) else [one] for one in found), strict=True)
+    pairs, threads = len(paths) * (len(paths) + 1) // 2, thread_count(workers) or 1
+    seconds = pairs * sum(seconds_a_pair(list(arrays), ratio) for arrays in sample) / threads
+    if seconds:
+        unit, length = next((unit for unit in _UNITS if seconds >= 2 * unit[1]), ("seconds", 1))
+        logging.getLogger("covaria").warning(
+            f"Matching {pairs:,} pairs of images will take about {max(seconds / length, 2):,.0f} "
+            f"{unit} on {threads} thread{'s' * (threads > 1)}, less what the cache holds."
+        )

@@ -1,0 +1,99 @@
+"""The ways in which people lay out labelled images: folders, splits, and tables of paths."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+from covaria.batch.files import Skipped, images_below, list_folder
+from covaria.errors import CovariaError, require
+from covaria.formats.sheets import Sheet
+from covaria.taxonomy.names import file_text
+
+Place: TypeAlias = tuple[str, ...]
+"""A class's name, after those of its categories."""
+Layout: TypeAlias = tuple[dict[Place, list[Path]], list[Skipped]]
+"""Each class's images, and the images that have no class."""
+
+_SPLIT = re.compile(
+    r"(\w+[_-])?(train(ing|val)?|val(id(ation)?)?|test(ing)?|dev|eval|pred|unlabell?ed)"
+    r"([_ -]?(set|data|images))?[_-]?\d*",
+    re.IGNORECASE,
+)
+_WRAPPERS = ("images", "imgs")
+_PATH_TITLES = (
+    *("path", "paths", "filepath", "filepaths", "imagepath", "imgpath"),
+    *("file", "files", "filename", "image", "images", "imagename", "img"),
+)
+_LABEL_TITLES = ("label", "labels", "class", "classes", "classname", "category", "species")
+
+
+def folder_layout(root: Path) -> Layout:
+    """The classes below a folder, with its splits joined."""
+    members: dict[Place, list[Path]] = defaultdict(list)
+    loose = []
+    for place, images in _walk(root, (), is_class=False):
+        members[place] += images
+    # Such as an unlabelled test split beside the classes of the training split.
+    categories = {place[:length] for place in members for length in range(len(place))}
+    for place in sorted(members.keys() & {(), *categories}):
+        loose += members.pop(place)
+    require(members, f"{root} has no subfolder with images; each class needs its own")
+    return members, [Skipped(path, "it lies in no class's folder") for path in loose]
+
+
+def _walk(folder: Path, place: Place, is_class: bool) -> Iterator[tuple[Place, list[Path]]]:
+    """`is_class` says whether images in this very folder would make it a class."""
+    images, folders = list_folder(folder)
+    if images and is_class:
+        yield place, images_below(folder)
+        return
+    if images:
+        yield place, images
+    splits = _splits(folders, inside_class=bool(place))
+    for child in folders:
+        if child in splits or (len(folders) == 1 and child.name.lower() in _WRAPPERS):
+            yield from _walk(child, place, is_class=False)
+        else:
+            yield from _walk(child, (*place, file_text(child.name)), is_class=True)
+
+
+def _splits(folders: list[Path], inside_class: bool) -> list[Path]:
+    """Those of one folder's subfolders that are splits. A train may also be a vehicle."""
+    named = [folder for folder in folders if _SPLIT.fullmatch(folder.name)]
+    others = [folder for folder in folders if folder not in named]
+    alone = bool(named) and not any(map(images_below, others))
+    # Names such as bullet_train and steam_train end alike. Splits begin alike.
+    beginnings = {match[1] for folder in named if (match := _SPLIT.fullmatch(folder.name))}
+    if len(beginnings) > 1:
+        return []
+    if any(list_folder(folder)[1] for folder in named):
+        return named if alone or len(named) > 1 else []
+    return named if alone and inside_class and len(named) > 1 else []
+
+
+def table_layout(path: Path) -> Layout:
+    """The classes of a CSV with a column of paths, which start at its folder, and one of labels."""
+    sheet = Sheet(path)
+    file, label = sheet.column(_PATH_TITLES), sheet.column(_LABEL_TITLES)
+    if file is None or label is None:
+        raise CovariaError(f"{path} needs a header with the columns 'path' and 'label'")
+    seen: dict[str, int] = {}
+    codes, _ = sheet.read([file, label], lambda cell: seen.setdefault(cell.strip(), len(seen)))
+    cells, members, loose = list(seen), defaultdict(list), []
+    for name, text in sorted({(cells[row[0]], cells[row[1]]) for row in codes.tolist()}):
+        require(name, f"{path} has the label {text!r} without a path")
+        image = path.parent / name.replace("\\", "/")
+        if text:
+            members[(text,)].append(image)
+        else:
+            loose.append(Skipped(image, "it has no label"))
+    require(members, f"{path} gives no image a label")
+    listed = [image for images in members.values() for image in images]
+    require(
+        any(map(os.path.isfile, listed)),
+        f"no image of {path} exists, such as {listed[0]}; paths start at the table's folder",
+    )
+    return {place: sorted(images) for place, images in members.items()}, loose
