@@ -3,11 +3,16 @@
 import hashlib
 import json
 import os
+import platform
+import shutil
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
+
+import psutil
 
 from covaria.errors import CovariaError, require
 
@@ -15,6 +20,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 _RECORD = ".covaria-results.json"
 _RECORD_VERSION = 1
+# Then the process's number, which means something on this machine only.
+_DRAFTS = f".covaria-{zlib.crc32(platform.node().encode()):x}-"
 
 
 @contextmanager
@@ -36,6 +43,7 @@ def result_folder(out: PathLike, kind: str, names: Iterable[str]) -> Iterator[Pa
     """
     folder, names = Path(out), dict.fromkeys(names)
     with _drafts(folder) as drafts:
+        _remove_abandoned_drafts(folder)
         _require_replaceable(folder, kind, names)
         yield drafts
         replaced = _require_replaceable(folder, kind, names)
@@ -79,10 +87,18 @@ def _drafts(folder: Path) -> Iterator[Path]:
             missing = [path for path in (folder, *folder.parents) if not path.exists()]
             stack.callback(_remove_if_empty, missing)
             folder.mkdir(parents=True, exist_ok=True)
-            drafts = stack.enter_context(TemporaryDirectory(prefix=".covaria-", dir=folder))
+            prefix = f"{_DRAFTS}{os.getpid()}-"
+            drafts = stack.enter_context(TemporaryDirectory(prefix=prefix, dir=folder))
         except OSError as error:
             raise CovariaError(f"cannot write into {folder}: {error.strerror}") from error
         yield Path(drafts)
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    for path in folder.glob(f"{_DRAFTS}*-*"):
+        number = path.name.removeprefix(_DRAFTS).partition("-")[0]
+        if number.isdecimal() and not psutil.pid_exists(int(number)):
+            shutil.rmtree(path, ignore_errors=True)
 
 
 def _remove_if_empty(folders: list[Path]) -> None:

@@ -60,8 +60,12 @@ def plain(text: str) -> str:
 
 def figure_uri(figure: "Figure", format: str = "svg") -> str:
     """A figure as a data URI: "svg", or "png" for one with very many marks."""
+    from matplotlib import rc_context
+
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=format, dpi=144)
+    # With no date and no random names, the same results give the same bytes.
+    with rc_context({"svg.hashsalt": "covaria"}):
+        figure.savefig(buffer, format=format, dpi=144, metadata={"Date": None})
     return _data_uri("svg+xml" if format == "svg" else format, buffer)
 
 

@@ -36,6 +36,15 @@ def folder_layout(root: Path) -> Layout:
     loose = []
     for place, images in _walk(root, (), is_class=False):
         members[place] += images
+    # Beside cat/train and cat/val, dog/train is a class that lacks a split.
+    split_within = {
+        place[:-1]
+        for place, images in members.items()
+        if place and _SPLIT.fullmatch(images[0].parent.name) and not _SPLIT.fullmatch(place[-1])
+    }
+    for place in list(members):
+        if len(place) > 1 and place[:-2] in split_within and _SPLIT.fullmatch(place[-1]):
+            members[place[:-1]] += members.pop(place)
     # Such as an unlabelled test split beside the classes of the training split.
     categories = {place[:length] for place in members for length in range(len(place))}
     for place in sorted(members.keys() & {(), *categories}):
