@@ -7,6 +7,8 @@ import timing  # isort: skip
 
 import sys
 
+from pages import publish_table
+
 import covaria
 
 
@@ -24,4 +26,5 @@ def rows(measures):
 
 if __name__ == "__main__":
     header = ["Images", "Measure", "Class AUC", "Category AUC", "p", "Purity", "Triplets", "Mantel"]
-    timing.print_table(header, rows(sys.argv[1:] or ["associations", "pooled"]))
+    measures = [word for word in sys.argv[1:] if word != "--write"] or ["associations", "pooled"]
+    publish_table("class-similarity.md", "quality", header, rows(measures))

@@ -2,6 +2,8 @@
 
 import timing  # isort: skip
 
+import time
+
 import cv2
 import numpy as np
 import pyhesaff
@@ -62,7 +64,15 @@ def rows():
             yield name, title, counts, f"{ours:,.1f}", f"{theirs:,.0f}", f"{theirs / ours:.1f}×"
 
 
+def two_core_row():
+    *_, (name, (image,), _) = image_sets(timing.data_folder())
+    jobs = [lambda workers=workers: covaria.extract(image, workers=workers) for workers in (1, 2)]
+    one, two = timing.best_times(*jobs, rounds=4, clock=time.perf_counter)
+    return name, f"{one * 1e3:,.0f}", f"{two * 1e3:,.0f}", f"{one / two:.2f}×"
+
+
 if __name__ == "__main__":
     timing.print_machine()
     header = ["Images", "Peer", "Features, ours / peer's", "Ours, ms", "Peer, ms", "Ratio"]
     timing.print_table(header, rows())
+    timing.print_table(["Image", "One core, ms", "Two cores, ms", "Ratio"], [two_core_row()])

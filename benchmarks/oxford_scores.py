@@ -2,6 +2,8 @@
 
 import timing  # isort: skip
 
+from pages import publish_table
+
 from covaria.benchmark import evaluate
 
 # His detector at threshold 500, with his SIFT, under the Oxford protocol.
@@ -30,4 +32,4 @@ if __name__ == "__main__":
         evaluations=["regions", "matching"],
     )
     angles = [f"{amount}°" for amount in results.sequences[0].amounts]
-    timing.print_table(["graf", *angles], compared_rows(results))
+    publish_table("benchmarking.md", "graf", ["graf", *angles], compared_rows(results))

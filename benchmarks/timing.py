@@ -3,6 +3,7 @@
 Import this before NumPy, so that every library is held to one thread.
 """
 
+import itertools
 import os
 import platform
 import sys
@@ -37,11 +38,16 @@ def best_times(*jobs, rounds=5, clock=time.process_time):
     return best
 
 
+def markdown_lines(header, rows):
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
+        yield "| " + " | ".join(map(str, row)) + " |"
+
+
 def print_table(header, rows):
     """Print a Markdown table, each row as soon as it is known."""
-    print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header), flush=True)
-    for row in rows:
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()
+    for line in markdown_lines(header, rows):
+        print(line, flush=True)
 
 
 def print_machine():

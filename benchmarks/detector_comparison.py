@@ -1,15 +1,16 @@
-"""Redraw the pictures of docs/detectors.md, and rewrite its measured tables.
+"""The slides' comparisons of detectors. With --write, it renews docs/detectors.md.
 
 The comparisons read oxford/ from the folder that COVARIA_DATA names, and take about three minutes.
 The gallery shows NASA's public-domain portrait from scikit-image. Name parts to redo only them:
 gallery, points, scale, affine, together.
 """
 
-import os
-import re
 import sys
-from pathlib import Path
 
+from pages import DOCS, WRITE, publish_table
+from timing import data_folder
+
+# isort: split
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from skimage.data import astronaut
@@ -20,7 +21,6 @@ from covaria.detectors import HessianAffine, Mser
 from covaria.detectors.registry import DETECTORS
 from covaria.report.benchmark_plots import plot_by_transformation
 
-DOCS = Path(__file__).parents[1] / "docs"
 POINTS = ["harris", "improved-harris", "foerstner", "cottier", "heitger", "horaud"]
 SCALE = ["log", "dog", "harris-laplace", "hessian-laplace"]
 AFFINE = ["harris-affine", "hessian-affine", "mser", "ibr", "ebr", "salient"]
@@ -28,10 +28,12 @@ PROTOCOL = {"protocol": "oxford", "max_features": 1000}
 
 
 def oxford():
-    return Path(os.environ["COVARIA_DATA"]) / "oxford"
+    return data_folder() / "oxford"
 
 
 def save_plot(name, results, measure, **where):
+    if not WRITE:
+        return
     path = DOCS / "images" / f"detectors-{name}.png"
     plot_by_transformation(results, measure, **where).savefig(path, dpi=90)
     picture = Image.open(path).convert("RGB").quantize(128, Image.Quantize.FASTOCTREE)
@@ -39,12 +41,7 @@ def save_plot(name, results, measure, **where):
 
 
 def write_table(name, header, rows):
-    """Replace the table that follows the comment <!-- name --> in the page."""
-    lines = [header, ["---"] * len(header), *([f"`{first}`", *rest] for first, *rest in rows)]
-    table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    page, marker = DOCS / "detectors.md", f"<!-- {name} -->\n"
-    text = re.sub(rf"{marker}(\|.*\n)*", marker + table, page.read_text("utf-8"))
-    page.write_text(text, "utf-8")
+    publish_table("detectors.md", name, header, ([f"`{first}`", *rest] for first, *rest in rows))
 
 
 def gallery():
@@ -57,7 +54,8 @@ def gallery():
         sheet.paste(covaria.draw_regions(photo, regions, max_size=side - 4), (x + 2, y + 2))
         pen.rectangle([x, y, x + 14 + pen.textlength(name, font), y + 24], "black")
         pen.text((x + 7, y + 3), name, "white", font)
-    sheet.save(DOCS / "images" / "detectors-gallery.jpg", quality=60, optimize=True)
+    if WRITE:
+        sheet.save(DOCS / "images" / "detectors-gallery.jpg", quality=60, optimize=True)
 
 
 def points():
@@ -154,5 +152,7 @@ def together():
 
 if __name__ == "__main__":
     for part in (gallery, points, scale, affine, together):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+        if part.__name__ in [word for word in sys.argv[1:] if word != "--write"] or not [
+            word for word in sys.argv[1:] if word != "--write"
+        ]:
             part()
