@@ -5,9 +5,8 @@ python benchmarks/class_quality.py [MEASURE...]   # "learned" takes minutes on a
 
 import timing  # isort: skip
 
-import sys
 
-from pages import publish_table
+from pages import NAMED, publish_table
 
 import covaria
 
@@ -26,5 +25,5 @@ def rows(measures):
 
 if __name__ == "__main__":
     header = ["Images", "Measure", "Class AUC", "Category AUC", "p", "Purity", "Triplets", "Mantel"]
-    measures = [word for word in sys.argv[1:] if word != "--write"] or ["associations", "pooled"]
+    measures = NAMED or ["associations", "pooled"]
     publish_table("class-similarity.md", "quality", header, rows(measures))

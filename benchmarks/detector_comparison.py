@@ -7,7 +7,7 @@ gallery, points, scale, affine, together.
 
 import sys
 
-from pages import DOCS, WRITE, publish_table
+from pages import DOCS, NAMED, WRITE, publish_table
 from timing import data_folder
 
 # isort: split
@@ -152,7 +152,5 @@ def together():
 
 if __name__ == "__main__":
     for part in (gallery, points, scale, affine, together):
-        if part.__name__ in [word for word in sys.argv[1:] if word != "--write"] or not [
-            word for word in sys.argv[1:] if word != "--write"
-        ]:
+        if part.__name__ in NAMED or not [word for word in sys.argv[1:] if word != "--write"]:
             part()

@@ -8,6 +8,7 @@ from timing import markdown_lines, print_table
 
 DOCS = Path(__file__).parents[1] / "docs"
 WRITE = "--write" in sys.argv[1:]
+NAMED = [word for word in sys.argv[1:] if word != "--write"]
 
 
 def publish_table(page, name, header, rows):

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from pages import publish
+from pages import NAMED, publish
 
 SCRIPTS = [
     "extraction",
@@ -25,7 +25,7 @@ SCRIPTS = [
 ]
 
 if __name__ == "__main__":
-    for name in [word for word in sys.argv[1:] if word != "--write"] or SCRIPTS:
+    for name in NAMED or SCRIPTS:
         # A process each, so that no script inherits another's memory or libraries.
         command = [sys.executable, Path(__file__).with_name(f"{name}.py")]
         output = subprocess.run(
