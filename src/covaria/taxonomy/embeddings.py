@@ -1,6 +1,7 @@
 """Class similarity from a user's own vectors."""
 
 import zipfile
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -98,7 +99,9 @@ def _read_archive(path: Path) -> Embeddings:
                 next((archive[keys[name]] for name in names if name in keys), None)
                 for names in (_VECTOR_NAMES, _LABEL_NAMES, _PATH_NAMES)
             )
-    except (zipfile.BadZipFile, EOFError) as error:
+    except FileNotFoundError:
+        raise CovariaError(f"cannot read {path}: no such file") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
         raise CovariaError(f"cannot read {path}: it is not a whole .npz file") from error
     except ValueError as error:
         raise CovariaError(f"cannot read {path}: {error}; save text with .astype(str)") from error
