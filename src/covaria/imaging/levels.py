@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -29,20 +30,26 @@ class Layout:
     """
 
     def __init__(self, levels: Sequence[tuple[int, int, float, float]]) -> None:
-        self.levels = np.array([(0, *level) for level in levels], LEVEL)
-        ends = np.cumsum(self.levels["width"] * self.levels["height"] + BLOCK)
-        self.levels["start"][1:] = ends[:-1]
-        self.gaps = (ends[:, None] - _GAP).ravel()
-        self.width = int(self.levels["width"].max())
-        self.size = int(ends[-1]) + self.width
-        self.taps = np.zeros((len(levels), _MOST_TAPS), np.float32)
-        for index in range(1, len(levels)):
-            (*_, step_before, sigma_before), (*_, step, sigma) = levels[index - 1 : index + 1]
-            if step == step_before and sigma > sigma_before:
-                self.taps[index] = _taps_between(sigma_before / step, sigma / step)
+        starts = [0, *accumulate(width * height + BLOCK for width, height, _, _ in levels)]
+        self.levels = np.array(
+            [(at, *level) for at, level in zip(starts, levels, strict=False)], LEVEL
+        )
+        self.gaps = (np.array(starts[1:])[:, None] - _GAP).ravel()
+        self.width = max(level[0] for level in levels)
+        self.size = starts[-1] + self.width
+        self.taps = _taps_of(tuple(level[2:] for level in levels))
 
 
-@cache
+@lru_cache(maxsize=256)
+def _taps_of(levels: tuple[tuple[float, float], ...]) -> Array:
+    """For each (step, σ), the taps that lead to it from the one before, or zeros."""
+    taps = np.zeros((len(levels), _MOST_TAPS), np.float32)
+    for index, ((step_before, sigma_before), (step, sigma)) in enumerate(pairwise(levels), 1):
+        if step == step_before and sigma > sigma_before:
+            taps[index] = _taps_between(sigma_before / step, sigma / step)
+    return taps
+
+
 def _taps_between(finer: float, coarser: float) -> Array:
     variance = coarser**2 - finer**2
     taps = gaussian_taps(math.sqrt(variance))

@@ -55,7 +55,8 @@ def _channels(image: ImageLike, at_least: int | None = None) -> Array:
 
 def _convert(pixels: Array, grey: bool) -> Array:
     height, width, channels = pixels.shape
-    colour, alpha = np.split(pixels, [1 if channels < 3 else 3], axis=2)
+    colours = 1 if channels < 3 else 3
+    colour, alpha = pixels[..., :colours], pixels[..., colours:]
     black, span = _black_and_span(colour)
     clear, opaque = _black_and_span(alpha) if alpha.size else (0, 1)
     result = np.empty((height, width) if grey else (height, width, 3), np.float32)

@@ -1,18 +1,17 @@
 """An image together with what detectors and descriptors derive from it."""
 
-from typing import TYPE_CHECKING
+import math
 
 import numpy as np
 
+from covaria.compiled.jit import kernel
 from covaria.errors import require, require_count
 from covaria.features import Array, Features
 from covaria.imaging.reading import ImageLike, read_image
+from covaria.imaging.scale_space import ScaleSpace
 
-if TYPE_CHECKING:
-    from covaria.imaging.scale_space import ScaleSpace
-
-# A range of a few float32 steps is rounding, not a picture.
-_FLAT_RANGE = 1e-6
+# A deviation of a float32 step or two is rounding, not a picture.
+_FLAT_DEVIATION = 2e-7
 
 
 class Scene:
@@ -31,11 +30,8 @@ class Scene:
         self.workers = workers
         self.grey = read_image(image)
         self.size = (self.grey.shape[1], self.grey.shape[0])
-        self.mean = float(self.grey.mean())
-        centred = self.grey - np.float32(self.mean)
-        deviation = np.sqrt(np.einsum("ij,ij->i", centred, centred).mean() / self.size[0])
-        flat = deviation == 0 or np.ptp(self.grey) <= _FLAT_RANGE * self.mean
-        self.gain = 0.0 if flat else 1 / float(deviation)
+        self.mean, deviation = _mean_and_deviation(self.grey)
+        self.gain = 1 / deviation if deviation > _FLAT_DEVIATION * self.mean else 0.0
         self._scale_space: ScaleSpace | None = None
 
     @classmethod
@@ -61,11 +57,22 @@ class Scene:
         return out
 
     @property
-    def scale_space(self) -> "ScaleSpace":
+    def scale_space(self) -> ScaleSpace:
         """The Gaussian scale space of the standardised image, built on first use."""
         # Not functools.cached_property: on Python 3.11 it holds one lock for all instances.
         if self._scale_space is None:
-            from covaria.imaging.scale_space import ScaleSpace
-
             self._scale_space = ScaleSpace(self.size, self.standardised, self.workers)
         return self._scale_space
+
+
+@kernel
+def _mean_and_deviation(grey: Array) -> tuple[float, float]:
+    # Sums about the first pixel are exactly 0 for a flat image.
+    origin, linear, square = float(grey[0, 0]), 0.0, 0.0
+    for row in grey:
+        for x in range(len(row)):
+            offset = row[x] - np.float64(origin)
+            linear += offset
+            square += offset * offset
+    shift = linear / grey.size
+    return origin + shift, math.sqrt(max(square / grey.size - shift * shift, 0.0))
