@@ -25,7 +25,7 @@ from covaria.imaging.scale_space import ScaleSpace
 
 _CAMERA_BLUR = 0.5  # in pixels, of the given patches and of the resized ones
 _FLAT_RANGE = 1e-6  # of the values' size: a few float32 steps
-# At this size and magnification, the orientation's window is the patch's inscribed disc.
+# At this size and magnification, the σ of the orientation's window is a quarter of the side.
 _ORIENTATION_PATCH = 16, 4.0
 
 
