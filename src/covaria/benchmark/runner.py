@@ -226,8 +226,9 @@ def _budget_notes(rows: list[Row], budget: int) -> Iterator[str]:
     for label, counts in grouped(counted, "detector").items():
         if max(row.value for row in counts) > budget:
             yield f"{label} has no responses to rank by, so all its regions count, beyond {budget}."
-        elif (mean := mean_of(counts)) < _FULL_BUDGET * budget:
-            yield f"{label} gives only {mean:.0f} regions an image, of a budget of {budget}."
+        elif mean_of(counts) < _FULL_BUDGET * budget:
+            fewest = min(row.value for row in counts)
+            yield f"{label} gives as few as {fewest} regions an image, of a budget of {budget}."
 
 
 def _information_rows(
