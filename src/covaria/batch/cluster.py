@@ -1,11 +1,15 @@
 """Tasks on a Dask cluster. Covaria only connects to its scheduler, and listens on no port."""
 
+import ctypes
 import logging
+import os
 import pickle
+import platform
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -17,6 +21,8 @@ from covaria.parallel import Remote
 _SECONDS_BETWEEN_COUNTS = 5
 # A side of a block, or a bench image, is meant to travel in its task.
 _CONFIGURATION = {"distributed.admin.large-graph-warning-threshold": "1GB"}
+# M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, at the most that glibc would choose by itself.
+_MALLOC_THRESHOLDS = {-1: 2**26, -3: 2**25}
 
 
 @contextmanager
@@ -81,8 +87,17 @@ def _pickled(value: object) -> bytes:
         raise CovariaError(f"a method cannot be sent to the workers: {error}") from error
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Under Dask's default, glibc maps every array anew, and an image takes twice as long."""
+    if os.environ.get("MALLOC_TRIM_THRESHOLD_") == "65536" and platform.libc_ver()[0] == "glibc":
+        for option, size in _MALLOC_THRESHOLDS.items():
+            ctypes.CDLL(None).mallopt(option, size)
+
+
 def _run(source: str, call: bytes, shared: dict[int, object]) -> object:
     require(source == SOURCE, "a worker runs another version of Covaria; install this one there")
+    _keep_freed_memory()
     function, arguments, named = pickle.loads(call)
     if shared:
         task = tuple(shared.get(at, item) for at, item in enumerate(arguments[0]))
