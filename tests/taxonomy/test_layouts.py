@@ -31,6 +31,7 @@ def made(root, folders):
         ("train/train train/bus val/train", {"bus": 2, "train": 4}, 0),
         ("bus train train/more", {"bus": 2, "train": 4}, 0),
         ("rail/train road/bus road/car", {"bus": 2, "car": 2, "train": 2}, 0),
+        ("train/\xe9 train/o val/e\u0301", {"o": 2, "\xe9": 4}, 0),
         ("train test", {"test": 2, "train": 2}, 0),
         ("rail/toy_train rail/old_train", {"old_train": 2, "toy_train": 2}, 0),
         ("猫 кошка قطة 🐈", {"кошка": 2, "قطة": 2, "猫": 2, "🐈": 2}, 0),
@@ -85,6 +86,13 @@ def test_a_bad_table_is_named(tmp_path, text, message):
     (tmp_path / "labels.csv").write_text(text)
     with pytest.raises(CovariaError, match=message):
         read_collection(tmp_path / "labels.csv")
+
+
+def test_labels_that_differ_in_case_alone_are_told(tmp_path, caplog):
+    rows = "path,label\nlabels.csv,\xe9\n2,e\u0301\n3,\xc9\n4,\xc9\n"
+    (tmp_path / "labels.csv").write_text(rows, encoding="utf-8")
+    assert read_collection(tmp_path / "labels.csv").classes == ("\xc9", "\xe9")
+    assert "different classes" in caplog.text
 
 
 def test_an_image_in_two_splits_counts_once(folder, tmp_path):

@@ -1,8 +1,10 @@
 """The ways in which people lay out labelled images: folders, splits, and tables of paths."""
 
+import logging
 import os
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
@@ -10,7 +12,7 @@ from typing import TypeAlias
 from covaria.batch.files import Skipped, images_below, list_folder
 from covaria.errors import CovariaError, require
 from covaria.formats.sheets import Sheet
-from covaria.taxonomy.names import file_text
+from covaria.taxonomy.names import file_text, listed, loose
 
 Place: TypeAlias = tuple[str, ...]
 """A class's name, after those of its categories."""
@@ -33,9 +35,10 @@ _LABEL_TITLES = ("label", "labels", "class", "classes", "classname", "category",
 def folder_layout(root: Path) -> Layout:
     """The classes below a folder, with its splits joined."""
     members: dict[Place, list[Path]] = defaultdict(list)
-    loose = []
+    strays = []
+    spellings: dict[Place, Place] = {}
     for place, images in _walk(root, (), is_class=False):
-        members[place] += images
+        members[spellings.setdefault(tuple(map(_composed, place)), place)] += images
     # Beside cat/train and cat/val, dog/train is a class that lacks a split.
     split_within = {
         place[:-1]
@@ -48,9 +51,9 @@ def folder_layout(root: Path) -> Layout:
     # Such as an unlabelled test split beside the classes of the training split.
     categories = {place[:length] for place in members for length in range(len(place))}
     for place in sorted(members.keys() & {(), *categories}):
-        loose += members.pop(place)
+        strays += members.pop(place)
     require(members, f"{root} has no subfolder with images; each class needs its own")
-    return members, [Skipped(path, "it lies in no class's folder") for path in loose]
+    return members, [Skipped(path, "it lies in no class's folder") for path in strays]
 
 
 def _walk(folder: Path, place: Place, is_class: bool) -> Iterator[tuple[Place, list[Path]]]:
@@ -91,18 +94,27 @@ def table_layout(path: Path) -> Layout:
         raise CovariaError(f"{path} needs a header with the columns 'path' and 'label'")
     seen: dict[str, int] = {}
     codes, _ = sheet.read([file, label], lambda cell: seen.setdefault(cell.strip(), len(seen)))
-    cells, members, loose = list(seen), defaultdict(list), []
+    cells, members, strays = list(seen), defaultdict(list), []
     for name, text in sorted({(cells[row[0]], cells[row[1]]) for row in codes.tolist()}):
         require(name, f"{path} has the label {text!r} without a path")
         image = path.parent / name.replace("\\", "/")
         if text:
-            members[(text,)].append(image)
+            members[(_composed(text),)].append(image)
         else:
-            loose.append(Skipped(image, "it has no label"))
+            strays.append(Skipped(image, "it has no label"))
     require(members, f"{path} gives no image a label")
-    listed = [image for images in members.values() for image in images]
+    uses = Counter(loose(name) for (name,) in members)
+    if alike := sorted(name for (name,) in members if uses[loose(name)] > 1):
+        # Not an error: A and a may be two letters.
+        logging.getLogger("covaria").warning("Taken as different classes: %s.", listed(alike))
+    files = [image for images in members.values() for image in images]
     require(
-        any(map(os.path.isfile, listed)),
-        f"no image of {path} exists, such as {listed[0]}; paths start at the table's folder",
+        any(map(os.path.isfile, files)),
+        f"no image of {path} exists, such as {files[0]}; paths start at the table's folder",
     )
-    return {place: sorted(images) for place, images in members.items()}, loose
+    return {place: sorted(images) for place, images in members.items()}, strays
+
+
+def _composed(name: str) -> str:
+    """One form for names that look the same, as macOS and Windows write accents differently."""
+    return unicodedata.normalize("NFC", name)
