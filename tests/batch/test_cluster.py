@@ -46,7 +46,7 @@ def dask(tmp_path_factory):
         with distributed.Client(scheduler_file=file, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=60)
             address = json.loads(Path(file).read_text())["address"]
-            yield SimpleNamespace(address=address, client=client, workers=processes[1:])
+            yield SimpleNamespace(address=address, client=client, processes=processes)
     finally:
         for process in processes:
             process.kill()
@@ -127,7 +127,7 @@ def test_a_worker_without_the_images_is_an_error(classes):
         covaria.class_similarity(classes, workers=executor)
 
 
-# The last, since it leaves one worker.
+# These two come last, since they take the cluster apart.
 def test_a_killed_worker_changes_nothing_and_descriptors_are_sent_once(dask, monkeypatch):
     monkeypatch.setattr(associations, "DESCRIPTORS_PER_SIDE", 1)
     arrays = list(np.random.default_rng(0).integers(256, size=(120, 150, 128), dtype=np.uint8))
@@ -143,9 +143,21 @@ def test_a_killed_worker_changes_nothing_and_descriptors_are_sent_once(dask, mon
         blocks = counts.collection_blocks(arrays, labels, 0.97, executor)
         found = [next(blocks)[2] for _ in range(20)]
         assert all(dask.client.has_what().values())  # Either worker's death loses data.
-        dask.workers[0].kill()
+        dask.processes[1].kill()
         found += [block for *_, block in blocks]
     assert len(dask.client.nthreads()) == 1
     assert np.array_equal(found, expected)
     assert np.count_nonzero(found) > 1000
     assert sum(sent) < 1.1 * np.size(arrays)
+
+
+def test_a_lost_scheduler_is_named(dask):
+    def lose_it():
+        with connect(dask.address, timeout=1) as executor:
+            waiting = executor.submit(time.sleep, 30)
+            dask.processes[0].kill()
+            waiting.result(20)
+
+    dask.client.close()
+    with pytest.raises(CovariaError, match="has stopped"):
+        lose_it()

@@ -1,5 +1,6 @@
 """Options that several commands share. Use as `workers: Workers = ALL_CORES`."""
 
+import logging
 import os
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -18,6 +19,8 @@ def working_on(scheduler: str | None, workers: int) -> AbstractContextManager[An
         return nullcontext(workers)
     from covaria.batch.cluster import connect
 
+    # It would print tracebacks before the one line that tells of a lost scheduler.
+    logging.getLogger("distributed.client").disabled = True
     return connect(scheduler)
 
 
