@@ -14,8 +14,8 @@ from PIL import Image
 from scipy.cluster.hierarchy import dendrogram
 
 import covaria
+from covaria.imaging.reading import read_picture
 from covaria.report.class_figures import HEAT_COLOURS
-from covaria.report.drawing import as_picture
 from covaria.taxonomy.demo import write_demo_collection
 
 TARGET = Path(__file__).parents[1] / "docs/images/taxonomy.png"
@@ -26,7 +26,7 @@ with TemporaryDirectory() as folder:
     similarity = covaria.class_similarity(folder)
     tree, collection = similarity.tree(), similarity.collection
     paths = [[collection.paths[k] for k in collection.rows(at)[:VIEWS]] for at in tree.order]
-    strips = [np.hstack([as_picture(path).reduce(2) for path in row]) for row in paths]
+    strips = [np.hstack([read_picture(path).reduce(2) for path in row]) for row in paths]
     matched = []
     for names in [("cup", "saucer"), ("cat's right eye", "cat's nose")]:
         rows = [collection.rows(similarity.classes.index(name))[0] for name in names]

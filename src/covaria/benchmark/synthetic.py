@@ -15,7 +15,8 @@ from covaria.benchmark.homographies import map_frames, map_points
 from covaria.benchmark.sequences import JPEG, VIEWPOINT, ZOOM, Sequence
 from covaria.errors import look_up, require, require_count
 from covaria.features import Array, circular_frames
-from covaria.imaging.reading import ImageLike, read_image
+from covaria.imaging.reading import ImageLike, as_bytes, read_image
+from covaria.imaging.resizing import reduced
 
 # The camera's distance from the photograph, in lengths of its longer side.
 _DISTANCE = 2.0
@@ -54,7 +55,7 @@ def _blur(grey: Array, sigma: float) -> tuple[Array, Array]:
 
 def _jpeg(grey: Array, percent: float) -> tuple[Array, Array]:
     buffer = io.BytesIO()
-    Image.fromarray(_bytes(grey)).save(buffer, "jpeg", quality=round(100 - percent))
+    Image.fromarray(as_bytes(grey)).save(buffer, "jpeg", quality=round(100 - percent))
     return read_image(Image.open(buffer)), np.eye(3)
 
 
@@ -112,10 +113,7 @@ def synthetic_sequence(
     within = all(low <= amount <= high for amount in amounts)
     require(within, f"the {change.unit} must lie in {low}..{high}, not {amounts}")
     require_count("max_size", max_size)
-    grey = read_image(image)
-    if max(grey.shape) > max_size:
-        size = [max(round(side * max_size / max(grey.shape)), 1) for side in grey.shape[::-1]]
-        grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    grey, _ = reduced(read_image(image), None, max_size)
     views = [change.apply(grey, amount) for amount in amounts]
     width, height = window = change.window(grey)
     left, top = corner = (grey.shape[::-1] - window) // 2
@@ -123,7 +121,7 @@ def synthetic_sequence(
     stem = Path(image).stem if isinstance(image, str | os.PathLike) else "image"
     return Sequence(
         name or f"{stem}-{transformation}",
-        (_bytes(reference), *(_bytes(view) for view, _ in views)),
+        (as_bytes(reference), *(as_bytes(view) for view, _ in views)),
         tuple(homography @ _shift(corner) for _, homography in views),
         transformation,
         unit=change.unit,
@@ -159,7 +157,3 @@ def _render(grey: Array, homography: Array, canvas: Array, samples: int) -> Arra
 
 def _shift(offset: Array) -> Array:
     return np.array([[1, 0, offset[0]], [0, 1, offset[1]], [0, 0, 1]])
-
-
-def _bytes(grey: Array) -> Array:
-    return np.clip(grey * 255 + 0.5, 0, 255).astype(np.uint8)

@@ -3,6 +3,8 @@
 Those modules import NumPy and the library inside `run`, so that `--help` answers at once.
 """
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -67,6 +69,8 @@ class _Notices(logging.Handler):
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command and exit: with 1 for bad input, 2 for bad usage and 130 for Ctrl-C."""
+    if arguments is None:
+        _spare_the_collector()
     logger, notices = logging.getLogger("covaria"), _Notices()
     logger.addHandler(notices)
     try:
@@ -83,6 +87,12 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         sys.exit(130)
     finally:
         logger.removeHandler(notices)
+
+
+def _spare_the_collector() -> None:
+    """The libraries' objects live as long as the process, so searching them finds no garbage."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:

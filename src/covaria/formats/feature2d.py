@@ -14,6 +14,7 @@ from covaria.detectors.selection import Selection
 from covaria.errors import CovariaError, require
 from covaria.features import Array, Features
 from covaria.formats.opencv import SIFT_RADIUS_PER_SIZE, from_keypoints, sift_octave, to_keypoints
+from covaria.imaging.reading import as_bytes
 from covaria.imaging.scene import Scene
 
 # Some of OpenCV's objects keep scratch space, so two threads must not enter one.
@@ -52,7 +53,7 @@ class OpenCVMethod(Detector):
 
     def find(self, scene: Scene, selection: Selection) -> Features:
         """The strongest keypoints. A keypoint with several orientations counts once for each."""
-        image, descriptors = _bytes(scene), None
+        image, descriptors = as_bytes(scene.grey), None
         if self.feature2d.descriptorSize():
             keypoints, values = self._call("detectAndCompute", image, None)
             descriptors = self._as_vectors(values)
@@ -70,7 +71,9 @@ class OpenCVMethod(Detector):
         keypoints = to_keypoints(regions, radius_per_size=self._radius_per_size)
         for row, keypoint in enumerate(keypoints):
             keypoint.octave, keypoint.class_id = self._octave(keypoint.size, min(scene.size)), row
-        kept, values = self._call("compute", _bytes(scene), keypoints) if keypoints else ((), None)
+        kept, values = (
+            self._call("compute", as_bytes(scene.grey), keypoints) if keypoints else ((), None)
+        )
         vectors = self._as_vectors(values)
         descriptors = np.zeros((len(regions), vectors.shape[1]), vectors.dtype)
         descriptors[[keypoint.class_id for keypoint in kept]] = vectors
@@ -98,7 +101,3 @@ class OpenCVMethod(Detector):
                 return getattr(self.feature2d, method)(*arguments)
         except cv2.error as error:
             raise CovariaError(f"{self.name} failed in {method}: {error.err}") from error
-
-
-def _bytes(scene: Scene) -> Array:
-    return (scene.grey * 255 + 0.5).astype(np.uint8)

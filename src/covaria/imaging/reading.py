@@ -36,6 +36,26 @@ def read_rgb(image: ImageLike, *, at_least: int | None = None) -> Array:
     return _convert(_channels(image, at_least), grey=False)
 
 
+def read_picture(
+    image: ImageLike, *, at_least: int | None = None, brightened: bool = False
+) -> Image.Image:
+    """As `read_rgb`, but an 8-bit RGB picture.
+
+    With `brightened`, its highest value is white. 12-bit data in a 16-bit file needs that.
+    """
+    pixels = _channels(image, at_least)
+    plain = pixels.dtype == np.uint8 and pixels.shape[2] in (1, 3)
+    if not plain or (brightened and pixels.max() < 255):
+        rgb = _convert(pixels, grey=False)
+        pixels = as_bytes(rgb / (rgb.max() or 1) if brightened else rgb)
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).convert("RGB")
+
+
+def as_bytes(values: Array) -> Array:
+    """Values in 0..1 as the nearest of 0..255."""
+    return np.clip(values * 255 + 0.5, 0, 255).astype(np.uint8)
+
+
 def _channels(image: ImageLike, at_least: int | None = None) -> Array:
     """(height, width, 1 to 4 channels), in the image's own type."""
     if isinstance(image, str | os.PathLike):

@@ -1,22 +1,24 @@
-"""The geometry and pictures of the class report: tree, heat map and distributions."""
+"""The geometry and pictures of the class report: tree, heat map and distributions.
 
+The templates draw them as SVG. Loading Matplotlib would take longer than all the rest.
+"""
+
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
 from covaria.features import Array
-from covaria.report.page import PALETTE, new_figure, style_axes
 from covaria.taxonomy.scores import upper
 from covaria.taxonomy.similarity import ClassSimilarity
 from covaria.taxonomy.tree import Tree
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 HEAT_COLOURS = ("#fcfdf4", "#c7e9b4", "#41b6c4", "#225ea8", "#081d58")
-FIRM_SUPPORT = 0.5
+_FIRM_SUPPORT = 0.5
+_BINS = 40
+_MOST_TICKS = 7
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def tree_drawing(tree: Tree) -> TreeDrawing:
     support = np.ones(count - 1) if tree.support is None else tree.support
     paths, labels = {True: [""], False: [""]}, []
     for join, (top, bottom) in enumerate(tree.joins):
-        node, firm = count + join, bool(support[join] >= FIRM_SUPPORT)
+        node, firm = count + join, bool(support[join] >= _FIRM_SUPPORT)
         y[node] = (y[top] + y[bottom]) / 2
         paths[firm].append(
             f"M{x[top]:.3f} {y[top]:.2f}H{x[node]:.3f}V{y[bottom]:.2f}H{x[bottom]:.3f}"
@@ -69,22 +71,49 @@ def heat_map(matrix: Array) -> tuple[Image.Image, float, float]:
     return picture, low, high
 
 
-def distributions(similarity: ClassSimilarity) -> "Figure":
-    """Histograms of Intra and Inter for the classes and, with a reference, for the categories."""
+@dataclass(frozen=True)
+class Histograms:
+    """Intra and Inter on shared axes, in a square from (0, 0) at the bottom left to (1, 1).
+
+    Attributes:
+        intra, inter: SVG paths.
+        x_ticks, y_ticks: The position and the value of each.
+    """
+
+    title: str
+    label: str
+    intra: str
+    inter: str
+    x_ticks: list[tuple[float, float]]
+    y_ticks: list[tuple[float, float]]
+
+
+def distributions(similarity: ClassSimilarity) -> Iterator[Histograms]:
+    """The histograms for the classes and, with a reference, for the categories."""
     means = similarity.means
-    panels = [("Classes", "mean similarity of image pairs", np.diagonal(means), upper(means))]
+    yield histograms("Classes", "mean similarity of image pairs", np.diagonal(means), upper(means))
     if similarity.agreement:
         members, known = similarity.agreement.levels[-1].members, similarity.referenced
         values, same = upper(similarity.matrix[known][:, known]), upper(members[:, None] == members)
         if same.any() and not same.all():
-            panels.append(("Categories", "similarity of class pairs", values[same], values[~same]))
-    figure = new_figure(5.4 * len(panels), 3)
-    for at, (title, label, intra, inter) in enumerate(panels, 1):
-        axes = style_axes(figure.add_subplot(1, len(panels), at))
-        edges = np.histogram_bin_edges(np.concatenate([intra, inter]), 40)
-        for name, values, colour in ("Inter", inter, PALETTE[0]), ("Intra", intra, PALETTE[1]):
-            shares = np.histogram(values, edges)[0] / len(values)
-            axes.stairs(shares, edges, fill=True, alpha=0.6, color=colour, label=name)
-        axes.set(title=title, xlabel=label, ylabel="share")
-        axes.legend(frameon=False)
-    return figure
+            yield histograms("Categories", "similarity of class pairs", values[same], values[~same])
+
+
+def histograms(title: str, label: str, intra: Array, inter: Array) -> Histograms:
+    """Each bar is a share of its own set."""
+    edges = np.histogram_bin_edges(np.concatenate([intra, inter]), _BINS)
+    shares = np.array([np.histogram(values, edges)[0] / len(values) for values in (intra, inter)])
+    top = 1.05 * shares.max()
+    paths = [
+        "M0 0" + "".join(f"V{y:.3f}H{x / _BINS:g}" for x, y in enumerate(heights, 1)) + "V0"
+        for heights in shares / top
+    ]
+    return Histograms(title, label, paths[0], paths[1], _ticks(edges[0], edges[-1]), _ticks(0, top))
+
+
+def _ticks(low: float, high: float) -> list[tuple[float, float]]:
+    least = (high - low) / _MOST_TICKS
+    steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
+    step = steps[steps >= least].min(initial=steps[-1])
+    values = step * np.arange(math.ceil(low / step), math.floor(high / step) + 1)
+    return [((value - low) / (high - low), value) for value in values.tolist()]

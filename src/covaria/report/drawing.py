@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from covaria.errors import require, require_count
 from covaria.features import Array, Features
-from covaria.imaging.reading import ImageLike, read_rgb
+from covaria.imaging.reading import ImageLike, read_picture
 
 _BRIGHT = ("#ffe119", "#00e5ff", "#ff4fa3", "#76ff03", "#ff9100", "#b388ff", "#ff3d3d", "#1de9b6")
 _ANGLES = np.linspace(0, 2 * np.pi, 41)
@@ -64,13 +64,8 @@ def draw_matches(
     return canvas.reduce(_OVERSAMPLING)
 
 
-def as_picture(image: ImageLike) -> Image.Image:
-    """Any image argument as an 8-bit RGB picture."""
-    return Image.fromarray((read_rgb(image) * 255 + 0.5).astype(np.uint8))
-
-
 def _picture(image: ImageLike, regions: Features) -> Image.Image:
-    picture = as_picture(image)
+    picture = read_picture(image)
     require(
         regions.image_size in (None, picture.size),
         f"the regions belong to an image of size {regions.image_size}, not {picture.size}",
@@ -80,11 +75,13 @@ def _picture(image: ImageLike, regions: Features) -> Image.Image:
 
 def _enlarged(picture: Image.Image, frames: Array, zoom: float) -> tuple[Image.Image, Array]:
     """The picture on the oversampled canvas, and each frame's closed outline there: (n, k, 2)."""
-    width, height = (max(1, round(side * zoom)) * _OVERSAMPLING for side in picture.size)
-    scale = np.divide((width, height), picture.size)
+    width, height = (max(1, round(side * zoom)) for side in picture.size)
+    size = width * _OVERSAMPLING, height * _OVERSAMPLING
     # Pillow truncates coordinates, so its origin is the first pixel's corner.
-    outlines = ((frames @ _UNIT_CIRCLE).transpose(0, 2, 1) + 0.5) * scale
-    return picture.resize((width, height), Image.Resampling.BICUBIC), outlines
+    outlines = ((frames @ _UNIT_CIRCLE).transpose(0, 2, 1) + 0.5) * np.divide(size, picture.size)
+    # Reducing the canvas undoes the repetition of its pixels.
+    resized = picture.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2)
+    return resized.resize(size, Image.Resampling.NEAREST), outlines
 
 
 def _draw_outlines(canvas: Image.Image, outlines: Array, colours: Sequence[str]) -> None:

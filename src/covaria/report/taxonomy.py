@@ -9,10 +9,10 @@ from PIL import Image, ImageOps
 from covaria.batch.progress import Progress, silent
 from covaria.errors import CovariaError
 from covaria.formats.output import PathLike, check_result_folder, json_text, result_folder
-from covaria.imaging.reading import read_rgb
+from covaria.imaging.reading import read_picture
 from covaria.parallel import Workers
 from covaria.report import class_figures
-from covaria.report.drawing import as_picture, draw_matches
+from covaria.report.drawing import draw_matches
 from covaria.report.page import PALETTE, image_uri, write_page
 from covaria.taxonomy.collection import Collection
 from covaria.taxonomy.findings import Findings, findings
@@ -121,8 +121,6 @@ class _Pictures:
 
     def _read(self, image: int, side: int) -> Image.Image | None:
         try:
-            rgb = read_rgb(self._paths[image], at_least=side)
+            return read_picture(self._paths[image], at_least=side, brightened=True)
         except CovariaError:
             return None
-        # Brightened, or 12-bit data in a 16-bit file would show black.
-        return as_picture(rgb / (rgb.max() or 1))

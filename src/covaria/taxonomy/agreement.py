@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.distance import squareform
 
 from covaria.features import Array
 from covaria.taxonomy.reference import Reference
@@ -106,9 +107,7 @@ def _permuted_rank_sums(value_ranks: Array, shared: Array, depth: int, seed: int
     because pairs with a class in common are not independent.
     """
     count, random = len(shared), np.random.default_rng(seed)
-    square = np.zeros((count, count))
-    square[np.triu_indices(count, 1)] = value_ranks
-    square += square.T
+    square = squareform(value_ranks)
     first, second = np.nonzero(np.triu(shared, 1))
     by_level = np.argsort(shared[first, second], kind="stable")
     first, second = first[by_level], second[by_level]

@@ -14,11 +14,13 @@ from covaria.compiled.jit import kernel
 from covaria.descriptors.histograms import unit_rows
 from covaria.descriptors.registry import DescriptorLike, as_descriptor
 from covaria.detectors.registry import DetectorLike, as_detector
-from covaria.errors import require, require_count
+from covaria.errors import require_count
 from covaria.extraction import extract
 from covaria.features import Array, Features
 from covaria.imaging.reading import ImageLike, read_image
-from covaria.matching.associations import association_counts
+from covaria.matching.associations import count_block
+from covaria.matching.packing import comparable_arrays
+from covaria.matching.ratio_test import squared_ratio
 from covaria.parallel import Workers
 from covaria.taxonomy.estimate import announce_time
 from covaria.taxonomy.measure import Measure
@@ -42,7 +44,7 @@ class Associations(Measure):
 
     def __post_init__(self) -> None:
         require_count("max_features", self.max_features, 2)
-        require(0 < self.ratio <= 1, f"ratio must be above 0 and at most 1, not {self.ratio}")
+        squared_ratio(self.ratio)
         as_detector(self.detector)
         as_descriptor(self.descriptor)
 
@@ -81,8 +83,10 @@ class AssociationCounts(Comparison):
         self._stranger_count = np.zeros(len(descriptors), np.int64)
 
     def between(self, rows: Array, columns: Array) -> Array:
-        chosen = [self.descriptors[row] for row in (*rows, *columns)]
-        return association_counts(chosen, self.ratio)[: len(rows), len(rows) :]
+        chosen = comparable_arrays([self.descriptors[row] for row in (*rows, *columns)])
+        return count_block(
+            squared_ratio(self.ratio), (chosen[: len(rows)], chosen[len(rows) :], None)
+        )
 
     def strangers(self, labelling: Labelling) -> tuple[Array, Array]:
         return self._stranger, self._stranger_count

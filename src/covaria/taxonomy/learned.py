@@ -14,7 +14,7 @@ from PIL import Image
 from covaria.batch.keys import key_of
 from covaria.errors import CovariaError, require
 from covaria.features import Array
-from covaria.imaging.reading import read_rgb
+from covaria.imaging.reading import as_bytes, read_picture, read_rgb
 from covaria.taxonomy.measure import Measure
 from covaria.taxonomy.tally import Comparison
 from covaria.taxonomy.vectors import DotProducts, unit_rows
@@ -57,14 +57,13 @@ class Learned(Measure):
         return key_of(processor.to_json_string(), network.config.to_json_string(), weights)
 
     def read(self, path: Path) -> Array:
-        rgb = read_rgb(path, at_least=_SHORT_SIDE)
-        picture = Image.fromarray((rgb * (255 / (rgb.max() or 1)) + 0.5).astype(np.uint8))
+        picture = read_picture(path, at_least=_SHORT_SIDE, brightened=True)
         return read_rgb(picture.reduce(max(1, min(picture.size) // _SHORT_SIDE)))
 
     def describe(self, images: list[Array]) -> Sequence[Array]:
         import torch
 
-        pictures = [Image.fromarray((image * 255 + 0.5).astype(np.uint8)) for image in images]
+        pictures = [Image.fromarray(as_bytes(image)) for image in images]
         with _ONE_BATCH_AT_A_TIME, torch.inference_mode():
             processor, network = _load(self.model, self.device)
             pixels = processor(images=pictures, return_tensors="pt")["pixel_values"]

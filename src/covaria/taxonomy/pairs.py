@@ -1,7 +1,9 @@
 """Matches between two images of a collection, and near-duplicates that matching confirms."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -10,8 +12,11 @@ import numpy as np
 from covaria.batch.progress import Progress
 from covaria.errors import CovariaError
 from covaria.extraction import extract
-from covaria.features import Array, Features
-from covaria.imaging.reading import read_image, read_rgb
+from covaria.features import Features
+from covaria.formats.exif import Exif
+from covaria.imaging.decoding import decode_file
+from covaria.imaging.reading import read_image
+from covaria.imaging.resizing import reduced
 from covaria.matching.neighbours import match
 from covaria.matching.verification import verify
 from covaria.parallel import Workers, map_tasks
@@ -27,6 +32,8 @@ _ROUND = 24
 _LEAST_MATCHES = 12
 # Of either image's area. A shared logo or watermark covers less.
 _LEAST_SHARE = 0.1
+# A mirror image's features follow from the image's, as for a file that is stored mirrored.
+_MIRRORED = Exif(orientation=2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +57,9 @@ def matched_pair(measure: Associations | None, paths: Sequence[Path]) -> Matched
 
     None if an image cannot be read, as when a user's vectors come without files.
     """
-    try:
-        a, b = (
-            measure.features(path) if measure else _features(_reduced(path), upright=True)
-            for path in paths
-        )
-    except CovariaError:
+    features_of = measure.features if measure else partial(_features, upright=True)
+    a, b = (_described(features_of, path) for path in paths)
+    if a is None or b is None:
         return None
     matches = match(a, b, ratio=measure.ratio if measure else None)
     pairs = matches.pairs[np.argsort(matches.distances)[: None if measure else _ALIKE_REGIONS]]
@@ -75,11 +79,17 @@ def near_duplicates(
     ranked = np.argsort(-nearness, kind="stable")[: np.count_nonzero(nearness > 0)]
     ordered = np.sort(np.column_stack([ranked, strangers[ranked]])).tolist()
     candidates = list(dict.fromkeys((first, second) for first, second in ordered))[:MOST_CANDIDATES]
-    found = []
+    found, paths = [], similarity.collection.paths
+    features: dict[int, Features | None] = {}
     for start in range(0, len(candidates), _ROUND):
         pairs = candidates[start : start + _ROUND]
-        paths = [[similarity.collection.paths[k].absolute() for k in pair] for pair in pairs]
-        results = zip(pairs, map_tasks(_confirmed, paths, workers), strict=True)
+        features = {k: features[k] for k in features.keys() & chain(*candidates[start:])}
+        new = sorted(set(chain(*pairs)) - features.keys())
+        tasks = (paths[k].absolute() for k in new)
+        described = map_tasks(partial(_described, _features), tasks, workers)
+        features.update(zip(new, described, strict=True))
+        sides = [[features[k] for k in pair] for pair in pairs]
+        results = zip(pairs, map_tasks(_confirmed, sides, workers), strict=True)
         confirmed = [NearDuplicate(pair, matched) for pair, matched in results if matched]
         found += confirmed
         done = start + len(pairs)
@@ -92,19 +102,18 @@ def near_duplicates(
     return found + [NearDuplicate((int(firsts[groups[k]]), k), None) for k in copies]
 
 
-def _confirmed(paths: Sequence[Path]) -> Matched | None:
+def _confirmed(sides: Sequence[Features | None]) -> Matched | None:
     """The matches that agree on one affine map, mirrored or not, if they span the picture."""
-    try:
-        first, second = map(_reduced, paths)
-    except CovariaError:
+    a, b = sides
+    if a is None or b is None:
         return None
-    a = _features(first)
-    for mirrored in (False, True):
-        b = _features(second[:, ::-1] if mirrored else second)
-        pairs = verify(a, b, match(a, b), "affine").matches.pairs
-        inliers = a[pairs[:, 0]], b[pairs[:, 1]]
-        if len(pairs) >= _LEAST_MATCHES and max(map(_covered_share, inliers)) >= _LEAST_SHARE:
-            return Matched(inliers[0], _mirror(inliers[1], second) if mirrored else inliers[1])
+    for view in (b, _MIRRORED.stored(b)):
+        candidates = match(a, view)
+        if len(candidates) >= _LEAST_MATCHES:
+            pairs = verify(a, view, candidates, "affine").matches.pairs
+            inliers = a[pairs[:, 0]], b[pairs[:, 1]]
+            if len(pairs) >= _LEAST_MATCHES and max(map(_covered_share, inliers)) >= _LEAST_SHARE:
+                return Matched(*inliers)
     return None
 
 
@@ -113,18 +122,15 @@ def _covered_share(regions: Features) -> float:
     return cv2.contourArea(hull) / float(np.prod(regions.image_size or np.inf))
 
 
-def _mirror(regions: Features, image: Array) -> Features:
-    frames = regions.frames * [[1, -1, -1], [-1, 1, 1]]
-    frames[:, 0, 2] += image.shape[1] - 1
-    return replace(regions, frames=frames)
+def _described(features_of: Callable[[Path], Features], path: Path) -> Features | None:
+    try:
+        return features_of(path)
+    except CovariaError:
+        return None
 
 
-def _reduced(path: Path) -> Array:
-    grey = read_image(read_rgb(path, at_least=_SIDE))
-    zoom = min(1, _SIDE / np.sqrt(grey.size))
-    size = [max(1, round(side * zoom)) for side in grey.shape[::-1]]
-    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA).clip(0, 1)
-
-
-def _features(grey: Array, upright: bool = False) -> Features:
-    return extract(grey, max_features=_REGIONS, upright=upright)
+def _features(path: Path, upright: bool = False) -> Features:
+    """Of the image at no more than the area of a square of `_SIDE`."""
+    grey = read_image(decode_file(path, at_least=_SIDE))
+    small, _ = reduced(grey, None, round(max(grey.shape) * _SIDE / grey.size**0.5))
+    return extract(small, descriptor="rootsift", max_features=_REGIONS, upright=upright)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
 
 from covaria.features import Array
 from covaria.taxonomy.newick import quote
@@ -52,7 +54,7 @@ class Tree:
     @classmethod
     def from_matrix(cls, classes: Iterable[str], similarities: Array) -> Self:
         """Average linkage. Distance falls linearly, from 1 for the least alike pair to 0.05."""
-        values = upper(similarities + similarities.T)
+        values = upper(similarities) + upper(similarities.T)
         scaled = (values.max() - values) / (np.ptp(values) or 1)
         distances = _LOWEST_JOIN + (1 - _LOWEST_JOIN) * scaled
         return cls(tuple(classes), hierarchy.linkage(distances, "average"), distances)
@@ -108,11 +110,13 @@ class Tree:
 
     def groups(self) -> list[Group]:
         """The branches of the cut with the best mean silhouette, without single classes."""
+        return list(self._groups)
+
+    @cached_property
+    def _groups(self) -> list[Group]:
         count = len(self.classes)
         cuts = map(self.cut, range(2, min(count - 1, round(2 * count**0.5)) + 1))
-        square = np.zeros((count, count))
-        square[np.triu_indices(count, 1)] = self.distances
-        square += square.T
+        square = squareform(self.distances)
         cut = max(cuts, key=lambda cut: _silhouette(square, cut), default=np.arange(count))
         if _silhouette(square, cut) <= 0:
             return []
@@ -140,7 +144,8 @@ def _branch_keys(linkage: Array) -> Array:
 
 
 def _best_jaccard(clusters: Array, others: Array) -> Array:
-    shared = (membership(clusters) @ membership(others).T).toarray()
+    shared = np.zeros((clusters.max() + 1, others.max() + 1))
+    np.add.at(shared, (clusters, others), 1)
     return (shared / (shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared)).max(axis=1)
 
 
