@@ -7,6 +7,7 @@ import pytest
 from covaria import class_similarity, descriptor_study
 from covaria.batch import memory
 from covaria.batch.images import map_images
+from covaria.imaging.decoding import open_image
 from covaria.taxonomy import estimate
 
 
@@ -17,7 +18,8 @@ def test_large_images_wait_for_memory(tmp_path, monkeypatch, gigabytes, together
     inside, most, meeting = [], [], threading.Barrier(together, timeout=20)
 
     def read(path):
-        inside.append(path)
+        with open_image(path):
+            inside.append(path)
         meeting.wait()
         time.sleep(0.01)
         most.append(len(inside))
@@ -25,6 +27,20 @@ def test_large_images_wait_for_memory(tmp_path, monkeypatch, gigabytes, together
 
     assert len(list(map_images(read, list, [tmp_path / "large.pgm"] * 4, workers=4))) == 4
     assert max(most) == together
+
+
+def test_a_batch_of_ever_larger_images_does_not_wait_for_itself(tmp_path, monkeypatch):
+    monkeypatch.setenv("COVARIA_MEMORY_GB", "1")
+    widths = [5000, 6000, 7000, 8000]
+    for width in widths:
+        (tmp_path / f"{width}.pgm").write_bytes(b"P5 %d 5000 255\n" % width)
+
+    def read(path):
+        with open_image(path) as image:
+            return image.width
+
+    paths = sorted(tmp_path.iterdir())
+    assert list(map_images(read, list, paths, batch_size=2, workers=2)) == widths
 
 
 def test_small_images_never_wait(classes, monkeypatch):

@@ -10,6 +10,7 @@ from pictures import texture
 from PIL import ExifTags, Image
 
 from covaria import CovariaError, read_image
+from covaria.formats.exif import Exif
 from covaria.imaging.reading import read_rgb
 
 BYTES = (texture(40, 56) * 255).round().astype(np.uint8)
@@ -93,7 +94,8 @@ def test_damaged_exif_data_does_not_cost_the_picture(tmp_path):
         damaged = bytearray(exif.tobytes())
         damaged[random.integers(6, len(damaged))] = random.integers(13)
         Image.fromarray(BYTES).save(tmp_path / "photo.jpg", exif=bytes(damaged))
-        assert read_image(tmp_path / "photo.jpg").size == BYTES.size
+        turned = Exif.read(tmp_path / "photo.jpg").orientation in (5, 6, 7, 8)
+        assert read_image(tmp_path / "photo.jpg").shape == (BYTES.T if turned else BYTES).shape
 
 
 def test_all_exif_orientations_show_one_picture(data):

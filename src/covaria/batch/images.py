@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from covaria.batch.cache import Cache, recall, remember
 from covaria.batch.files import Skipped
-from covaria.batch.memory import room_for
+from covaria.batch.memory import sharing_memory
 from covaria.batch.progress import Progress, silent, tracked
 from covaria.errors import CovariaError, require
 from covaria.parallel import Workers, map_jobs
@@ -54,7 +54,7 @@ def map_images(
 
     def outcomes() -> Iterator[T | Skipped]:
         jobs = map(job, _tasks(paths, batch_size, remote))
-        work = partial(_process_batches, read, process, workers != 1)
+        work = partial(_process_batches, read, process)
         for (results, batches), computed in map_jobs(work, jobs, workers):
             for keys, batch in zip(batches, computed or (), strict=True):
                 results.update(zip(keys, batch, strict=True))
@@ -92,16 +92,12 @@ def _tasks(paths: Sequence[Path], batch_size: int, remote: bool) -> Iterator[lis
 def _process_batches(
     read: Callable[[Path], Read],
     process: Callable[[list[Read]], Sequence[T]],
-    among_others: bool,
     batches: list[list[Path]],
 ) -> list[list[T | Skipped]]:
-    results = []
-    for paths in batches:
-        with room_for(paths if among_others else ()):
-            results.append(_process_batch(read, process, paths))
-    return results
+    return [_process_batch(read, process, paths) for paths in batches]
 
 
+@sharing_memory()
 def _process_batch(
     read: Callable[[Path], Read],
     process: Callable[[list[Read]], Sequence[T]],

@@ -2,14 +2,13 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import psutil
 
 from covaria.errors import CovariaError
-from covaria.imaging.decoding import open_image
+from covaria.imaging.decoding import ON_OPENING
 
 _BYTES_A_PIXEL = 32
 _NEGLIGIBLE = 64_000_000
@@ -21,12 +20,13 @@ class _Room:
         self._changed, self._taken, self._size = threading.Condition(), 0, 0.0
 
     @contextmanager
-    def taken(self, size: int) -> Iterator[None]:
+    def taken(self, size: int, given: float | None) -> Iterator[None]:
         with self._changed:
             # An image that exceeds the whole room still gets its turn, alone.
             self._changed.wait_for(lambda: not self._taken or self._taken + size <= self._size)
             if not self._taken:
-                self._size = _usable_bytes()
+                free = _USABLE_SHARE * psutil.virtual_memory().available
+                self._size = free if given is None else given
             self._taken += size
         try:
             yield
@@ -40,28 +40,28 @@ _ROOM = _Room()
 
 
 @contextmanager
-def room_for(images: Iterable[object]) -> Iterator[None]:
-    """Wait until there is memory to work on these image files, as their headers give them."""
-    files = (Path(image) for image in images if isinstance(image, str | os.PathLike))
-    size = _BYTES_A_PIXEL * max(map(_pixels, files), default=0)
-    if size < _NEGLIGIBLE:
-        yield
-    else:
-        with _ROOM.taken(size):
+def sharing_memory() -> Iterator[None]:
+    """In this block, opening a large image waits for room, which is held until the block ends."""
+    given, held = _given_bytes(), _NEGLIGIBLE
+
+    def wait_for_room(pixels: int) -> None:
+        nonlocal held
+        if _BYTES_A_PIXEL * pixels > held:
+            held = _BYTES_A_PIXEL * pixels
+            room.close()  # Two threads that each held some room could wait for each other.
+            room.enter_context(_ROOM.taken(held, given))
+
+    with ExitStack() as room:
+        token = ON_OPENING.set(wait_for_room)
+        try:
             yield
+        finally:
+            ON_OPENING.reset(token)
 
 
-def _pixels(path: Path) -> int:
-    try:
-        with open_image(path) as image:
-            return image.width * image.height
-    except CovariaError:
-        return 0  # Reading it will name the cause.
-
-
-def _usable_bytes() -> float:
+def _given_bytes() -> float | None:
     given = os.environ.get("COVARIA_MEMORY_GB")
     try:
-        return float(given) * 1e9 if given else _USABLE_SHARE * psutil.virtual_memory().available
+        return float(given) * 1e9 if given else None
     except ValueError:
         raise CovariaError(f"COVARIA_MEMORY_GB must be a number, not {given!r}") from None

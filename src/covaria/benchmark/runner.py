@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from covaria.batch.cache import Cache, CacheLike, as_cache, recall, remember
 from covaria.batch.keys import content_key, settings_key
-from covaria.batch.memory import room_for
+from covaria.batch.memory import sharing_memory
 from covaria.batch.progress import Progress, silent, tracked
 from covaria.benchmark import methods
 from covaria.benchmark.hpatches import OVERSIZED
@@ -165,7 +165,7 @@ def _extract(
     describing: bool,
     image: ImageLike,
 ) -> _View:
-    with room_for([image]):
+    with sharing_memory():
         scene, view = Scene(image), {}
         for label, detector in detectors.items():
             regions, ranked = methods.find_regions(detector, image, scene, budget)

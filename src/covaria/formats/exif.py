@@ -1,6 +1,7 @@
 """What a photograph's EXIF data tells a reconstruction, and its pixels as they are stored."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +13,7 @@ from PIL.ExifTags import GPS, IFD, Base
 from covaria.errors import CovariaError
 from covaria.features import Features
 from covaria.formats.sift_order import upside_down
-from covaria.imaging.decoding import open_image
+from covaria.imaging.decoding import DAMAGED, open_image, orientation_of
 
 # For each orientation, the directions in the stored pixels of the viewer's x and y axes.
 _AXES = {
@@ -44,16 +45,13 @@ class Exif:
     @classmethod
     def of(cls, image: Image.Image) -> Self:
         """The facts of an open image. Call this first: loading a TIFF drops its orientation."""
-        tags = image.getexif()
-        details = tags.get_ifd(IFD.Exif)
-        focal = details.get(Base.FocalLengthIn35mmFilm) or details.get(Base.FocalLength)
-        camera = str(tags.get(Base.Make, "")), str(tags.get(Base.Model, "")), str(focal)
-        orientation = tags.get(Base.Orientation)
-        return cls(
-            orientation if orientation in _AXES else None,
-            camera if focal else None,
-            _position(tags.get_ifd(IFD.GPSInfo)),
-        )
+        camera = position = None
+        with suppress(*DAMAGED):
+            tags = image.getexif()
+            position, details = _position(tags.get_ifd(IFD.GPSInfo)), tags.get_ifd(IFD.Exif)
+            if focal := details.get(Base.FocalLengthIn35mmFilm) or details.get(Base.FocalLength):
+                camera = str(tags.get(Base.Make, "")), str(tags.get(Base.Model, "")), str(focal)
+        return cls(orientation_of(image), camera, position)
 
     @classmethod
     def read(cls, path: Path) -> Self:

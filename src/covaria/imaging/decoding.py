@@ -4,12 +4,14 @@ import os
 import struct
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from covaria.errors import CovariaError, require
 from covaria.features import Array
@@ -19,11 +21,13 @@ T = TypeVar("T")
 
 MAX_PIXELS = 250_000_000
 """A larger image is refused from its header."""
+DAMAGED = OSError, SyntaxError, ValueError, EOFError, TypeError, LookupError, struct.error
+"""What Pillow raises on a damaged file."""
+ON_OPENING: ContextVar[Callable[[int], None]] = ContextVar("ON_OPENING", default=lambda _: None)
+"""Gets the number of pixels of each file that this thread opens, before it is decoded."""
 
 _TOO_LARGE = f"it has more than the limit of {MAX_PIXELS // 10**6} megapixels"
 _HEIC_SUFFIXES = (".heic", ".heif")
-# What Pillow's decoders raise on a damaged file.
-_DAMAGED = OSError, SyntaxError, ValueError, EOFError, TypeError, LookupError, struct.error
 
 
 def decode_file(path: FilePath, at_least: int | None = None) -> Array:
@@ -47,8 +51,9 @@ def decode_and_inspect(
 def open_image(path: FilePath) -> Iterator[Image.Image]:
     """Open a file without decoding it. A failure in the block becomes one line that names it."""
     try:
-        with _PILLOW_LIMIT.lifted(), Image.open(path) as image:
+        with _PILLOW_LIMIT.lifted(), _opened(path) as image:
             require(image.width * image.height <= MAX_PIXELS, _TOO_LARGE)
+            ON_OPENING.get()(image.width * image.height)
             yield image
             return
     except UnidentifiedImageError:
@@ -57,9 +62,25 @@ def open_image(path: FilePath) -> Iterator[Image.Image]:
             reason = "the HEIC format is not supported; convert it to JPEG or PNG"
     except Image.DecompressionBombError:
         reason = _TOO_LARGE
-    except _DAMAGED as error:
+    except DAMAGED as error:
         reason = getattr(error, "strerror", None) or str(error)
     raise CovariaError(f"cannot read {path}: {reason}")
+
+
+def _opened(path: FilePath) -> Image.Image:
+    try:
+        return Image.open(path)
+    except UnidentifiedImageError:
+        with suppress(SyntaxError):
+            return _JpegWithoutResolution(Path(path))
+        raise
+
+
+class _JpegWithoutResolution(JpegImageFile):
+    """Pillow does not recognise a JPEG whose EXIF resolution is empty."""
+
+    def _read_dpi_from_exif(self) -> None:
+        pass
 
 
 def decode_pillow(image: Image.Image) -> Array:
@@ -67,13 +88,18 @@ def decode_pillow(image: Image.Image) -> Array:
     return _upright(_pixels(image), image)
 
 
+def orientation_of(image: Image.Image) -> int | None:
+    """EXIF's code from 1 to 8, or None where it is missing or damaged."""
+    with suppress(*DAMAGED):
+        code = image.getexif().get(ExifTags.Base.Orientation, 0)
+        return int(code) if code in range(1, 9) else None
+    return None
+
+
 def _upright(pixels: Array, image: Image.Image) -> Array:
     # Not ImageOps.exif_transpose: it rewrites the EXIF data, and fails if any tag is damaged.
     image.load()  # A TIFF is turned as it loads, by Pillow and by OpenCV, and then loses the tag.
-    try:
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
-    except _DAMAGED:
-        return pixels
+    orientation = orientation_of(image)
     if orientation in (5, 6, 7, 8):
         pixels = pixels.swapaxes(0, 1)
     if orientation in (3, 4, 7, 8):
