@@ -86,13 +86,14 @@ def test_a_full_disk_leaves_earlier_results(classes, tmp_path, command, monkeypa
     assert contents(tmp_path / "out") == earlier
 
 
-def test_the_drafts_of_a_killed_run_are_removed_and_those_of_a_live_one_kept(tmp_path):
-    program = (
-        "import os, sys; from covaria.formats.output import result_folder\n"
-        "with result_folder(sys.argv[1], 'test', 'a'): os._exit(0)"
-    )
+@pytest.mark.parametrize("context", ["result_folder('.', 'test', 'a')", "whole_file('a')"])
+def test_the_drafts_of_a_killed_run_are_removed_and_those_of_a_live_one_kept(tmp_path, context):
+    def run(block):
+        program = f"from covaria.formats.output import *\nwith {context} as draft: {block}"
+        subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
     with result_folder(tmp_path, "test", "c") as live:
-        subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
+        run("os._exit(0)")
         assert len(list(tmp_path.iterdir())) == 2
-        write(tmp_path, "text")
+        run("draft.touch()")
         assert [path for path in tmp_path.iterdir() if path.is_dir()] == [live]

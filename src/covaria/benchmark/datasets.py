@@ -3,14 +3,13 @@
 import tarfile
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pooch
 import requests
 
 from covaria.batch.progress import Progress, silent
 from covaria.errors import CovariaError, look_up, require
-from covaria.formats.output import PathLike
+from covaria.formats.output import PathLike, draft_folder
 
 
 @dataclass(frozen=True)
@@ -75,8 +74,8 @@ def download(
     for archive, target in targets.items():
         if not (target.is_dir() and any(target.iterdir())):
             address = f"{(mirror or dataset.address).rstrip('/')}/{archive}"
-            with TemporaryDirectory(prefix=".covaria-", dir=folder) as scratch:
-                file = _fetch(address, dataset.checksums[archive], Path(scratch, archive), progress)
+            with draft_folder(folder) as scratch:
+                file = _fetch(address, dataset.checksums[archive], scratch / archive, progress)
                 _unpack(file, target)
     return folder if len(targets) > 1 else next(iter(targets.values()))
 

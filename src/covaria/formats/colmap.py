@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from covaria.errors import CovariaError, require
 from covaria.features import RADIUS_PER_SIGMA, Array, Features
 from covaria.formats.exif import Exif
 from covaria.formats.extras import import_extra
-from covaria.formats.output import PathLike, whole_file
+from covaria.formats.output import PathLike, draft_folder, whole_file
 from covaria.formats.sift_order import SIFT_KINDS, swap_convention
 from covaria.formats.store import Store
 from covaria.matching.neighbours import Matches
@@ -62,13 +61,13 @@ def _working_copy(path: Path) -> Iterator[Path]:
     try:
         with (
             closing(sqlite3.connect(path)) as original,
-            TemporaryDirectory(prefix=".covaria-", dir=path.parent) as folder,
+            draft_folder(path.parent) as folder,
         ):
             tables = {name for (name,) in original.execute("SELECT name FROM sqlite_master")}
             require(not tables or tables >= _TABLES, f"{path} is not a COLMAP database")
             original.executescript("BEGIN IMMEDIATE; ROLLBACK")  # Fails if it is in use.
             version = original.execute("PRAGMA data_version").fetchone()
-            draft = Path(folder, path.name)
+            draft = folder / path.name
             with closing(sqlite3.connect(draft)) as copy:
                 original.backup(copy)
             yield draft

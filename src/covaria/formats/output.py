@@ -8,6 +8,7 @@ import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
@@ -29,7 +30,7 @@ def whole_file(path: PathLike) -> Iterator[Path]:
     """Yield a draft path of the same name. If the block succeeds, the draft replaces `path`."""
     target = Path(path)
     require(not target.is_dir(), f"cannot write {path}: it is a folder")
-    with _drafts(target.parent) as drafts:
+    with draft_folder(target.parent) as drafts:
         yield drafts / target.name
         (drafts / target.name).replace(target)
 
@@ -42,8 +43,7 @@ def result_folder(out: PathLike, kind: str, names: Iterable[str]) -> Iterator[Pa
     changed it since. Such a file is removed if this run writes none of its name.
     """
     folder, names = Path(out), dict.fromkeys(names)
-    with _drafts(folder) as drafts:
-        _remove_abandoned_drafts(folder)
+    with draft_folder(folder) as drafts:
         _require_replaceable(folder, kind, names)
         yield drafts
         replaced = _require_replaceable(folder, kind, names)
@@ -68,7 +68,7 @@ def result_folder(out: PathLike, kind: str, names: Iterable[str]) -> Iterator[Pa
 
 def check_result_folder(out: PathLike, kind: str, names: Iterable[str]) -> None:
     """Raise what entering `result_folder` would raise, and change nothing."""
-    with _drafts(Path(out)):
+    with draft_folder(Path(out)):
         _require_replaceable(Path(out), kind, list(names))
 
 
@@ -79,14 +79,18 @@ def json_text(value: object) -> str:
 
 
 @contextmanager
-def _drafts(folder: Path) -> Iterator[Path]:
-    """A hidden folder inside `folder`, so that moving a draft into place is one rename."""
+def draft_folder(folder: Path) -> Iterator[Path]:
+    """A hidden folder inside `folder`, so that moving a draft into place is one rename.
+
+    Those that killed runs left there are removed.
+    """
     require(folder.is_dir() or not folder.exists(), f"cannot write into {folder}: it is a file")
     with ExitStack() as stack:
         try:
             missing = [path for path in (folder, *folder.parents) if not path.exists()]
             stack.callback(_remove_if_empty, missing)
             folder.mkdir(parents=True, exist_ok=True)
+            _remove_abandoned_drafts(folder.absolute())
             prefix = f"{_DRAFTS}{os.getpid()}-"
             drafts = stack.enter_context(TemporaryDirectory(prefix=prefix, dir=folder))
         except OSError as error:
@@ -94,6 +98,7 @@ def _drafts(folder: Path) -> Iterator[Path]:
         yield Path(drafts)
 
 
+@lru_cache  # Listing a folder again for each file that is written there would take quadratic time.
 def _remove_abandoned_drafts(folder: Path) -> None:
     for path in folder.glob(f"{_DRAFTS}*-*"):
         number = path.name.removeprefix(_DRAFTS).partition("-")[0]
