@@ -13,7 +13,7 @@ import numpy as np
 
 from covaria.benchmark.overlap import shapes_of
 from covaria.descriptors.orientation import oriented_frames
-from covaria.descriptors.registry import as_descriptor, describe
+from covaria.descriptors.registry import as_descriptor, describe_each
 from covaria.detectors.base import Detector
 from covaria.detectors.registry import as_detector, detect
 from covaria.errors import CovariaError, require
@@ -97,7 +97,7 @@ def find_regions(
 def describe_regions(
     methods: dict[str, Any], scene: Scene, regions: Features
 ) -> dict[str, Features]:
-    """The regions with each descriptor's vectors. They are oriented once, for all."""
+    """The regions with each descriptor's vectors. They share orientations and patches."""
     if not methods:
         return {}
     # Copies of a region, one for each of its orientations, would get one vector and so fail
@@ -106,10 +106,11 @@ def describe_regions(
     regions = regions[np.sort(firsts)]
     frames = oriented_frames(scene.scale_space, upright_frames(regions.frames))
     oriented = Features(frames, regions.response, scene.size)
+    ours = {label: one for label, one in methods.items() if not isinstance(one, OpenCVMethod)}
+    each = describe_each(scene, oriented, ours.values(), keep_orientation=True) if ours else []
+    described = dict(zip(ours, each, strict=True))
     return {
-        label: method.describe(scene, oriented)
-        if isinstance(method, OpenCVMethod)
-        else describe(scene, oriented, method, keep_orientation=True)
+        label: described[label] if label in ours else method.describe(scene, oriented)
         for label, method in methods.items()
     }
 

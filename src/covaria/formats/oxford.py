@@ -7,6 +7,7 @@ Format 1: x y a b c
 Format 2: x y cornerness scale angle [object] type laplacian extremum m11 m12 m21 m22
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,7 @@ _ELLIPSE_COLUMNS = 5
 _RADIUS_PER_SCALE = {12: RADIUS_PER_SIGMA, 13: 1.0}
 _NO_ANGLE = 1000
 _LARGEST_NUMBER = float(np.finfo(np.float32).max)
+_BYTE_WORDS = np.array([b" %d" % value for value in range(256)])  # NumPy pads them with zeros.
 
 
 def read_oxford(path: Path) -> Features:
@@ -126,6 +128,18 @@ def write_format_2(path: Path, features: Features) -> None:
 
 def _write(path: Path, geometry: Array, descriptors: Array | None) -> None:
     length = "1.0" if descriptors is None else descriptors.shape[1]
-    rows = geometry if descriptors is None else np.column_stack([geometry, descriptors])
+    if descriptors is None:
+        lines = _float_lines(geometry)
+    elif descriptors.dtype == np.uint8:
+        tails = map(np.ndarray.tobytes, _BYTE_WORDS[descriptors])
+        lines = map(bytes.__add__, _float_lines(geometry), tails)
+    else:
+        lines = _float_lines(np.column_stack([geometry, descriptors]))
+    text = b"\n".join([f"{length}\n{len(geometry)}".encode(), *lines, b""])
+    path.write_bytes(text.replace(b"\0", b""))
+
+
+def _float_lines(rows: Array) -> Iterator[bytes]:
     # Nine digits bring a float32 back exactly.
-    np.savetxt(path, rows, "%.9g", header=f"{length}\n{len(rows)}", comments="")
+    pattern = b" ".join([b"%.9g"] * rows.shape[1])
+    return (pattern % tuple(row.tolist()) for row in rows)

@@ -165,7 +165,11 @@ def _figure(
     for index, (title, panel) in enumerate(panels):
         axes = style_axes(figure.add_subplot(down, across, index + 1))
         draw(axes, panel, styles)
-        axes.set_title(plain(title), fontsize=10)
+        # Matplotlib would measure every tick label, several times, to place these.
+        axes.set_title(plain(title), fontsize=10, y=1)
+        inches = axes.get_position().size * figure.get_size_inches()
+        axes.xaxis.set_label_coords(0.5, -0.29 / inches[1])
+        axes.yaxis.set_label_coords(-0.58 / inches[0], 0.5)
         if index % across == 0:
             axes.set_ylabel(TITLES.get(measure, measure.replace("_", " ").capitalize()))
         axes.set_ylim(0, 1 if is_share(measure) else max(axes.get_ylim()[1], 1))
