@@ -117,3 +117,13 @@ def test_faulty_embeddings_are_named(tmp_path, arrays, cause):
     np.savez(tmp_path / "e.npz", **arrays)
     with pytest.raises(CovariaError, match=cause):
         embedding_similarity(*read_embeddings(tmp_path / "e.npz"))
+
+
+def test_a_table_of_embeddings_may_hold_other_columns_and_spellings(tmp_path, caplog):
+    labels = ["caf\u00e9", "cafe\u0301", "Tea", "Tea", "tea", "tea"]
+    rows = [f"{row},train,{label},{row // 2},{row + 1},0.5" for row, label in enumerate(labels)]
+    (tmp_path / "e.csv").write_text("\n".join([",split,label,label_id,x,y", *rows]), "utf-8")
+    own = read_embeddings(tmp_path / "e.csv")
+    assert own.vectors.tolist() == [[row + 1, 0.5] for row in range(6)]
+    assert embedding_similarity(*own).classes == ("Tea", "caf\u00e9", "tea")
+    assert "Taken as different classes: 'Tea', 'tea'" in caplog.text

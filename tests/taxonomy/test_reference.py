@@ -61,6 +61,7 @@ def test_a_tree_deeper_than_the_recursion_limit_is_read():
         ("r.csv", "", "is empty"),
         ("r.csv", "dog,animal\ncat,animal\n", "needs a header"),
         ("r.csv", "class,category\ndog,animal\ndog,food\n", "'dog' in both"),
+        ("r.csv", "class,category\n,animal\n", "names no class"),
         ("r.csv", "class,category\ndog,animal,pet\n", "3 cells"),
         ("r.csv", "class,category\ndgo,animal\n", "'dgo'; the closest to the first is 'dog'"),
         ("r.nwk", "((dog,cat);", "unexpected ';'"),

@@ -1,6 +1,5 @@
 """Homographies: checking and reading them, and carrying points and regions across."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 from covaria.errors import CovariaError, require
 from covaria.features import Array
 from covaria.formats.numbers import read_numbers
+from covaria.formats.output import PathLike
 
 
 def as_homography(values: ArrayLike) -> Array:
@@ -24,7 +24,7 @@ def as_homography(values: ArrayLike) -> Array:
     return matrix
 
 
-def read_homography(path: str | os.PathLike[str]) -> Array:
+def read_homography(path: PathLike) -> Array:
     """Read three rows of three numbers, as in Oxford's H1to2p and HPatches' H_1_2."""
     numbers = read_numbers(Path(path))
     count = len(numbers.values)

@@ -11,7 +11,7 @@ from covaria.benchmark.assignment import among
 from covaria.benchmark.distances import greedy_matches
 from covaria.benchmark.homographies import as_homography, boxes_inside, map_frames, points_inside
 from covaria.benchmark.overlap import corresponding_pairs, require_overlap_error, shapes_of
-from covaria.errors import look_up, require
+from covaria.errors import CovariaError, look_up, require
 from covaria.features import Array, Features
 from covaria.matching.packing import comparable_arrays
 
@@ -160,8 +160,8 @@ def is_oxford(protocol: str) -> bool:
 
 def size_of(features: Features) -> tuple[int, int]:
     """The image size, which a region file does not record."""
-    require(features.image_size, "the common part needs features with image_size=(width, height)")
-    assert features.image_size is not None
+    if features.image_size is None:
+        raise CovariaError("the common part needs features with image_size=(width, height)")
     return features.image_size
 
 

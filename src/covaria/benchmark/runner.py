@@ -22,6 +22,7 @@ from covaria.benchmark.results import EVALUATIONS, Example, Results, Row, Settin
 from covaria.benchmark.sequences import Sequence, read_sequences
 from covaria.errors import CovariaError, require
 from covaria.features import Features
+from covaria.formats.output import PathLike
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scene import Scene
 from covaria.parallel import Workers, map_jobs, map_tasks
@@ -46,7 +47,7 @@ _Pair: TypeAlias = tuple[Sequence, int, _View, _View]
 
 
 def evaluate(
-    sequences: str | os.PathLike[str] | Sequence | Iterable[Sequence],
+    sequences: PathLike | Sequence | Iterable[Sequence],
     detectors: methods.Methods = "hessian-affine",
     descriptors: methods.Methods = (),
     *,

@@ -1,6 +1,5 @@
 """Image sequences with known homographies, and reading them from Oxford and HPatches folders."""
 
-import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ from PIL import Image
 from covaria.benchmark.homographies import as_homography, read_homography
 from covaria.errors import require
 from covaria.features import Array
+from covaria.formats.output import PathLike
 from covaria.imaging.reading import ImageLike
 
 VIEWPOINT = "viewpoint angle (°)"
@@ -67,7 +67,7 @@ class Sequence:
         )
 
 
-def read_sequence(folder: str | os.PathLike[str]) -> Sequence:
+def read_sequence(folder: PathLike) -> Sequence:
     """Read one sequence: img1, img2, … with H1to2p, …, or 1, 2, … with H_1_2, …"""
     path = Path(folder)
     require(path.is_dir(), f"{path} is not a folder")
@@ -87,7 +87,7 @@ def read_sequence(folder: str | os.PathLike[str]) -> Sequence:
     return Sequence(name, files, homographies, _HPATCHES.get(name[:2], "unknown"))
 
 
-def read_sequences(folder: str | os.PathLike[str]) -> list[Sequence]:
+def read_sequences(folder: PathLike) -> list[Sequence]:
     """Read a sequence's folder, or all sequences up to two levels below a folder."""
     path = Path(folder)
     require(path.is_dir(), f"{path} is not a folder")

@@ -17,7 +17,7 @@ from covaria import __version__
 from covaria.errors import CovariaError
 
 COMMANDS: list[str] = [
-    # One a line, in the order of the help page.
+    # In the order of the help page.
     "demo",
     "taxonomy",
     "score",

@@ -13,6 +13,7 @@ from covaria.cli.options import (
     Mutual,
     OutFolder,
     Ratio,
+    Seed,
     Upright,
     Workers,
 )
@@ -46,7 +47,7 @@ def run(
             help="The largest error of a verified match, in the second image.",
         ),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, metavar="N", help="For the estimator.")] = 0,
+    seed: Seed = 0,
     workers: Workers = ALL_CORES,
 ) -> None:
     """Match two images and verify their geometry.

@@ -51,6 +51,19 @@ UseCache = Annotated[
 OutFolder = Annotated[
     Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")
 ]
+COLLECTION = typer.Argument(
+    metavar="FOLDER", help="One subfolder a class, or a CSV of paths and labels."
+)
+Reference = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE", help="Categories: a CSV, a Newick file, nested folders, or 'hemery'."
+    ),
+]
+KeepCopies = Annotated[
+    bool, typer.Option("--keep-copies", help="Treat copies of a picture as different images.")
+]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="For every random choice.")]
 Detector = Annotated[
     str, typer.Option(metavar="NAME", autocompletion=_detector_names, help="The region detector.")
 ]

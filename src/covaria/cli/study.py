@@ -7,9 +7,14 @@ import typer
 
 from covaria.cli.options import (
     ALL_CORES,
+    COLLECTION,
     Detector,
+    KeepCopies,
     OutFolder,
+    Ratio,
+    Reference,
     Scheduler,
+    Seed,
     UseCache,
     Workers,
     working_on,
@@ -18,19 +23,9 @@ from covaria.errors import require
 
 
 def run(
-    folder: Annotated[
-        Path,
-        typer.Argument(
-            metavar="FOLDER", help="One subfolder a class, or a CSV of paths and labels."
-        ),
-    ],
+    folder: Annotated[Path, COLLECTION],
     out: OutFolder,
-    reference: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FILE", help="Categories: a CSV, a Newick file, nested folders, or 'hemery'."
-        ),
-    ] = None,
+    reference: Reference = None,
     descriptor: Annotated[
         list[str] | None,
         typer.Option(
@@ -43,7 +38,7 @@ def run(
     max_features: Annotated[
         int, typer.Option(metavar="N", help="The most regions an image.")
     ] = 150,
-    ratio: Annotated[float, typer.Option(metavar="R", help="The nearest-neighbour ratio.")] = 0.7,
+    ratio: Ratio = 0.7,
     leave_out: Annotated[
         str | None,
         typer.Option(
@@ -60,10 +55,8 @@ def run(
             help="FOLDER is Caltech-256: use the paper's 50 classes, 20 images and categories.",
         ),
     ] = False,
-    keep_copies: Annotated[
-        bool, typer.Option("--keep-copies", help="Treat copies of a picture as different images.")
-    ] = False,
-    seed: Annotated[int, typer.Option(metavar="N", help="For the permutations.")] = 0,
+    keep_copies: KeepCopies = False,
+    seed: Seed = 0,
     workers: Workers = ALL_CORES,
     scheduler: Scheduler = None,
     cache: UseCache = True,

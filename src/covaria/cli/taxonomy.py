@@ -5,7 +5,18 @@ from typing import Annotated, Any
 
 import typer
 
-from covaria.cli.options import ALL_CORES, OutFolder, Scheduler, UseCache, Workers, working_on
+from covaria.cli.options import (
+    ALL_CORES,
+    COLLECTION,
+    KeepCopies,
+    OutFolder,
+    Reference,
+    Scheduler,
+    Seed,
+    UseCache,
+    Workers,
+    working_on,
+)
 from covaria.errors import CovariaError, require
 
 Measure = Annotated[
@@ -30,16 +41,8 @@ def _option(metavar: str, default: str, text: str) -> typer.models.OptionInfo:
 
 def run(
     out: OutFolder,
-    folder: Annotated[
-        Path | None,
-        typer.Argument(
-            metavar="FOLDER", help="One subfolder a class, or a CSV of paths and labels."
-        ),
-    ] = None,
-    reference: Annotated[
-        str | None,
-        _option("FILE", "", "Categories: a CSV, a Newick file, nested folders, or 'hemery'."),
-    ] = None,
+    folder: Annotated[Path | None, COLLECTION] = None,
+    reference: Reference = None,
     measure: Measure = None,
     protocol: Protocol = "corrected",
     embeddings: Annotated[
@@ -59,10 +62,8 @@ def run(
         _option("NAME_OR_FOLDER", "facebook/dinov2-small", "For learned: a Hugging Face model."),
     ] = None,
     device: Annotated[str | None, _option("NAME", "cpu", "For learned: a PyTorch device.")] = None,
-    keep_copies: Annotated[
-        bool, typer.Option("--keep-copies", help="Treat copies of a picture as different images.")
-    ] = False,
-    seed: Annotated[int, typer.Option(metavar="N", help="For permutations and resampling.")] = 0,
+    keep_copies: KeepCopies = False,
+    seed: Seed = 0,
     workers: Workers = ALL_CORES,
     scheduler: Scheduler = None,
     cache: UseCache = True,
@@ -87,10 +88,11 @@ def run(
         "reference": reference,
         "protocol": protocol,
         "keep_copies": keep_copies,
+        "seed": seed,
     }
     check_out(out)
     with working_on(scheduler, workers) as pool, progress_bars() as progress:
-        shared |= {"seed": seed, "progress": progress}
+        shared["progress"] = progress
         if embeddings:
             unused = next(iter(given), "").replace("_", "-")
             require(not given, f"--{unused} does not go with --embeddings")

@@ -20,6 +20,7 @@ _SAMPLE_ROWS = 50
 # Shorter files are read by rows in less time than pandas takes to import.
 _LONG_TEXT = 2_000_000
 _LINE = re.compile(r".*\n|.+")
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]+(?:[eE][-+]?\d+)?\s*")
 # 1.234 and 1,234 may be fractions, or thousands.
 _GROUPED = re.compile(r"\s*[1-9]\d{0,2}([.,]\d{3})+\s*")
 
@@ -51,6 +52,10 @@ class Sheet:
         keys = list(map(title_key, self.header))
         return next((keys.index(title) for title in titles if title in keys), None)
 
+    def holds_numbers(self, column: int) -> bool:
+        """Whether any of the column's first cells is a number."""
+        return any(_NUMBER.fullmatch(row[column]) for row in self.sample if column < len(row))
+
     def read(
         self, labels: Sequence[int], code: Callable[[str], int], numbers: Sequence[int] = ()
     ) -> tuple[Array, Array]:
@@ -62,6 +67,14 @@ class Sheet:
                 return self._read_columns(labels, coded, numbers)
         values = self._read_rows(labels, coded, numbers)
         return values[:, : len(labels)].astype(np.intp), values[:, len(labels) :]
+
+    def read_texts(self, texts: Sequence[int], numbers: Sequence[int] = ()) -> tuple[Array, Array]:
+        """As `read`, with the cells of the first columns as strings without outer spaces."""
+        seen: dict[str, int] = {}
+        codes, values = self.read(
+            texts, lambda cell: seen.setdefault(cell.strip(), len(seen)), numbers
+        )
+        return np.array(list(seen), object)[codes], values
 
     def _read_columns(
         self, labels: Sequence[int], code: Callable[[str], int], numbers: Sequence[int]

@@ -43,9 +43,9 @@ def write_benchmark_report(
     )
 
 
-def draw_example(example: Example, count: int = _DRAWN_PAIRS) -> Image.Image:
+def draw_example(example: Example) -> Image.Image:
     """A random sample of the corresponding ellipses, each pair in one colour."""
-    pairs = np.random.default_rng(0).permutation(example.pairs)[:count]
+    pairs = np.random.default_rng(0).permutation(example.pairs)[:_DRAWN_PAIRS]
     first, second = (example.sequence.images[index] for index in (0, example.image - 1))
     return draw_matches(first, example.a, second, example.b, pairs, height=480, lines=False)
 

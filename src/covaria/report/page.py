@@ -58,21 +58,21 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def figure_uri(figure: "Figure", format: str = "svg") -> str:
-    """A figure as a data URI: "svg", or "png" for one with very many marks."""
+def figure_uri(figure: "Figure") -> str:
+    """A figure as the data URI of an SVG file."""
     from matplotlib import rc_context
 
     buffer = io.BytesIO()
     # With no date and no random names, the same results give the same bytes.
     with rc_context({"svg.hashsalt": "covaria"}):
-        figure.savefig(buffer, format=format, dpi=144, metadata={"Date": None})
-    return _data_uri("svg+xml" if format == "svg" else format, buffer)
+        figure.savefig(buffer, format="svg", metadata={"Date": None})
+    return _data_uri("svg+xml", buffer)
 
 
-def image_uri(image: Image.Image, format: str = "jpeg", quality: int = 82) -> str:
+def image_uri(image: Image.Image, format: str = "jpeg") -> str:
     """A picture as a data URI."""
     buffer = io.BytesIO()
-    image.save(buffer, format, quality=quality)
+    image.save(buffer, format, quality=82)
     return _data_uri(format, buffer)
 
 

@@ -1,5 +1,6 @@
 """Class similarity from a user's own vectors."""
 
+import re
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -10,23 +11,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covaria.batch.progress import Progress, silent
+from covaria.descriptors.histograms import unit_rows
 from covaria.errors import CovariaError, look_up, require, require_count
 from covaria.features import Array
 from covaria.formats.output import PathLike
-from covaria.formats.sheets import Sheet
+from covaria.formats.sheets import Sheet, title_key
 from covaria.taxonomy.collection import Collection
 from covaria.taxonomy.copies import first_equal_rows
-from covaria.taxonomy.names import label_text, loose
+from covaria.taxonomy.layouts import LABEL_TITLES, PATH_TITLES
+from covaria.taxonomy.names import composed, label_text, loose, tell_of_alike
 from covaria.taxonomy.reference import ReferenceLike
 from covaria.taxonomy.similarity import SELF_PAIRS, ClassSimilarity, fit_reference
 from covaria.taxonomy.survey import usable_part
 from covaria.taxonomy.tally import Labelling, tally
-from covaria.taxonomy.vectors import DotProducts, unit_rows
+from covaria.taxonomy.vectors import DotProducts
 
 _VECTOR_NAMES = ("vectors", "embeddings", "features", "x")
-_LABEL_NAMES = ("label", "labels", "class", "classes", "y")
-_PATH_NAMES = ("path", "paths", "file", "files", "filename", "image")
-_ROW_NAMES = ("", "id", "index", "unnamed: 0")
+# Columns of numbers that are no dimensions. A label's number would make the classes look distinct.
+_ASIDE = re.compile(r"|unnamed: 0|(.* )?(id|idx|index|fold|split|target|label|class)")
 
 
 class Embeddings(NamedTuple):
@@ -65,10 +67,13 @@ def embedding_similarity(
     require(len(files) == len(values), f"{len(values)} vectors do not fit {len(files)} paths")
 
     # Sorted as scikit-learn sorts its `classes_`: numbers by value.
-    classes, members = np.unique(names.astype(str) if names.dtype == object else names, False, True)
+    if names.dtype.kind in "OU":
+        names = np.array([composed(name) for name in names.astype(str).tolist()])
+    classes, members = np.unique(names, return_inverse=True)
     order = np.argsort(members, kind="stable")
     ordered = tuple(Path(root) / files[row] for row in order)
     collection = Collection(Path(root), tuple(map(label_text, classes)), members[order], ordered)
+    tell_of_alike(collection.classes)
     categories = fit_reference(collection, reference)
     values = values[order]
     pictures = np.arange(len(values)) if keep_copies else first_equal_rows(values)
@@ -94,10 +99,10 @@ def read_embeddings(path: PathLike) -> Embeddings:
 def _read_archive(path: Path) -> Embeddings:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            keys = {key.lower(): key for key in archive.files}
+            keys = {title_key(key): key for key in archive.files}
             vectors, labels, paths = (
                 next((archive[keys[name]] for name in names if name in keys), None)
-                for names in (_VECTOR_NAMES, _LABEL_NAMES, _PATH_NAMES)
+                for names in (_VECTOR_NAMES, (*LABEL_TITLES, "y"), PATH_TITLES)
             )
     except FileNotFoundError:
         raise CovariaError(f"cannot read {path}: no such file") from None
@@ -106,29 +111,26 @@ def _read_archive(path: Path) -> Embeddings:
     except ValueError as error:
         raise CovariaError(f"cannot read {path}: {error}; save text with .astype(str)") from error
     if vectors is None or labels is None:
-        raise CovariaError(f"{path} needs the arrays 'vectors' and 'labels'; it has {list(keys)}")
+        raise CovariaError(
+            f"{path} needs the arrays 'vectors' and 'labels'; it has {[*keys.values()]}"
+        )
     return Embeddings(vectors, labels, None if paths is None else list(map(label_text, paths)))
 
 
 def _read_sheet(path: Path) -> Embeddings:
     sheet = Sheet(path)
-    # "x" and "y" are dimensions in a table.
-    label, file = sheet.column(_LABEL_NAMES[:-1]), sheet.column(_PATH_NAMES)
+    label, file = sheet.column(LABEL_TITLES), sheet.column(PATH_TITLES)
     if label is None:
         raise CovariaError(f"{path} needs a header with the column 'label'")
     texts = [label] if file is None else [label, file]
     dimensions = [
         at
         for at, title in enumerate(sheet.header)
-        if at not in texts and loose(title) not in _ROW_NAMES
+        if at not in texts and sheet.holds_numbers(at) and not _ASIDE.fullmatch(loose(title))
     ]
     require(dimensions, f"{path} has no column of numbers")
-    seen: dict[str, int] = {}
-
-    def position(text: str) -> int:
-        require(text.strip(), "a label or a path is empty")
-        return seen.setdefault(text.strip(), len(seen))
-
-    codes, vectors = sheet.read(texts, position, dimensions)
-    cells = np.array(list(seen))[codes]
-    return Embeddings(vectors, cells[:, 0], None if file is None else cells[:, 1].tolist())
+    cells, vectors = sheet.read_texts(texts, dimensions)
+    empty = (cells == "").any(axis=1)
+    require(not empty.any(), f"{path}: the label or path of vector {empty.argmax() + 1} is empty")
+    labels = cells[:, 0].astype(str)
+    return Embeddings(vectors, labels, None if file is None else cells[:, 1].tolist())

@@ -1,10 +1,8 @@
 """The ways in which people lay out labelled images: folders, splits, and tables of paths."""
 
-import logging
 import os
 import re
-import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
@@ -12,7 +10,7 @@ from typing import TypeAlias
 from covaria.batch.files import Skipped, images_below, list_folder
 from covaria.errors import CovariaError, require
 from covaria.formats.sheets import Sheet
-from covaria.taxonomy.names import file_text, listed, loose
+from covaria.taxonomy.names import composed, file_text, tell_of_alike
 
 Place: TypeAlias = tuple[str, ...]
 """A class's name, after those of its categories."""
@@ -25,11 +23,11 @@ _SPLIT = re.compile(
     re.IGNORECASE,
 )
 _WRAPPERS = ("images", "imgs")
-_PATH_TITLES = (
+PATH_TITLES = (
     *("path", "paths", "filepath", "filepaths", "imagepath", "imgpath"),
     *("file", "files", "filename", "image", "images", "imagename", "img"),
 )
-_LABEL_TITLES = ("label", "labels", "class", "classes", "classname", "category", "species")
+LABEL_TITLES = ("label", "labels", "class", "classes", "classname", "category", "species")
 
 
 def folder_layout(root: Path) -> Layout:
@@ -38,7 +36,7 @@ def folder_layout(root: Path) -> Layout:
     strays = []
     spellings: dict[Place, Place] = {}
     for place, images in _walk(root, (), is_class=False):
-        members[spellings.setdefault(tuple(map(_composed, place)), place)] += images
+        members[spellings.setdefault(tuple(map(composed, place)), place)] += images
     # Beside cat/train and cat/val, dog/train is a class that lacks a split.
     split_within = {
         place[:-1]
@@ -89,32 +87,22 @@ def _splits(folders: list[Path], inside_class: bool) -> list[Path]:
 def table_layout(path: Path) -> Layout:
     """The classes of a CSV with a column of paths, which start at its folder, and one of labels."""
     sheet = Sheet(path)
-    file, label = sheet.column(_PATH_TITLES), sheet.column(_LABEL_TITLES)
+    file, label = sheet.column(PATH_TITLES), sheet.column(LABEL_TITLES)
     if file is None or label is None:
         raise CovariaError(f"{path} needs a header with the columns 'path' and 'label'")
-    seen: dict[str, int] = {}
-    codes, _ = sheet.read([file, label], lambda cell: seen.setdefault(cell.strip(), len(seen)))
-    cells, members, strays = list(seen), defaultdict(list), []
-    for name, text in sorted({(cells[row[0]], cells[row[1]]) for row in codes.tolist()}):
+    members, strays = defaultdict(list), []
+    for name, text in sorted(set(map(tuple, sheet.read_texts([file, label])[0].tolist()))):
         require(name, f"{path} has the label {text!r} without a path")
         image = path.parent / name.replace("\\", "/")
         if text:
-            members[(_composed(text),)].append(image)
+            members[(composed(text),)].append(image)
         else:
             strays.append(Skipped(image, "it has no label"))
     require(members, f"{path} gives no image a label")
-    uses = Counter(loose(name) for (name,) in members)
-    if alike := sorted(name for (name,) in members if uses[loose(name)] > 1):
-        # Not an error: A and a may be two letters.
-        logging.getLogger("covaria").warning("Taken as different classes: %s.", listed(alike))
+    tell_of_alike([name for (name,) in members])
     files = [image for images in members.values() for image in images]
     require(
         any(map(os.path.isfile, files)),
         f"no image of {path} exists, such as {files[0]}; paths start at the table's folder",
     )
     return {place: sorted(images) for place, images in members.items()}, strays
-
-
-def _composed(name: str) -> str:
-    """One form for names that look the same, as macOS and Windows write accents differently."""
-    return unicodedata.normalize("NFC", name)

@@ -12,12 +12,13 @@ import numpy as np
 from PIL import Image
 
 from covaria.batch.keys import key_of
+from covaria.descriptors.histograms import unit_rows
 from covaria.errors import CovariaError, require
 from covaria.features import Array
 from covaria.imaging.reading import as_bytes, read_picture, read_rgb
 from covaria.taxonomy.measure import Measure
 from covaria.taxonomy.tally import Comparison
-from covaria.taxonomy.vectors import DotProducts, unit_rows
+from covaria.taxonomy.vectors import DotProducts
 
 # More than any common model's input, and small enough to hold a batch.
 _SHORT_SIDE = 600

@@ -1,5 +1,6 @@
 """Finding a user's label among the known class names."""
 
+import logging
 import os
 import unicodedata
 from collections import Counter
@@ -47,7 +48,19 @@ class ClassIndex(dict[str, int]):
 
 def loose(name: str) -> str:
     """What is left of a name when differences of mere spelling are removed."""
-    return unicodedata.normalize("NFC", name).replace("_", " ").strip().casefold()
+    return composed(name).replace("_", " ").strip().casefold()
+
+
+def composed(name: str) -> str:
+    """One form for names that look the same, as macOS and Windows write accents differently."""
+    return unicodedata.normalize("NFC", name)
+
+
+def tell_of_alike(classes: Sequence[str]) -> None:
+    """Log the names that differ in mere spelling. It is no error: A and a may be two letters."""
+    uses = Counter(map(loose, classes))
+    if alike := sorted(name for name in classes if uses[loose(name)] > 1):
+        logging.getLogger("covaria").warning("Taken as different classes: %s.", listed(alike))
 
 
 def listed(names: Iterable[str]) -> str:

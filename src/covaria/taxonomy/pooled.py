@@ -9,12 +9,13 @@ from typing import ClassVar
 import numpy as np
 
 from covaria.compiled.jit import kernel
+from covaria.descriptors.histograms import unit_rows
 from covaria.features import Array
 from covaria.imaging.reading import ImageLike, read_rgb
 from covaria.taxonomy.dense import SIDE, dense_descriptors, working_copy
 from covaria.taxonomy.measure import Measure
 from covaria.taxonomy.tally import Comparison
-from covaria.taxonomy.vectors import DotProducts, unit_rows
+from covaria.taxonomy.vectors import DotProducts
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,8 @@ class Vocabulary:
         """VLAD: each word's summed residuals, square-rooted and of length 1, side by side."""
         sums, counts = self.totals(self.reduced(descriptors, colours))
         residuals = sums - counts[:, None] * self.words
-        return unit_rows(unit_rows(np.copysign(np.sqrt(np.abs(residuals)), residuals)).ravel())
+        words = unit_rows(np.copysign(np.sqrt(np.abs(residuals)), residuals))
+        return unit_rows(words.reshape(1, -1))[0]
 
 
 @cache

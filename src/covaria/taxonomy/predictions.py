@@ -19,7 +19,6 @@ _TRUTH += ["label", "class", "y"]
 _ANSWER = re.compile(r"(?:y?pred(?:icted|ictions?)?(?:label|class)?|yhat|top)(\d*)")
 _ASIDE = re.compile(r"|unnamed0|(?:image|file|sample|row)?(?:id|index|name|path)?|fold|confidence")
 _CLASS_PREFIX = re.compile(r"^(?:p|prob|proba|probability|score|logit)[_ :]", re.IGNORECASE)
-_NUMBER = re.compile(r"\s*[-+]?[\d.,]+(?:[eE][-+]?\d+)?\s*")
 
 
 def score_file(
@@ -46,7 +45,7 @@ def score_file(
         at: name
         for at, title in enumerate(sheet.header)
         for name in (_CLASS_PREFIX.sub("", title), title)
-        if index.find(name) is not None and _holds_numbers(sheet, at)
+        if index.find(name) is not None and sheet.holds_numbers(at)
     }
     keys = {at: title_key(title) for at, title in enumerate(sheet.header) if at not in classes}
     titled = [at for title in _TRUTH for at, key in keys.items() if key == title]
@@ -64,7 +63,7 @@ def score_file(
 
     # Any other column of numbers is a misspelt class, and is refused below.
     for at, key in others.items():
-        if _holds_numbers(sheet, at) and not _ANSWER.fullmatch(key):
+        if sheet.holds_numbers(at) and not _ANSWER.fullmatch(key):
             classes[at] = _CLASS_PREFIX.sub("", sheet.header[at])
     require(len(classes) > 1, f"{path} has numbers for only one class")
     labels, values = sheet.read([truth], index.__getitem__, list(classes))
@@ -114,7 +113,3 @@ def _score_labels(
         name: score_positions(labels[:, 0], labels[:, [columns.index(at) for at in model]], costs)
         for name, model in models.items()
     }
-
-
-def _holds_numbers(sheet: Sheet, column: int) -> bool:
-    return any(_NUMBER.fullmatch(row[column]) for row in sheet.sample if column < len(row))

@@ -136,6 +136,9 @@ def _table_paths(path: Path) -> list[tuple[str, Category]]:
             f"{path}: the row of {row[0]!r} has {len(row)} cells, but the header has {len(header)}",
         )
         if [loose(cell) for cell in row] != header and row[categories[0]].strip():
+            require(
+                row[names[0]].strip(), f"{path}: a row of {row[categories[0]]!r} names no class"
+            )
             entries.append((row[names[0]], _category(row[categories[0]])))
     # "Animal" and "animal" are one category, under the first spelling.
     spelling: dict[str, str] = {}

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from covaria.batch.cache import CacheLike, as_cache
 from covaria.batch.progress import Progress, silent
@@ -200,18 +199,17 @@ def class_similarity(
     categories = fit_reference(collection, reference)
     method.prepare()
     store = as_cache(cache)
-    with threadpool_limits(1, "blas"):  # The workers are the parallelism.
-        method.forecast(collection.paths, workers, store)
-        found = survey(
-            collection,
-            method.read,
-            method.describe,
-            batch_size=method.batch_size,
-            keep_copies=keep_copies,
-            workers=workers,
-            progress=progress,
-            cache=store,
-        )
+    method.forecast(collection.paths, workers, store)
+    found = survey(
+        collection,
+        method.read,
+        method.describe,
+        batch_size=method.batch_size,
+        keep_copies=keep_copies,
+        workers=workers,
+        progress=progress,
+        cache=store,
+    )
     comparison = method.compare(found.descriptions, found.collection.labels)
     labelling = Labelling(found.collection.labels, found.pictures, seed)
     sums = tally(comparison, labelling, workers, progress, store)

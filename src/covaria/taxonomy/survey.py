@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from covaria.batch.cache import Cache
 from covaria.batch.files import Skipped
@@ -51,12 +52,13 @@ def survey(
     """Describe every image. Skip unreadable files and, within a class, further copies."""
     outcomes = signed(collection.paths, read, describe, batch_size, workers, progress, cache)
     descriptions, signatures, reasons = {}, [], {}
-    for row, outcome in enumerate(outcomes):
-        if isinstance(outcome, Skipped):
-            reasons[row] = outcome.reason
-        else:
-            signatures.append(outcome[0])
-            descriptions[row] = outcome[1]
+    with threadpool_limits(1, "blas"):  # The workers are the parallelism.
+        for row, outcome in enumerate(outcomes):
+            if isinstance(outcome, Skipped):
+                reasons[row] = outcome.reason
+            else:
+                signatures.append(outcome[0])
+                descriptions[row] = outcome[1]
     pictures = np.arange(len(collection.paths))
     if signatures and not keep_copies:
         readable = np.array(list(descriptions))

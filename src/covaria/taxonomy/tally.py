@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from covaria.batch.cache import Cache
 from covaria.batch.progress import Progress, silent
@@ -122,11 +122,10 @@ def tally(
     return Tally(corrected, paper, totals.shuffled / pairs, profiles, p_value(totals.within))
 
 
-def membership(labels: Array) -> csr_array:
+def membership(labels: Array) -> csc_array:
     """The sparse (C, N) matrix whose product with (N, d) values sums them by label."""
-    starts = np.concatenate([[0], np.bincount(labels).cumsum()])
-    rows = np.argsort(labels, kind="stable")
-    return csr_array((np.ones(len(labels), np.float32), rows, starts), (len(starts) - 1, len(rows)))
+    columns = np.ones(len(labels), np.float32), labels, np.arange(len(labels) + 1)
+    return csc_array(columns, (labels.max() + 1, len(labels)))
 
 
 def double_centred(matrix: Array) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from covaria.batch.cache import Cache, recall, remember
 from covaria.batch.keys import settings_key
 from covaria.batch.progress import Progress, tracked
+from covaria.descriptors.histograms import unit_rows
 from covaria.features import Array
 from covaria.parallel import Workers
 from covaria.taxonomy.tally import (
@@ -100,12 +101,6 @@ class DotProducts(Comparison):
         start, end = self._sketches[random.choice(rows, 2, replace=False)]
         for half in np.array_split(rows[np.argsort(self._sketches[rows] @ (end - start))], 2):
             yield from self._parts(half, random)
-
-
-def unit_rows(vectors: Array) -> Array:
-    """Scale rows to length 1, in place. Rows of zeros stay."""
-    lengths = np.sqrt(np.einsum("...j,...j->...", vectors, vectors))[..., None]
-    return np.divide(vectors, lengths, out=vectors, where=lengths > 0)
 
 
 def _sketch(vectors: Array) -> Array:
