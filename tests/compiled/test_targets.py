@@ -21,9 +21,11 @@ on_x86 = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reaso
 
 MATCHES_EXACTLY = """
 from naive_matching import related_sets, slow_match
-from covaria import match
+from covaria import association_counts, match
 a, b = related_sets(0, (37, 23), 70)
 assert match(a, b).pairs.tolist() == slow_match(a, b, 0.8) != []
+counts = [[len(slow_match(one, other, 0.7)) for other in (a, b)] for one in (a, b)]
+assert association_counts([a, b]).tolist() == counts
 """
 
 
@@ -55,24 +57,36 @@ numpy.savez(sys.argv[1], frames=found.frames, descriptors=found.descriptors)
 @on_x86
 @pytest.mark.parametrize("target", [VNNI, VNNI_512], ids=["256", "512"])
 def test_bytes_packed_for_vnni_match_exactly(target):
-    check = "from covaria.compiled.dot import BYTES_PER_WORD; assert BYTES_PER_WORD == 4"
+    check = "from covaria.compiled.dot import HAS_VNNI; assert HAS_VNNI"
     run(check + MATCHES_EXACTLY, target | NO_JIT)
 
 
 @on_x86
-@pytest.mark.parametrize("target", [VNNI, VNNI_512], ids=["256", "512"])
-def test_the_dot_product_compiles_to_vnni(target):
-    code = """
-import numba
-from covaria.compiled.dot import add_dots, load_wide
+@pytest.mark.parametrize(
+    ("target", "instructions"),
+    [
+        (VNNI, {"i4, u4": "vpdpbusd.*ymm", "i2, u2": "vpmaddubsw.*ymm"}),
+        (VNNI_512, {"i4, u4": "vpdpbusd.*zmm", "i2, u2": "vpmaddubsw.*zmm"}),
+        ({"NUMBA_CPU_NAME": "generic"}, {"i4, i4": "pmaddwd"}),
+    ],
+    ids=["256", "512", "generic"],
+)
+def test_the_dot_product_compiles_to_the_best_instruction(target, instructions):
+    code = f"""
+import re, numba
+from covaria.compiled.dot import add_dots, load_wide, squared_distance
 from covaria.compiled.vector import store
 
-@numba.njit("void(i4[::1], i4[::1])")
-def step(sums, words):
-    store(sums, 0, add_dots(load_wide(sums, 0), load_wide(words, 1), words[0]))
-print(*step.inspect_asm().values())
+def step(sums, words, others, values):
+    store(sums, 0, add_dots(load_wide(sums, 0), load_wide(words, 0), others[0]))
+    return squared_distance(values, 0, 1)
+
+for kinds, instruction in {instructions}.items():
+    compiled = numba.njit(f"({{kinds.replace(',', '[::1],')}}[::1], i4[::1], u1[:, ::1])")(step)
+    text = "".join(compiled.inspect_asm().values())
+    assert re.search(instruction, text) and "pmul" not in text
 """
-    assert "vpdpbusd" in run(code, target).stdout
+    run(code, target)
 
 
 def test_kernels_compile_once_and_say_so(tmp_path):

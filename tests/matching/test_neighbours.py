@@ -1,4 +1,5 @@
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,10 +10,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from covaria import CovariaError, Features, association_counts, match
-from covaria.matching import associations
+from covaria.matching import associations, neighbours
 from covaria.matching.neighbours import nearest_neighbours
 
 sizes = st.integers(0, 50)
+
+
+def screening(is_on):
+    return mock.patch.object(neighbours, "repays_screen", return_value=is_on)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
@@ -22,10 +27,12 @@ sizes = st.integers(0, 50)
     top=st.sampled_from([3, 256]),
     ratio=st.sampled_from([None, 0.5, 0.7, 1]),
     mutual=st.booleans(),
+    screened=st.booleans(),
 )
-def test_match_equals_brute_force(dtype, sizes, length, top, ratio, mutual):
+def test_match_equals_brute_force(dtype, sizes, length, top, ratio, mutual, screened):
     a, b = related_sets(sum(sizes), sizes, length, top)
-    matches = match(a.astype(dtype), b.astype(dtype), ratio=ratio, mutual=mutual)
+    with screening(screened):
+        matches = match(a.astype(dtype), b.astype(dtype), ratio=ratio, mutual=mutual)
     assert matches.pairs.shape == (len(matches), 2)
     assert matches.pairs.tolist() == slow_match(a, b, ratio, mutual)
     assert_allclose(matches.distances, cdist(a, b)[tuple(matches.pairs.T)], rtol=1e-6)
@@ -58,7 +65,26 @@ def test_close_calls_are_decided_on_the_exact_bytes(top):
     a, b = queries.astype(np.uint8), np.concatenate(queries + steps).astype(np.uint8)
     expected = slow_match(a, b, 0.7, mutual=False)
     assert 40 < len(expected) < 190
-    assert match(a, b, ratio=0.7, mutual=False).pairs.tolist() == expected
+    with screening(True):
+        assert match(a, b, ratio=0.7, mutual=False).pairs.tolist() == expected
+
+
+@pytest.mark.parametrize("ratio", [None, 0.8])
+@pytest.mark.parametrize("candidates", [700, 33_000], ids=["several strips", "over 16 bits"])
+def test_screened_search_among_many_equals_brute_force(candidates, ratio):
+    random = np.random.default_rng(0)
+    b = random.integers(1, 200, (candidates, 8)).astype(np.float32)
+    a = b[-20:] + random.integers(-30, 30, (20, 8)).astype(np.float32)
+    with screening(True):
+        assert match(a, b, ratio=ratio).pairs.tolist() == slow_match(a, b, ratio) != []
+
+
+def test_screened_neighbours_have_the_true_two_distances():
+    a, b = np.random.default_rng(0).standard_t(2, (2, 1200, 10)).astype(np.float32)
+    found, distances = nearest_neighbours(a, b), cdist(a, b)
+    assert neighbours.repays_screen(1200, 1200, 10)
+    assert_array_equal(found.index, distances.argmin(axis=1))
+    assert_allclose([found.distance, found.second_distance], np.sort(distances)[:, :2].T, rtol=1e-6)
 
 
 def test_identical_descriptors_are_ambiguous():

@@ -1,7 +1,16 @@
-"""The dot-product primitive of the matcher, lowered to the best that the processor has.
+"""The matcher's dot product and distance, lowered to the best that the processor has.
 
-It works on 32-bit words. A word is one float, or packs several descriptor bytes: four where
-the processor multiplies bytes (VNNI), and otherwise two, as 16-bit integers.
+The dot product works on words, which pack as many values as one lane multiplies at once.
+The type of the vector of words says what they hold:
+
+| Words   | Each holds          | The other word holds         | Sums    | Needs               |
+|---------|---------------------|------------------------------|---------|---------------------|
+| float32 | one float           | the same                     | float32 |                     |
+| int32   | two 16-bit integers | the same                     | int32   |                     |
+| uint32  | four unsigned bytes | four signed bytes            | int32   | `HAS_VNNI`          |
+| uint16  | two unsigned bytes  | two signed bytes, twice over | int16   | `HAS_SHORT_SUMS`    |
+
+Integer sums wrap around. For uint16, the two products of one word must add up within 16 bits.
 """
 
 from typing import Any
@@ -9,25 +18,38 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 from numba import types
+from numba.core import cgutils
 from numba.core.registry import cpu_target
 
-from covaria.compiled.lowering import VectorType, as_vector, call_intrinsic, lowers, shuffle
+from covaria.compiled.lowering import (
+    VectorType,
+    as_vector,
+    call_intrinsic,
+    element_pointer,
+    lowers,
+    shuffle,
+)
 from covaria.compiled.vector import Vector, lower_load
 
 _, _, _FEATURE_LIST = cpu_target.target_context.codegen().magic_tuple()
 _FEATURES = {name[1:] for name in _FEATURE_LIST.split(",") if name.startswith("+")}
 
-WIDE = 16 if "avx512bw" in _FEATURES else 8
-"""The lanes of the widest vector that the processor multiplies."""
+WIDE = 16 if "avx512bw" in _FEATURES else 8 if "avx2" in _FEATURES else 4
+"""The 32-bit lanes of the widest vector that the processor multiplies."""
 
-BYTES_PER_WORD = 4 if ("avx512vnni" if WIDE == 16 else "avxvnni") in _FEATURES else 2
+HAS_VNNI = ("avx512vnni" if WIDE == 16 else "avxvnni") in _FEATURES
+HAS_SHORT_SUMS = "avx2" in _FEATURES
 
-HAS_SHORT_SUMS = "avx2" in _FEATURES and WIDE == 8 and BYTES_PER_WORD == 2
-"""Whether 7-bit bytes, summed in 16 bits, multiply twice as fast as whole bytes do."""
+_MULTIPLY_PAIRS = {  # by lanes, and by the bits of a value
+    (8, 8): "llvm.x86.avx2.pmadd.ub.sw",
+    (8, 16): "llvm.x86.avx2.pmadd.wd",
+    (16, 8): "llvm.x86.avx512.pmaddubs.w.512",
+    (16, 16): "llvm.x86.avx512.pmaddw.d.512",
+}
 
 
 def load_wide(array: Any, index: int) -> Vector:
-    """The elements from `index` on that fill `WIDE` words."""
+    """The elements from `index` on that fill `WIDE` lanes of 32 bits."""
     return array.reshape(-1)[index + np.arange(WIDE * 4 // array.itemsize)]
 
 
@@ -45,44 +67,91 @@ def _filled(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 def add_dots(sums: Vector, words: Vector, word: Any) -> Vector:
-    """Add to each lane the dot product of that lane's word with one other word.
-
-    Of four packed bytes, those in `words` are unsigned and those in `word` signed. With
-    `HAS_SHORT_SUMS`, a lane may be int16: two 7-bit bytes, which `word` holds twice over.
-    """
+    """Add to each lane the dot product of that lane's word with one other word."""
     if words.dtype == np.float32:
         return sums + words * word
-    if words.dtype == np.int16:
-        pair = np.array([word]).view(np.int8)[:2]
-        return sums + words.view(np.int8).reshape(-1, 2).astype(np.int16) @ pair
-    unsigned, signed = (np.uint8, np.int8) if BYTES_PER_WORD == 4 else (np.int16, np.int16)
-    parts = words.view(unsigned).reshape(len(words), -1).astype(np.int32)
-    return sums + parts @ np.array([word]).view(signed)
+    own, other = (np.int16, np.int16) if words.dtype == np.int32 else (np.uint8, np.int8)
+    parts = words.view(own).reshape(len(words), -1).astype(np.int64)
+    dots = parts @ np.array([word]).view(other)[: parts.shape[1]]
+    saturated = dots.clip(-(2**15), 2**15 - 1) if words.dtype == np.uint16 else dots
+    return sums + saturated.astype(sums.dtype)
 
 
 @lowers(add_dots, lambda sums, words, word: sums, VectorType, VectorType, types.Number)
 def _add_dots(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     sums, words, word = values
-    vector = signature.return_type
-    if vector.dtype == types.int16:
-        pairs = as_vector(context, builder, word, signature.args[2], VectorType(types.int32, WIDE))
-        operands = [builder.bitcast(v, ir.VectorType(ir.IntType(8), 32)) for v in (words, pairs)]
-        products = call_intrinsic(builder, "llvm.x86.avx2.pmadd.ub.sw", sums.type, operands)
-        return builder.add(sums, products)
-    others = as_vector(context, builder, word, signature.args[2], vector)
-    if vector.dtype == types.float32:
+    kind, word_type = signature.args[1].dtype, signature.args[2]
+    others = as_vector(context, builder, word, word_type, VectorType(word_type, WIDE))
+    if kind == types.float32:
         return builder.fadd(sums, builder.fmul(words, others))
-    parts = ir.VectorType(ir.IntType(32 // BYTES_PER_WORD), WIDE * BYTES_PER_WORD)
+    bits = 16 if kind == types.int32 else 8
+    parts = ir.VectorType(ir.IntType(bits), 32 * WIDE // bits)
     operands = [builder.bitcast(operand, parts) for operand in (words, others)]
-    if BYTES_PER_WORD == 4:
+    if kind == types.uint32:
         # LLVM types these operands as bytes from version 22 on, and as words before.
         operands = operands if binding.llvm_version_info >= (22,) else [words, others]
         name = f"llvm.x86.avx512.vpdpbusd.{32 * WIDE}"
         return call_intrinsic(builder, name, sums.type, [sums, *operands])
+    return builder.add(sums, _multiply_pairs(builder, *operands))
+
+
+def _multiply_pairs(builder: Any, left: Any, right: Any) -> Any:
+    """Multiply lane by lane, and add neighbours into lanes of twice the width."""
+    bits, count = left.type.element.width, left.type.count
     if "avx2" in _FEATURES:
-        name = "llvm.x86.avx512.pmaddw.d.512" if WIDE == 16 else "llvm.x86.avx2.pmadd.wd"
-        return builder.add(sums, call_intrinsic(builder, name, sums.type, operands))
-    widened = [builder.sext(part, ir.VectorType(ir.IntType(32), 2 * WIDE)) for part in operands]
-    products = builder.mul(*widened)
-    even, odd = (shuffle(builder, products, products, range(i, 2 * WIDE, 2)) for i in (0, 1))
-    return builder.add(sums, builder.add(even, odd))
+        result = ir.VectorType(ir.IntType(2 * bits), count // 2)
+        return call_intrinsic(builder, _MULTIPLY_PAIRS[WIDE, bits], result, [left, right])
+    wide = ir.VectorType(ir.IntType(2 * bits), count)
+    products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
+    return builder.add(*(shuffle(builder, products, products, range(i, count, 2)) for i in (0, 1)))
+
+
+def values_a_step(itemsize: int) -> int:
+    """How many floats or bytes `squared_distance` takes at a time."""
+    return WIDE if itemsize == 4 else 2 * WIDE
+
+
+def squared_distance(values: Any, row: int, other: int) -> float:
+    """Between two rows of bytes or float32, whose length is a multiple of `values_a_step`."""
+    difference = np.subtract(values[row], values[other], dtype=np.result_type(values, np.int16))
+    return float(np.square(difference, dtype=float).sum())
+
+
+@lowers(
+    squared_distance,
+    lambda values, row, other: types.float64,
+    types.Array,
+    types.Integer,
+    types.Integer,
+)
+def _squared_distance(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    values, kind = arguments[0], signature.args[0]
+    rows = [context.cast(builder, arguments[i], signature.args[i], types.intp) for i in (1, 2)]
+    floats, step = kind.dtype == types.float32, values_a_step(kind.dtype.bitwidth // 8)
+    length = builder.extract_value(context.make_array(kind)(context, builder, values).shape, 1)
+    loaded = context.get_value_type(VectorType(kind.dtype, step))
+    lanes = loaded if floats else ir.VectorType(ir.IntType(32), WIDE)
+    sums = cgutils.alloca_once(builder, lanes, zfill=True)
+    with cgutils.for_range_slice(builder, length.type(0), length, length.type(step)) as (at, _):
+        starts = [builder.add(builder.mul(row, length), at) for row in rows]
+        pointers = [element_pointer(context, builder, kind, values, i, loaded) for i in starts]
+        sides = [builder.load(pointer, align=1) for pointer in pointers]
+        add_squares = _add_float_squares if floats else _add_byte_squares
+        builder.store(add_squares(builder, builder.load(sums), *sides), sums)
+    reduction, start = (
+        (f"fadd.v{WIDE}f32", [lanes.element(0)]) if floats else (f"add.v{WIDE}i32", [])
+    )
+    operands = [*start, builder.load(sums)]
+    total = call_intrinsic(builder, f"llvm.vector.reduce.{reduction}", lanes.element, operands)
+    return (builder.fpext if floats else builder.sitofp)(total, ir.DoubleType())
+
+
+def _add_float_squares(builder: Any, sums: Any, left: Any, right: Any) -> Any:
+    difference = builder.fsub(left, right)
+    return builder.fadd(sums, builder.fmul(difference, difference))
+
+
+def _add_byte_squares(builder: Any, sums: Any, left: Any, right: Any) -> Any:
+    wide = ir.VectorType(ir.IntType(16), left.type.count)
+    difference = builder.sub(builder.zext(left, wide), builder.zext(right, wide))
+    return builder.add(sums, _multiply_pairs(builder, difference, difference))

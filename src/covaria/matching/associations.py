@@ -6,15 +6,14 @@ from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 
-from covaria.compiled.jit import kernel
 from covaria.features import Array
+from covaria.matching.matcher import Matcher
 from covaria.matching.packing import Described, comparable_arrays, pack
-from covaria.matching.ratio_test import Matcher, begin_set, match_sets, squared_ratio
-from covaria.matching.screening import Screen
+from covaria.matching.ratio_test import squared_ratio
 from covaria.parallel import Workers, map_tasks
 
 UNKNOWN = -1
-DESCRIPTORS_PER_SIDE = 10_000  # A block then takes a tenth of a second, and packing it 3% of that.
+DESCRIPTORS_PER_SIDE = 10_000  # A block then takes 70 ms, and preparing it a fifth of that.
 _IMAGES_PER_SIDE = 256
 
 
@@ -64,17 +63,14 @@ def count_block(limit: float, task: tuple[list[Array], list[Array], Array | None
     The task's last item may hold some counts already, and `UNKNOWN` for the others.
     """
     rows, columns, known = task
-    matcher, screen = Matcher.of(pack(rows + columns), limit, True, max(map(len, rows)))
     counts = np.empty((len(rows), len(columns or rows)), np.int32)
     counts[:] = UNKNOWN if known is None else known
-    _count(matcher, screen, len(rows) if columns else 0, counts)
+    unknown, first_column = counts == UNKNOWN, len(rows) if columns else 0
+    sets, others = np.nonzero(unknown if columns else np.triu(unknown))
+    packed = pack(rows + columns)
+    found = Matcher.of(packed, limit, screened=True).matches(
+        sets, first_column + others, mutual=True
+    )
+    counts[unknown] = 0
+    np.add.at(counts, (packed.sets[found["query"]], found["set"] - first_column), 1)
     return counts if columns else np.triu(counts) + np.triu(counts, 1).T
-
-
-@kernel
-def _count(matcher: Matcher, screen: Screen | None, first_column: int, counts: Array) -> None:
-    for row in range(counts.shape[0]):
-        begin_set(matcher, screen, row)
-        for column in range(0 if first_column else row, counts.shape[1]):
-            if counts[row, column] == UNKNOWN:
-                counts[row, column] = match_sets(matcher, screen, row, first_column + column)

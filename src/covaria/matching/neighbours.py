@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covaria.compiled.jit import kernel
 from covaria.features import Array
+from covaria.matching.matcher import Matcher
 from covaria.matching.packing import Described, comparable_arrays, pack
-from covaria.matching.ratio_test import NO_TEST, Matcher, begin_set, match_sets, squared_ratio
-from covaria.matching.screening import Screen
+from covaria.matching.ratio_test import NO_TEST, squared_ratio
+from covaria.matching.screening import repays_screen
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,26 +59,15 @@ def nearest_neighbours(queries: Described, candidates: Described) -> Neighbours:
     found = Neighbours(np.full(len(first), -1), *np.full((2, len(first)), np.inf, np.float32))
     rows = matches.pairs[:, 0]
     found.index[rows], found.distance[rows] = matches.pairs[:, 1], matches.distances
-    found.second_distance[rows] = np.maximum(second_distances, matches.distances)
+    found.second_distance[rows] = second_distances
     return found
 
 
 def _matches(first: Array, second: Array, limit: float, mutual: bool) -> tuple[Matches, Array]:
     """The matches, and the second smallest distance of each."""
     packed = pack([first, second])
-    count, others = np.diff(packed.starts)
-    matcher, screen = Matcher.of(packed, limit, mutual, count)
-    matched, forward = matcher.matched[: _match(matcher, screen)], matcher.forward
-    rows = forward.rows[matched]
-    pairs = np.column_stack([packed.rows[rows], packed.rows[count + forward.nearest[matched]]])
-    # Subtracting is exact for near floats, where the search's dot products are not.
-    differences = np.subtract(first[pairs[:, 0]], second[pairs[:, 1]], dtype=np.float32)
-    distances = np.sqrt(np.einsum("ij,ij->i", differences, differences))
-    squares = forward.second[matched].astype(np.float64) + packed.query_terms[rows]
-    return Matches(pairs, distances), np.sqrt(squares.clip(0)) + (np.inf if others < 2 else 0)
-
-
-@kernel
-def _match(matcher: Matcher, screen: Screen | None) -> int:
-    begin_set(matcher, screen, 0)
-    return match_sets(matcher, screen, 0, 1)
+    matcher = Matcher.of(packed, limit, repays_screen(len(first), *second.shape))
+    found = matcher.matches(np.array([0]), np.array([1]), mutual)
+    found = found.take(np.argsort(found["query"], kind="stable"))
+    pairs = np.column_stack([packed.rows[found["query"]], packed.rows[found["nearest"]]])
+    return Matches(pairs, np.sqrt(found["smallest"])), np.sqrt(found["second"])

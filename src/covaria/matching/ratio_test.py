@@ -1,19 +1,35 @@
-"""Lowe's ratio test, one way and both ways, for kernels."""
+"""Lowe's ratio test, decided from a search that may have run on coarse copies.
 
-from typing import NamedTuple
+The search proposes two candidates, whose distances are then measured on the descriptors
+themselves, and it bounds the distance of all the rest. That nearly always settles the test.
+"""
+
+import math
 
 import numpy as np
 
-from covaria.compiled.jit import inline, subroutine
+from covaria.compiled.dot import squared_distance
+from covaria.compiled.jit import inline, kernel
 from covaria.errors import require
 from covaria.features import Array
+from covaria.matching.layouts import Layout
 from covaria.matching.packing import Packed
-from covaria.matching.screening import Screen, screen_for, survivors
-from covaria.matching.search import Queries, arrange, arrange_set, search
+from covaria.matching.search import Queries, arrange, search
 
 NO_TEST = -1.0
+OPEN = -1
 # d₁ = ratio · d₂ passes, also where the float nearest to ratio² is a little too small.
 _ROUNDING = 1 + 1e-14
+
+FINDING = np.dtype(
+    [
+        ("query", np.int32),  # its place in the list of queries
+        ("set", np.int32),  # where it was sought
+        ("nearest", np.int32),  # a packed row, or `OPEN` where the bound settles nothing
+        ("smallest", np.float32),  # the squared distance
+        ("second", np.float32),  # the next one, if there is no test
+    ]
+)
 
 
 def squared_ratio(ratio: float | None) -> float:
@@ -24,71 +40,63 @@ def squared_ratio(ratio: float | None) -> float:
     return float(ratio) ** 2 * _ROUNDING
 
 
-class Matcher(NamedTuple):
-    """Packed sets, the test, and room for the queries of one set."""
+def not_failing(packed: Packed, layout: Layout, limit: float, rows: Array, jobs: Array) -> Array:
+    """A `FINDING` for each query that passes the test, or still may.
 
-    packed: Packed
-    limit: float  # from `squared_ratio`
-    mutual: bool
-    forward: Queries
-    backward: Queries
-    matched: Array  # which of the forward queries matched
-
-    @classmethod
-    def of(
-        cls, packed: Packed, limit: float, mutual: bool, count: int
-    ) -> tuple["Matcher", Screen | None]:
-        """A matcher for up to `count` queries at a time, and its screen where one pays."""
-        rooms = Queries.room(packed, count), Queries.room(packed, count)
-        screen = None if limit == NO_TEST else screen_for(packed, limit, count)
-        return cls(packed, limit, bool(mutual), *rooms, np.empty(count, np.int32)), screen
+    The queries are packed `rows`. A job is (first, last, set), and seeks rows[first:last] in that
+    set. Jobs with the same queries are quicker one after another.
+    """
+    sizes = jobs[:, 1] - jobs[:, 0]
+    found, queries = np.empty(sizes.sum(), FINDING), Queries.room(layout, sizes.max(initial=0))
+    return found[: _test(packed.padded, packed.starts, layout, queries, limit, rows, jobs, found)]
 
 
-@subroutine
-def begin_set(matcher: Matcher, screen: Screen | None, index: int) -> None:
-    """Make one packed set the queries of the following calls to `match_sets`."""
-    if screen is None:
-        arrange_set(matcher.packed, matcher.forward, index)
-    else:
-        arrange_set(screen.packed, screen.queries, index)
-
-
-@subroutine
-def match_sets(matcher: Matcher, screen: Screen | None, index: int, other: int) -> int:
-    """Fill `matcher.matched` for the set that was begun and another; return how many match."""
-    packed, limit, mutual, forward, backward, matched = matcher
-    start, end = packed.starts[index], packed.starts[index + 1]
-    other_start, other_end = packed.starts[other], packed.starts[other + 1]
-    asked, needed = end - start, 1 if limit == NO_TEST else 2
-    if other_end - other_start < needed or (mutual and asked < needed):
-        return 0
-    if screen is not None:
-        asked = survivors(screen, asked, other_start, other_end, forward.rows)
-        arrange(forward, asked)
-    search(packed, forward, asked, other_start, other_end)
-    passed = 0
-    for query in range(asked):
-        if _is_distinct(packed, forward, query, limit):
-            matched[passed], backward.rows[passed] = query, other_start + forward.nearest[query]
-            passed += 1
-    if not mutual:
-        return passed
-    # Few pass, so looking back from their partners alone is far cheaper than a second search.
-    arrange(backward, passed)
-    search(packed, backward, passed, start, end)
-    count = 0
-    for query in range(passed):
-        returns = start + backward.nearest[query] == forward.rows[matched[query]]
-        if returns and _is_distinct(packed, backward, query, limit):
-            matched[count] = matched[query]
+@kernel
+def _test(
+    values: Array,
+    starts: Array,
+    layout: Layout,
+    queries: Queries,
+    limit: float,
+    rows: Array,
+    jobs: Array,
+    found: Array,
+) -> int:
+    count, arranged = 0, (0, 0)
+    for job in range(len(jobs)):
+        first, last, target = jobs[job, 0], jobs[job, 1], jobs[job, 2]
+        start, end = starts[target], starts[target + 1]
+        if end - start < (1 if limit == NO_TEST else 2):
+            continue
+        if arranged != (first, last):
+            arranged = first, last
+            arrange(layout, queries, rows[first:last])
+        search(layout, queries, last - first, start, end)
+        for query in range(last - first):
+            row = rows[first + query]
+            one, other = start + queries.nearest[query], start + queries.runner_up[query]
+            to_one = squared_distance(values, row, one)
+            to_other = squared_distance(values, row, other) if end - start > 1 else math.inf
+            smallest, second = min(to_one, to_other), max(to_one, to_other)
+            rest = _lower_bound(layout, row, queries.third[query])
+            if limit == NO_TEST:
+                settled = second < rest or rest == math.inf
+            elif second == 0 or min(smallest, rest) > limit * second:
+                continue
+            else:
+                settled = smallest < rest and smallest <= limit * min(second, rest)
+            one_wins = to_one < to_other or (to_one == to_other and one < other)
+            finding = found[count]
+            finding["query"], finding["set"] = first + query, target
+            finding["nearest"] = (one if one_wins else other) if settled else OPEN
+            finding["smallest"], finding["second"] = smallest, second
             count += 1
     return count
 
 
 @inline
-def _is_distinct(packed: Packed, queries: Queries, query: int, limit: float) -> bool:
-    if limit == NO_TEST:
-        return True
-    term = packed.query_terms[queries.rows[query]]
-    smallest, second = queries.smallest[query] + term, queries.second[query] + term
-    return second > 0 and smallest <= limit * second
+def _lower_bound(layout: Layout, row: int, third: float) -> float:
+    """No candidate but the two that were proposed is at a smaller squared distance than this."""
+    coarse = math.sqrt(max(np.float64(third) + layout.query_terms[row], 0.0))
+    bound = max(coarse - layout.margin, 0.0) * layout.unit
+    return bound * bound

@@ -1,80 +1,84 @@
-"""Rules out most queries by a search on rounded descriptors, where that runs twice as fast.
+"""Coarse copies of descriptors, which are quicker to search and bound the true distances.
 
-Rounding moves no distance by more than a known margin. A query that fails the ratio test even
-with the margin in its favour fails the exact test too, so no result changes.
+Pulling rows into a ball, dropping axes and clipping never lengthen a distance, and rounding does
+so by a known margin at most. So the ball and the axes bear on the speed alone, never on a result.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from covaria.compiled.dot import HAS_SHORT_SUMS
-from covaria.compiled.jit import kernel, subroutine
 from covaria.features import Array
-from covaria.matching.packing import Packed
-from covaria.matching.search import Queries, search
+from covaria.matching.layouts import (
+    PAIR_NORM,
+    SHORT_NORM,
+    SHORT_VALUE,
+    Layout,
+    pair_layout,
+    sample_of,
+    short_layout,
+)
 
-_LARGEST_VALUE = 127
-_LARGEST_NORM = 181  # Its square fits 16 bits with a sign.
-_LOOSEST_RATIO = 0.75  # Beyond this, too many queries survive.
-_FEWEST_WORDS = 32
-_SLACK = 0.01  # for the rounding of the margin itself
-
-
-class Screen(NamedTuple):
-    """Rounded descriptors, and the test on them."""
-
-    packed: Packed
-    queries: Queries
-    ratio: float
-    margin: float
+_FEWEST_AXES, _MOST_AXES = 24, 512  # Fewer save little, and more take too long to find.
+_LOOSEST_RATIO = 0.9  # Beyond this, or with no test, a rough bound leaves too much open.
+_MOST_SHORT_ROWS = 2**15  # The search counts candidates in lanes as wide as its sums.
+_SMALLEST_RADIUS = 1e-12  # Squares of much smaller floats lose their digits.
+_ROWS_IN_CACHE = 1024
 
 
-def screen_for(exact: Packed, limit: float, count: int) -> Screen | None:
-    """A screen for up to `count` queries at the squared ratio `limit`, if one would save time."""
-    rows, words = exact.words.shape
-    suits = HAS_SHORT_SUMS and exact.words.dtype == np.int32 and rows and words >= _FEWEST_WORDS
-    if not suits or limit > _LOOSEST_RATIO**2:
+def repays_screen(count: int, others: int, length: int) -> bool:
+    """Whether two sets are large enough to pay for coarse copies, and for finding their axes."""
+    return count * others > max(500 * (count + others), 2 * length**3)
+
+
+def screen_for(values: Array, limit: float, largest_set: int) -> Layout | None:
+    """Coarse copies for the squared ratio `limit`, or None where none could help."""
+    length = values.shape[1]
+    may_be_rough = 0 < limit < _LOOSEST_RATIO**2
+    shortens = may_be_rough and _FEWEST_AXES < length <= _MOST_AXES
+    if not len(values) or (values.dtype == np.uint8 and not shortens):
         return None
-    values = exact.words.view(np.int16)
-    room = _LARGEST_NORM - math.sqrt(values.shape[1]) / 2  # Rounding can add that much.
-    scale = min(room / math.sqrt(exact.norms.max()), _LARGEST_VALUE / int(values.max()))
-    rounded, norms = np.empty_like(exact.words), np.empty(rows, np.int16)
-    error = _round(exact.words, np.float32(scale), rounded, norms)
-    packed = exact._replace(words=rounded, norms=norms, query_terms=norms.astype(np.int32))
-    return Screen(packed, Queries.room(packed, count), math.sqrt(limit), 2 * error + _SLACK)
+    sample = sample_of(values).astype(np.float32)
+    centre = sample.mean(axis=0)
+    radius = float(_norms(sample - centre).max())
+    if radius < _SMALLEST_RADIUS:
+        return None
+    # The bound may fall short by 1 − limit of a neighbour's squared distance, and that is a
+    # smaller part of the variance where there are more candidates. The rule is fitted to SIFT.
+    spare = 0.8 * (1 - limit) * largest_set**-0.2
+    axes = _main_axes((sample - centre) / radius, spare) if shortens else None
+    is_short = may_be_rough and HAS_SHORT_SUMS and largest_set <= _MOST_SHORT_ROWS
+    return _rounded(values, centre, radius, axes, is_short)
 
 
-@kernel
-def _round(words: Array, scale: np.float32, rounded: Array, norms: Array) -> float:
-    """Scale and round words of two 16-bit values. Return the farthest that a row moved."""
-    half, worst = np.float32(0.5), 0.0
-    for row in range(len(words)):
-        source, target = words[row], rounded[row]
-        norm = error = np.float32(0)
-        for word in range(len(source)):
-            low = np.float32(np.int32(source[word] & 0xFFFF)) * scale
-            high = np.float32(np.int32(source[word] >> 16)) * scale
-            near_low, near_high = np.floor(low + half), np.floor(high + half)
-            target[word] = (np.int32(near_low) | np.int32(near_high) << 8) * 0x10001
-            norm += near_low * near_low + near_high * near_high
-            error += (low - near_low) * (low - near_low) + (high - near_high) * (high - near_high)
-        norms[row], worst = norm, max(worst, float(error))
-    return math.sqrt(worst)
+def _main_axes(sample: Array, spare: float) -> Array:
+    """The principal axes, as columns, less the weakest, which hold `spare` of the variance."""
+    variances, axes = np.linalg.eigh((sample.T @ sample).astype(np.float64))
+    dropped = np.searchsorted(variances.cumsum(), spare * variances.sum())
+    return axes[:, min(dropped, len(axes) - _FEWEST_AXES) :].astype(np.float32)
 
 
-@subroutine
-def survivors(screen: Screen, count: int, start: int, end: int, rows: Array) -> int:
-    """List the arranged queries that may pass among these candidates; return how many."""
-    packed, queries, ratio, margin = screen
-    search(packed, queries, count, start, end)
-    found = 0
-    for query in range(count):
-        term = packed.query_terms[queries.rows[query]]
-        # d₁ − margin ≤ ratio · (d₂ + margin)
-        reach = ratio * math.sqrt(queries.second[query] + term) + (1 + ratio) * margin
-        if queries.smallest[query] + term <= reach * reach:
-            rows[found] = queries.rows[query]
-            found += 1
-    return found
+def _rounded(
+    values: Array, centre: Array, radius: float, axes: Array | None, is_short: bool
+) -> Layout:
+    """The rows in whole numbers, at the finest scale at which the ball fits the layout."""
+    count, length = values.shape
+    rounded = np.empty((count, length if axes is None else axes.shape[1]), np.int16)
+    norm = (SHORT_NORM if is_short else PAIR_NORM) - math.sqrt(rounded.shape[1]) / 2
+    moved = 0.0
+    for first in range(0, count, _ROWS_IN_CACHE):
+        rows = values[first : first + _ROWS_IN_CACHE] - centre
+        scales = norm / np.maximum(_norms(rows), radius)
+        rows = (rows if axes is None else rows @ axes) * scales[:, None]
+        if is_short:
+            rows.clip(-SHORT_VALUE, SHORT_VALUE, out=rows)
+        rounded[first : first + _ROWS_IN_CACHE] = whole = np.rint(rows)
+        moved = max(moved, float(_norms(rows - whole).max()))
+    moved += 2e-6 * length * norm  # for the rounding of the floats above
+    layout = short_layout(rounded) if is_short else pair_layout(rounded)
+    return layout._replace(unit=radius / norm, margin=2 * moved)
+
+
+def _norms(rows: Array) -> Array:
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows))

@@ -1,113 +1,117 @@
-"""The one search kernel: each query's two nearest candidates, in bytes or in floats.
+"""The one search kernel: each query's two nearest candidates, and the distance of the third.
 
-A panel of queries lies across the lanes of two vectors. Five candidates at a time pass by it,
-so ten sums, and each query's two smallest distances, stay in registers. No distance is stored.
+A panel of queries lies across the lanes of two vectors. Five candidates at a time pass by it, so
+ten sums stay in registers. Distances are kept for one strip of candidates, in the fastest cache.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from covaria.compiled.dot import WIDE, add_dots, filled, load_wide
 from covaria.compiled.jit import inline, subroutine
-from covaria.compiled.vector import Vector, maximum, minimum, select, store
+from covaria.compiled.vector import Vector, bits, maximum, minimum, select, store
 from covaria.features import Array
-from covaria.matching.packing import QUERY_FLIP, Packed
+from covaria.matching.layouts import TILE, Layout
 
-_TILE = 5
+_STRIP = 32 * TILE
 
 
 class Queries(NamedTuple):
-    """Room for some queries, and what the search finds for each."""
+    """Room for some queries, and what the search finds. Distances lack the query's own term."""
 
-    rows: Array  # which packed rows they are
     panels: Array  # (panels, words a row, the lanes of two vectors)
-    panel_bits: Array  # the same memory, and that of the packed words, as integers
-    word_bits: Array
-    flip: int
+    strip: Array  # (candidates, the lanes of two vectors): squared distances
+    close: Array  # the rows of the strip that may matter
     far: Array  # one vector of a value beyond every distance
-    nearest: Array  # the nearest candidate, counted from the first
-    smallest: Array  # the two smallest squared distances, less the query's term
-    second: Array
+    nearest: Array  # the two nearest candidates, counted from the first
+    runner_up: Array
+    third: Array  # the third smallest squared distance
 
     @classmethod
-    def room(cls, packed: Packed, count: int) -> "Queries":
+    def room(cls, layout: Layout, count: int) -> "Queries":
         """Room for up to `count` queries."""
-        dtype = packed.norms.dtype
-        lanes, floats = WIDE * 4 // dtype.itemsize, dtype == np.float32
+        dtype = layout.terms.dtype
+        lanes, limits = WIDE * 4 // dtype.itemsize, np.finfo if dtype.kind == "f" else np.iinfo
         count += -count % (2 * lanes)
-        panels = _aligned_zeros((count // (2 * lanes), packed.words.shape[1], 2 * lanes), dtype)
-        bits = np.dtype(f"i{dtype.itemsize}")
+        shape = count // (2 * lanes), layout.words.shape[1], 2 * lanes
         return cls(
-            np.zeros(count, np.int32),
-            panels,
-            panels.view(bits),
-            packed.words.view(bits),
-            0 if floats else QUERY_FLIP,
-            np.full(lanes, np.finfo(dtype).max if floats else np.iinfo(dtype).max, dtype),
-            np.zeros(count, bits),
-            np.zeros(count, dtype),
+            _aligned_zeros(shape, layout.query_words.dtype),
+            _aligned_zeros((_STRIP, 2 * lanes), dtype),
+            np.zeros(_STRIP, np.intp),
+            np.full(lanes, limits(dtype).max, dtype),
+            np.zeros(count, f"i{dtype.itemsize}"),
+            np.zeros(count, f"i{dtype.itemsize}"),
             np.zeros(count, dtype),
         )
 
 
-def _aligned_zeros(shape: tuple[int, int, int], dtype: np.dtype[Any]) -> Array:
+def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """No vector load from such an array straddles two cache lines."""
-    size = shape[0] * shape[1] * shape[2] * dtype.itemsize
+    size = math.prod(shape) * dtype.itemsize
     padded = np.zeros(size + 64, np.uint8)
     first = -padded.ctypes.data % 64
     return padded[first : first + size].view(dtype).reshape(shape)
 
 
 @subroutine
-def arrange(queries: Queries, count: int) -> None:
-    """Transpose the first `count` of `queries.rows` into panels."""
+def arrange(layout: Layout, queries: Queries, rows: Array) -> None:
+    """Make these rows the queries, by transposing them into panels."""
     _, length, width = queries.panels.shape
-    step = queries.word_bits.shape[1] // length  # 2 where a word holds one lane's worth twice
-    for query in range(count):
-        words, panel = queries.word_bits[queries.rows[query]], queries.panel_bits[query // width]
+    for query in range(len(rows)):
+        words, panel = layout.query_words[rows[query]], queries.panels[query // width]
         for word in range(length):
-            panel[word, query % width] = words[word * step] ^ queries.flip
+            panel[word, query % width] = words[word]
 
 
 @subroutine
-def arrange_set(packed: Packed, queries: Queries, index: int) -> None:
-    """Make one packed set the queries."""
-    start, end = packed.starts[index], packed.starts[index + 1]
-    for query in range(end - start):
-        queries.rows[query] = start + query
-    arrange(queries, end - start)
-
-
-@subroutine
-def search(packed: Packed, queries: Queries, count: int, start: int, end: int) -> None:
-    """Compare `count` arranged queries with the packed rows from `start` up to `end`."""
-    words, norms = packed.words[start:end], packed.norms[start:end]
-    end, far = len(words), load_wide(queries.far, 0)
-    half, width = len(far), 2 * len(far)
-    for first in range(0, count, width):
-        panel = queries.panels[first // width]
-        left = right = far, far, filled(load_wide(queries.nearest, 0), 0)
-        for top in range(0, end, _TILE):
-            # Past the end, the last row stands in, and is ignored below.
-            last = end - 1
-            row_0, row_1, row_2 = words[top], words[min(top + 1, last)], words[min(top + 2, last)]
-            row_3, row_4 = words[min(top + 3, last)], words[min(top + 4, last)]
-            dots_0 = dots_1 = dots_2 = dots_3 = dots_4 = filled(far, 0), filled(far, 0)
-            for word in range(len(row_0)):
-                lanes = load_wide(panel, word * width), load_wide(panel, word * width + half)
-                dots_0 = _add_both(dots_0, lanes, row_0[word])
-                dots_1 = _add_both(dots_1, lanes, row_1[word])
-                dots_2 = _add_both(dots_2, lanes, row_2[word])
-                dots_3 = _add_both(dots_3, lanes, row_3[word])
-                dots_4 = _add_both(dots_4, lanes, row_4[word])
-            left, right = _keep_both(left, right, dots_0, norms, top, end)
-            left, right = _keep_both(left, right, dots_1, norms, top + 1, end)
-            left, right = _keep_both(left, right, dots_2, norms, top + 2, end)
-            left, right = _keep_both(left, right, dots_3, norms, top + 3, end)
-            left, right = _keep_both(left, right, dots_4, norms, top + 4, end)
+def search(layout: Layout, queries: Queries, count: int, start: int, end: int) -> None:
+    """Compare `count` arranged queries with the rows from `start` up to `end`."""
+    strip, close, far = queries.strip, queries.close, load_wide(queries.far, 0)
+    half, zero = len(far), filled(load_wide(queries.nearest, 0), 0)
+    for first in range(0, count, 2 * half):
+        panel = queries.panels[first // (2 * half)]
+        left = right = far, far, far, zero, zero
+        for top in range(start, end, _STRIP):
+            rows, listed = min(_STRIP, end - top), 0
+            _measure(panel, layout.words[top:], layout.terms[top:], rows, strip)
+            # Few late candidates are among any query's best. Listing them needs no branch.
+            for row in range(rows):
+                close[listed], (to_left, to_right) = row, _load_both(strip, row, half)
+                listed += top == start or bits((to_left < left[2]) | (to_right < right[2])) != 0
+            for row in close[:listed]:
+                to_left, to_right = _load_both(strip, row, half)
+                number = filled(zero, top - start + row)
+                left, right = _keep(left, to_left, number), _keep(right, to_right, number)
         _save(queries, first, left)
         _save(queries, first + half, right)
+
+
+@subroutine
+def _measure(panel: Array, words: Array, terms: Array, rows: int, strip: Array) -> None:
+    """Fill the strip with the distances from a panel to the first rows, in whole tiles."""
+    zero = filled(load_wide(strip, 0), 0)
+    for tile in range((rows + TILE - 1) // TILE):
+        top = tile * TILE
+        dots_0 = dots_1 = dots_2 = dots_3 = dots_4 = zero, zero
+        for word in range(words.shape[1]):
+            lanes = _load_both(panel, word, len(zero))
+            dots_0 = _add_both(dots_0, lanes, words[top, word])
+            dots_1 = _add_both(dots_1, lanes, words[top + 1, word])
+            dots_2 = _add_both(dots_2, lanes, words[top + 2, word])
+            dots_3 = _add_both(dots_3, lanes, words[top + 3, word])
+            dots_4 = _add_both(dots_4, lanes, words[top + 4, word])
+        _store_both(strip, top, terms, dots_0)
+        _store_both(strip, top + 1, terms, dots_1)
+        _store_both(strip, top + 2, terms, dots_2)
+        _store_both(strip, top + 3, terms, dots_3)
+        _store_both(strip, top + 4, terms, dots_4)
+
+
+@inline
+def _load_both(array: Array, row: int, half: int) -> Vector:
+    return load_wide(array, 2 * row * half), load_wide(array, (2 * row + 1) * half)
 
 
 @inline
@@ -116,22 +120,27 @@ def _add_both(dots: Vector, lanes: Vector, word: Any) -> Vector:
 
 
 @inline
-def _keep_both(left: Any, right: Any, dots: Vector, norms: Array, row: int, end: int) -> Any:
-    if row >= end:
-        return left, right
-    return _keep(left, norms[row] - 2 * dots[0], row), _keep(right, norms[row] - 2 * dots[1], row)
+def _store_both(strip: Array, row: int, terms: Array, dots: Vector) -> None:
+    half, term = len(dots[0]), terms[row]
+    store(strip, 2 * row * half, term - 2 * dots[0])
+    store(strip, (2 * row + 1) * half, term - 2 * dots[1])
 
 
 @inline
-def _keep(best: Any, distance: Vector, row: int) -> Any:
-    """Update the smallest, the second smallest and the nearest row. Of equals, the first wins."""
-    smallest, second, nearest = best
-    second = minimum(second, maximum(smallest, distance))
-    return minimum(smallest, distance), second, select(distance < smallest, row, nearest)
+def _keep(best: Any, distance: Vector, row: Vector) -> Any:
+    """Update the three smallest distances and the rows of two. Of equals, the first wins."""
+    first, second, third, nearest, runner_up = best
+    return (
+        minimum(first, distance),
+        minimum(second, maximum(first, distance)),
+        minimum(third, maximum(second, distance)),
+        select(distance < first, row, nearest),
+        select(distance < first, nearest, select(distance < second, row, runner_up)),
+    )
 
 
 @inline
 def _save(queries: Queries, first: int, best: Any) -> None:
-    store(queries.smallest, first, best[0])
-    store(queries.second, first, best[1])
-    store(queries.nearest, first, best[2])
+    store(queries.third, first, best[2])
+    store(queries.nearest, first, best[3])
+    store(queries.runner_up, first, best[4])
