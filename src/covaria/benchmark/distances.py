@@ -3,10 +3,14 @@
 import numpy as np
 
 from covaria.benchmark.assignment import cheapest_first
+from covaria.compiled.dot import squared_distance
+from covaria.compiled.jit import kernel
 from covaria.features import Array
-from covaria.matching.neighbours import match, nearest_neighbours
+from covaria.matching.neighbours import Matches, match, nearest_neighbours
+from covaria.matching.packing import comparable_arrays, pack
 
 _BLOCK = 1 << 19
+_LEAST_SHARE = 0.05
 
 
 def greedy_matches(a: Array, b: Array) -> tuple[Array, Array]:
@@ -14,16 +18,47 @@ def greedy_matches(a: Array, b: Array) -> tuple[Array, Array]:
     # The greedy choice takes every mutually nearest pair, so take them all at once and repeat.
     rows, columns = _described(a), _described(b)
     found, distances = [np.empty((0, 2), np.intp)], [np.empty(0)]
-    while len(rows) and len(columns):
-        matches, taken = match(a[rows], b[columns], ratio=None), slice(None)
-        if not len(matches):  # Rounding can make the two directions disagree about near ties.
-            matches = match(a[rows], b[columns], ratio=None, mutual=False)
-            taken = slice(best := matches.distances.argmin(), best + 1)
-        i, j = matches.pairs[taken].T
+    while fewer := min(len(rows), len(columns)):
+        matches = match(a[rows], b[columns], ratio=None)
+        if len(matches) < _LEAST_SHARE * fewer:  # Of identical rows, a round takes only one.
+            matches = _chained_matches(a[rows], b[columns])
+        i, j = matches.pairs.T
         found.append(np.column_stack([rows[i], columns[j]]))
-        distances.append(matches.distances[taken])
+        distances.append(matches.distances)
         rows, columns = np.delete(rows, i), np.delete(columns, j)
     return _ranked(np.concatenate(found), np.concatenate(distances))
+
+
+def _chained_matches(a: Array, b: Array) -> Matches:
+    """All greedy pairs of rows that are not zero, at the cost of three passes over all pairs."""
+    packed, size = pack(comparable_arrays([a, b])), len(a) + len(b)
+    partners, squares = np.full(size, -1, np.intp), np.empty(size, np.float32)
+    _follow_chains(packed.padded, len(a), np.empty(size, np.intp), partners, squares)
+    i = np.flatnonzero(partners[: len(a)] >= 0)
+    return Matches(np.column_stack([i, partners[i] - len(a)]), np.sqrt(squares[i]))
+
+
+@kernel
+def _follow_chains(
+    values: Array, count: int, chain: Array, partners: Array, squares: Array
+) -> None:
+    """Go from each row to its nearest free one of the other set, until two choose each other."""
+    for seed in range(count):
+        chain[0], depth = seed, 1
+        while partners[seed] < 0:
+            row, nearest, smallest = chain[depth - 1], -1, np.inf
+            start, end = (count, len(values)) if row < count else (0, count)
+            for other in range(start, end):
+                square = squared_distance(values, row, other) if partners[other] < 0 else np.inf
+                if square < smallest:
+                    nearest, smallest = other, square
+            if nearest < 0:
+                return
+            if depth > 1 and nearest == chain[depth - 2]:
+                partners[row], partners[nearest], depth = nearest, row, depth - 2
+                squares[row] = squares[nearest] = smallest
+            else:
+                chain[depth], depth = nearest, depth + 1
 
 
 def by_ratio(a: Array, b: Array, pairs: Array) -> tuple[Array, Array]:
