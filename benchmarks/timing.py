@@ -15,8 +15,10 @@ for _variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
 # The commands must do their work in every round, and leave the user's cache alone.
 os.environ["COVARIA_CACHE"] = "0"
 os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
-# Naming an older core would slow the peers' BLAS.
+# Naming an older core would slow the peers' BLAS, so only a script that means to can do it.
 os.environ.pop("OPENBLAS_CORETYPE", None)
+if "PEER_BLAS" in os.environ:
+    os.environ["OPENBLAS_CORETYPE"] = os.environ["PEER_BLAS"]
 os.environ.pop("OPENBLAS_L2_SIZE", None)
 
 
