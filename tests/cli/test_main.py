@@ -51,3 +51,11 @@ def test_bash_completes_commands_options_and_methods(command, monkeypatch, line,
     monkeypatch.setenv("COMP_WORDS", f"covaria {line}")
     monkeypatch.setenv("COMP_CWORD", str(len(line.split())))
     assert command().out.split() == completions
+
+
+def test_names_are_printed_as_utf_8_whatever_the_locale(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    (tmp_path / "tree.nwk").write_text("(猫,café);", encoding="utf-8")
+    (tmp_path / "model.csv").write_text("true,predicted\n猫,café\n", encoding="utf-8")
+    words = [sys.executable, "-m", "covaria", "score", "model.csv", "--reference", "tree.nwk"]
+    assert "猫" in subprocess.check_output(words, cwd=tmp_path, encoding="utf-8")

@@ -5,6 +5,7 @@ Those modules import NumPy and the library inside `run`, so that `--help` answer
 
 import atexit
 import gc
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -70,7 +71,7 @@ class _Notices(logging.Handler):
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command and exit: with 1 for bad input, 2 for bad usage and 130 for Ctrl-C."""
     if arguments is None:
-        _spare_the_collector()
+        _set_up_the_process()
     logger, notices = logging.getLogger("covaria"), _Notices()
     logger.addHandler(notices)
     try:
@@ -89,8 +90,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         logger.removeHandler(notices)
 
 
-def _spare_the_collector() -> None:
-    """The libraries' objects live as long as the process, so searching them finds no garbage."""
+def _set_up_the_process() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A class may have any name, and JSON is UTF-8.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    # The libraries' objects live as long as the process, so searching them finds no garbage.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 

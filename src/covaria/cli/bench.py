@@ -127,6 +127,7 @@ def run(
     for table in summary_tables(results):
         print_table(table.header, table.rows, table.labels)
         print()
-    for line in (*results.notes, "Means over all pairs, with the chance level in brackets."):
+    legend = "Means over all pairs, with chance in brackets. The report explains each column."
+    for line in (*results.notes, legend):
         console().print(line, soft_wrap=True)
     console().print(f"Report: {out / 'report.html'}", soft_wrap=True)

@@ -36,13 +36,15 @@ def run(context: typer.Context) -> None:
     from covaria.formats.oxford_detectors import detect_like_oxford
     from covaria.formats.replacing import features_file, picture_bytes, picture_file
 
+    outputs = list(job.outputs)
     with ExitStack() as stack:
         drafts = {
             stack.enter_context(features_file(path, format)): FORMATS[format]
             for path, format in job.outputs.items()
         }
         if job.draw:
-            picture = stack.enter_context(picture_file(Path(f"{next(iter(job.outputs))}.png")))
+            outputs.append(Path(f"{outputs[0]}.png"))
+            picture = stack.enter_context(picture_file(outputs[-1]))
         scene = covaria.Scene(job.image)
         if job.regions:
             features = covaria.read_features(job.regions, "oxford", image_size=scene.size)
@@ -62,4 +64,4 @@ def run(context: typer.Context) -> None:
                 job.image, features, colour=colour, max_size=max(scene.size)
             )
             picture.write_bytes(picture_bytes(drawn))
-    print(f"Regions: {len(features):,}. Results are in {' and '.join(map(str, job.outputs))}")
+    print(f"Regions: {len(features):,}. Results are in {' and '.join(map(str, outputs))}")

@@ -61,7 +61,7 @@ def run(
     scheduler: Scheduler = None,
     cache: UseCache = True,
 ) -> None:
-    """Compare descriptors on a collection, by Hemery's scores and corrected ones."""
+    """Compare descriptors on a collection, as Hemery et al. did."""
     from covaria import taxonomy
     from covaria.cli.class_summary import print_skipped
     from covaria.cli.terminal import console, print_table, progress_bars

@@ -68,7 +68,7 @@ def run(
     scheduler: Scheduler = None,
     cache: UseCache = True,
 ) -> None:
-    """Measure how alike the classes of a collection look, and build their tree."""
+    """Measure how alike image classes look, and build their tree."""
     from covaria import taxonomy
     from covaria.cli.class_summary import print_summary
     from covaria.cli.terminal import progress_bars

@@ -20,9 +20,10 @@ _PIXELS_AT_ONCE = 2**16
 def read_image(image: ImageLike) -> Array:
     """Return a path, Pillow image or array as (height, width) float32 grey in 0..1.
 
-    The EXIF orientation is applied, and transparent parts show white. Arrays are grey, RGB or
-    RGBA. uint8 and uint16 are divided by their largest possible value. Other numbers are kept
-    if they lie in 0..1, divided by 255 if they lie in 0..255, and otherwise stretched to fit.
+    The EXIF orientation is applied, and transparent parts show white. A colour profile is not
+    applied. Arrays are grey, RGB or RGBA. uint8 and uint16 are divided by their largest possible
+    value. Other numbers are kept if they lie in 0..1, divided by 255 if they lie in 0..255, and
+    otherwise stretched to fit.
     """
     return _convert(_channels(image), grey=True)
 

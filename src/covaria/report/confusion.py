@@ -29,6 +29,7 @@ def confusion_figure(models: Mapping[str, Mistakes]) -> "Figure":
     across = min(len(models), _PLOTS_IN_A_ROW)
     down = -(-len(models) // across)
     figure = new_figure(side * across + 1, side * down)
+    figure.set_layout_engine("compressed")  # The default cuts off the titles of square axes.
     size = (0.75 * 72 * (side - 1.6) / len(order)) ** 2
     most = max(1, *((model.counts * (costs.matrix > 0)).max() for model in models.values()))
     for number, (name, model) in enumerate(models.items(), 1):

@@ -69,9 +69,10 @@ def plot_categories(study: Study) -> "Figure":
     _score_bars(score, paper)
     _auc_bars(auc, corrected)
     categories = [both["corrected"].each_category for both in study.scores.values()]
-    for index, name in enumerate(categories[0]):
+    defined = [name for name, scores in categories[0].items() if not np.isnan(scores.auc)]
+    for index, name in enumerate(defined):
         values = _values([one[name] for one in categories], "auc")
-        named = len(categories[0]) <= len(PALETTE)
+        named = len(defined) <= len(PALETTE)
         colour, label = (PALETTE[index], plain(name)) if named else (_GREY, None)
         each.plot(values, range(len(values)), "o", ms=5, color=colour, label=label)
     each.axvline(0.5, color="black", linewidth=0.8)
