@@ -34,13 +34,22 @@ class Numbers:
             raise CovariaError(f"{self.path}, line {self.line_of(position)}: {message}")
 
 
+class _Floats(dict[str, float]):
+    """Most words are a descriptor's bytes, which are looked up faster than they are parsed."""
+
+    __missing__ = float
+
+
+_FLOATS = _Floats((str(value), float(value)) for value in range(256))
+
+
 def read_numbers(path: Path) -> Numbers:
     """Read numbers separated by white space. A `#` starts a comment."""
     rows = [np.empty(0)]
     for number, line in enumerate(read_text(path).splitlines(), 1):
         words = line.partition("#")[0].split()
         try:
-            rows.append(np.array(words, np.float64))
+            rows.append(np.fromiter(map(_FLOATS.__getitem__, words), np.float64, len(words)))
         except ValueError as error:
             word = str(error).partition(": ")[2][:40]
             raise CovariaError(f"{path}, line {number}: {word} is not a number") from None
