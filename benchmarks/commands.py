@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 import timing
 
+# Programs keep their compiled bytecode, as they have it after pip install.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 class Run(NamedTuple):
     seconds: float
@@ -20,9 +23,8 @@ def python(*arguments):
     """Start Python with the arguments, and wait for it."""
     start, quiet = time.perf_counter(), subprocess.DEVNULL
     with tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen(
-            [sys.executable, *map(str, arguments)], stdout=quiet, stderr=errors
-        )
+        words = [sys.executable, *map(str, arguments)]
+        process = subprocess.Popen(words, stdout=quiet, stderr=errors)
         _, process.returncode, usage = os.wait4(process.pid, 0)
         if process.returncode:
             errors.seek(0)
