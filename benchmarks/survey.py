@@ -185,13 +185,19 @@ def command_rows(folder):
             "oxford": ["-hesaff", "-sift", "-o", folder / "regions", "-i"],
             "score": ["--reference", reference],
         }.get(name, ["--workers", 1, "--out", folder / name])
+        run, first = partial(commands.python, "-m", "covaria", name, *options), ""
         # These two need little more than the kernels of the command before them.
-        cold = name not in ("taxonomy", "oxford")
-        if cold:
+        if name not in ("taxonomy", "oxford"):
             os.environ["NUMBA_CACHE_DIR"] = str(folder / f"{name} kernels")
-        run = partial(commands.python, "-m", "covaria", name, *options)
-        first, *later = (f"{run(*words).cpu_seconds:.1f}" for words in (inputs[0], *inputs))
-        yield name, sizes, first if cold else "", *[*later, ""][:2]
+            first = f"{run(*inputs[0]).cpu_seconds:.1f}"
+        yield name, sizes, first, *[*(warm_seconds(run, words) for words in inputs), ""][:2]
+
+
+def warm_seconds(run, words):
+    """Another input may need further kernels. A run that compiled any is repeated."""
+    kernels = Path(os.environ["NUMBA_CACHE_DIR"])
+    before, done = set(kernels.rglob("*")), run(*words)
+    return f"{(done if set(kernels.rglob('*')) == before else run(*words)).cpu_seconds:.1f}"
 
 
 TABLES = {
