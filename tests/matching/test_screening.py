@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_info
 
 from covaria.compiled.dot import add_dots
 from covaria.matching.packing import pack
 from covaria.matching.ratio_test import NO_TEST, OPEN, not_failing
 from covaria.matching.screening import screen_for
+from covaria.matching.serial_blas import serial_blas
 
 
 def searched_distances(layout, count):
@@ -47,3 +49,12 @@ def test_the_screen_settles_nearly_every_query(limit):
     screen, rows = screen_for(packed.values, limit, 150), np.arange(150, dtype=np.int32)
     found = not_failing(packed, screen, limit, rows, np.array([[0, 150, 1]]))
     assert np.sum(found["nearest"] == OPEN) < 8
+
+
+def test_blas_gets_its_threads_back_when_the_last_holder_leaves():
+    before, first, second = threadpool_info(), serial_blas(), serial_blas()
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+        assert min((library["num_threads"] for library in threadpool_info()), default=1) == 1
+    assert threadpool_info() == before

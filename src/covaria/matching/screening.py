@@ -19,6 +19,7 @@ from covaria.matching.layouts import (
     sample_of,
     short_layout,
 )
+from covaria.matching.serial_blas import serial_blas
 
 _FEWEST_AXES, _MOST_AXES = 24, 512  # Fewer save little, and more take too long to find.
 _LOOSEST_RATIO = 0.9  # Beyond this, or with no test, a rough bound leaves too much open.
@@ -47,9 +48,10 @@ def screen_for(values: Array, limit: float, largest_set: int) -> Layout | None:
     # The bound may fall short by 1 − limit of a neighbour's squared distance, and that is a
     # smaller part of the variance where there are more candidates. The rule is fitted to SIFT.
     spare = 0.8 * (1 - limit) * largest_set**-0.2
-    axes = _main_axes((sample - centre) / radius, spare) if shortens else None
     is_short = may_be_rough and HAS_SHORT_SUMS and largest_set <= _MOST_SHORT_ROWS
-    return _rounded(values, centre, radius, axes, is_short)
+    with serial_blas():
+        axes = _main_axes((sample - centre) / radius, spare) if shortens else None
+        return _rounded(values, centre, radius, axes, is_short)
 
 
 def _main_axes(sample: Array, spare: float) -> Array:
@@ -75,7 +77,8 @@ def _rounded(
             rows.clip(-SHORT_VALUE, SHORT_VALUE, out=rows)
         rounded[first : first + _ROWS_IN_CACHE] = whole = np.rint(rows)
         moved = max(moved, float(_norms(rows - whole).max()))
-    moved += 2e-6 * length * norm  # for the rounding of the floats above
+    # The floats were rounded too, in a sum over the row for the scale and for each axis.
+    moved += 2e-7 * (length + 8) * norm * (1 if axes is None else math.sqrt(axes.shape[1]))
     layout = short_layout(rounded) if is_short else pair_layout(rounded)
     return layout._replace(unit=radius / norm, margin=2 * moved)
 
