@@ -13,7 +13,7 @@ from covaria.matching.ratio_test import squared_ratio
 from covaria.parallel import Workers, map_tasks
 
 UNKNOWN = -1
-DESCRIPTORS_PER_SIDE = 10_000  # A block then takes 70 ms, and preparing it a fifth of that.
+DESCRIPTORS_PER_SIDE = 15_000  # A block then takes 0.15 s, and preparing it an eighth of that.
 _IMAGES_PER_SIDE = 256
 
 
