@@ -1,14 +1,12 @@
 """Fit the PCA bases and whitenings that ship in src/covaria/descriptors/bases.
 
-The images come with scikit-image (`pip install covaria[demo]`), are CC0 or in the public domain,
-and are in no benchmark. Run this again after a change to detection, orientation, sampling or a
-raw descriptor.
+Run this again after a change to detection, orientation, sampling or a raw descriptor.
 """
 
 from pathlib import Path
 
 import numpy as np
-from skimage import data
+from photographs import grey_photographs
 
 import covaria
 from covaria.descriptors import DifferentialInvariants, Projection, SteerableFilters
@@ -16,25 +14,12 @@ from covaria.descriptors.fitted import WhitenedDescriptor
 from covaria.descriptors.registry import DESCRIPTORS, as_descriptor
 
 FOLDER = Path(__file__).parents[1] / "src/covaria/descriptors/bases"
-PHOTOGRAPHS = [
-    "astronaut",
-    "brick",
-    "camera",
-    "chelsea",
-    "coffee",
-    "coins",
-    "grass",
-    "gravel",
-    "immunohistochemistry",
-    "rocket",
-    "text",
-]
 LENGTHS = {"gloh": 128, "pca-sift": 36}
 REGIONS_AN_IMAGE = 1500  # Otherwise the textures would outweigh the scenes.
 
 
 def main():
-    greys = [covaria.read_image(getattr(data, name)()) for name in PHOTOGRAPHS]
+    greys = grey_photographs()
     # Mirror images and negatives are as likely a view as the photographs themselves.
     scenes = [covaria.Scene(view) for grey in greys for view in (grey, grey[:, ::-1], 1 - grey)]
     regions = sum(len(covaria.detect(scene, max_features=REGIONS_AN_IMAGE)) for scene in scenes)

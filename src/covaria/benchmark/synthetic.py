@@ -25,13 +25,13 @@ _MOST_SAMPLES = 8
 
 def _viewpoint(grey: Array, degrees: float) -> tuple[Array, Array]:
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    return _warp(
+    return warped_view(
         grey, np.array([[cos, 0, 0], [0, 1, 0], [sin / _DISTANCE / max(grey.shape), 0, 1]])
     )
 
 
 def _zoom(grey: Array, factor: float) -> tuple[Array, Array]:
-    return _warp(grey, np.diag([1, 1, factor]))
+    return warped_view(grey, np.diag([1, 1, factor]))
 
 
 def _rotation(grey: Array, degrees: float) -> tuple[Array, Array]:
@@ -129,7 +129,7 @@ def synthetic_sequence(
     )
 
 
-def _warp(grey: Array, about_centre: Array) -> tuple[Array, Array]:
+def warped_view(grey: Array, about_centre: Array) -> tuple[Array, Array]:
     """The view on a canvas that just holds it, and its homography. Mirror images fill corners."""
     size = np.array(grey.shape[::-1])
     homography = about_centre @ _shift(-(size - 1) / 2)

@@ -12,22 +12,18 @@ from functools import partial
 import numpy as np
 
 from covaria.compiled.jit import inline, kernel
-from covaria.compiled.vector import LANES, load, splat, square_root, total
+from covaria.detectors.shape_measures import SIZE, ShapeMeasure, second_moments
 from covaria.errors import require, require_count
-from covaria.features import RADIUS_PER_SIGMA, Array, Features, upright_frames
-from covaria.imaging.gradients import gaussian_window, gradient
-from covaria.imaging.patches import PATCH_BLUR, Sampler, map_regions, sample_patch, scaled_frame
+from covaria.features import Array, Features, upright_frames
+from covaria.imaging.harmonics import sum_gradients
+from covaria.imaging.patches import Sampler, map_regions, sample_patch, scaled_frame
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scale_space import ScaleSpace
 from covaria.imaging.scene import Scene
 
-_SIZE = 16
-_DERIVATIVE_SCALE = 0.5  # σ_D, in units of the detection scale
-_SPACING = _DERIVATIVE_SCALE / PATCH_BLUR / RADIUS_PER_SIGMA
-_WINDOW = gaussian_window(_SIZE, sigma=4.0, radius=(_SIZE - 1) / 2)
-_OVERSHOOT = 1.5  # M shows only a part of the error in shape, so longer steps arrive sooner.
-_PULL_TO_CIRCLE = 0.03  # steadies the shapes that the image barely determines
-_TINY = 1e-20
+# The share of the gradients that run radially in the core: 0.4 on a lone blob, 0.1 in clutter.
+_CLEAR_BLOB = 0.3
+_LARGEST_GROWTH = 0.5  # in log size; a patch that asks for more is unlike those of the fit
 
 
 @dataclass(frozen=True)
@@ -49,17 +45,19 @@ class ShapeAdaptation:
         require_count("max_rounds", self.max_rounds)
         require(self.max_axis_ratio > 1, "max_axis_ratio must be above 1")
 
-    def adapt(self, space: ScaleSpace, frames: Array) -> tuple[Array, Array]:
+    def adapt(self, space: ScaleSpace, measure: ShapeMeasure, frames: Array) -> tuple[Array, Array]:
         """The adapted frames of upright ones, and which of them converged."""
-        adapted, converged = map_regions(space, partial(self._adapt_some, space), frames)
+        adapted, converged = map_regions(space, partial(self._adapt_some, space, measure), frames)
         return adapted, converged
 
-    def _adapt_some(self, space: ScaleSpace, frames: Array) -> tuple[Array, Array]:
+    def _adapt_some(
+        self, space: ScaleSpace, measure: ShapeMeasure, frames: Array
+    ) -> tuple[Array, Array]:
         adapted = np.array(frames, np.float64, order="C")
         converged = np.zeros(len(frames), np.bool_)
         limits = float(self.tolerance), int(self.max_rounds), float(self.max_axis_ratio)
-        patch = np.empty((_SIZE, _SIZE), np.float32)
-        _adapt_all(Sampler.of(space, _SIZE), limits, patch, adapted, converged)
+        patch = np.empty((SIZE, SIZE), np.float32)
+        _adapt_all(Sampler.of(space, SIZE), measure, limits, patch, adapted, converged)
         return adapted, converged
 
 
@@ -80,7 +78,8 @@ def adapt_shapes(
     """
     scene = Scene.showing(image, regions)
     given = upright_frames(regions.frames)
-    frames, converged = (adaptation or ShapeAdaptation()).adapt(scene.scale_space, given)
+    adaptation = adaptation or ShapeAdaptation()
+    frames, converged = adaptation.adapt(scene.scale_space, second_moments(), given)
     frames[~converged] = given[~converged]
     adapted = Features(frames, regions.response, scene.size)
     return adapted if keep_failed else adapted[converged]
@@ -89,6 +88,7 @@ def adapt_shapes(
 @kernel
 def _adapt_all(
     sampler: Sampler,
+    measure: ShapeMeasure,
     limits: tuple[float, int, float],
     patch: Array,
     frames: Array,
@@ -98,42 +98,38 @@ def _adapt_all(
     for index in range(len(frames)):
         frame = frames[index]
         for _ in range(max_rounds):
-            sample_patch(sampler, scaled_frame(frame, _SPACING), patch)
-            xx, xy, yy = _second_moments(patch)
-            if not xx + yy > 0:
+            sample_patch(sampler, scaled_frame(frame, 2 * measure.magnification / SIZE), patch)
+            even, odd = sum_gradients(patch, measure.table)
+            whole, polarity = even[0], math.copysign(1, odd[0])
+            if not whole > 0:
                 break
+            growth = (even[1] + polarity * odd[1]) / whole
+            u, v = (even[2] + polarity * odd[2]) / whole, (even[3] + polarity * odd[3]) / whole
             width, shear, height = frame[0, 0], frame[1, 0], frame[1, 1]
-            _reshape(frame, (xx - yy) / (xx + yy), 2 * xy / (xx + yy))
+            clutter = max(1 - abs(odd[0]) / whole / _CLEAR_BLOB, 0.0)
+            _reshape(frame, u, v, measure.pull * clutter)
             if _elongation(frame, 1.0, 0.0, 1.0) > max_axis_ratio + 1 / max_axis_ratio:
                 break
             if _elongation(frame, width, shear, height) < 2 + tolerance**2:
+                # Only once: repeated steps would let the regions of one corner drift together.
+                factor = math.exp(min(max(growth, -_LARGEST_GROWTH), _LARGEST_GROWTH))
+                frame[0, 0] *= factor
+                frame[1, 0] *= factor
+                frame[1, 1] *= factor
                 converged[index] = True
                 break
 
 
 @inline
-def _second_moments(patch: Array) -> tuple[float, float, float]:
-    """Σ window · g gᵀ / |g|. Dividing by |g| keeps one strong edge from deciding the shape."""
-    xx = xy = yy = splat(0.0)
-    for at in range(_SIZE, _SIZE * (_SIZE - 1), LANES):
-        x, y = gradient(patch, at, _SIZE)
-        weight = load(_WINDOW, at) / square_root(x * x + y * y + _TINY)
-        xx += weight * x * x
-        xy += weight * x * y
-        yy += weight * y * y
-    return total(xx), total(xy), total(yy)
-
-
-@inline
-def _reshape(frame: Array, u: float, v: float) -> None:
+def _reshape(frame: Array, u: float, v: float, pull: float) -> None:
     """Take one step for M ∝ [[1 + u, v], [v, 1 − u]]. The frame is upright before and after."""
-    # Dividing by the root keeps the exaggerated M positive definite.
-    gain = _OVERSHOOT / math.sqrt(1 + _OVERSHOOT**2 * (u * u + v * v))
+    # Dividing by the root keeps M positive definite.
+    gain = 1 / math.sqrt(1 + u * u + v * v)
     u, v = u * gain, v * gain
     width, shear, height = frame[0, 0], frame[1, 0], frame[1, 1]
     area = width * height
     # The new A Aᵀ is A M⁻¹ Aᵀ plus a little of the circle; its Cholesky factor is the new A.
-    pull = _PULL_TO_CIRCLE * area * math.sqrt(1 - u * u - v * v)
+    pull *= area * gain
     xx = width * width * (1 - u) + pull
     xy = width * (shear * (1 - u) - height * v)
     yy = shear * (shear * (1 - u) - 2 * height * v) + height * height * (1 + u) + pull

@@ -40,4 +40,4 @@ class DifferenceOfGaussians(LaplacianDetector):
             source=differences,
             edge_ratio=self.edge_ratio,
         )
-        return peaks * [1, 1, math.sqrt(SCALE_STEP), _GAIN]
+        return peaks * [1, 1, math.sqrt(SCALE_STEP), _GAIN, 1]

@@ -3,6 +3,7 @@
 Responses are held three rows at a time, so a search needs next to no memory of its own.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ _ROWS = 3
 _EDGE = 2  # A response needs a pixel on each side, and so does a maximum of it.
 _FARTHEST_VERTEX = 1.0
 _PIXELS_PER_PEAK = 128
+_LARGEST_DRIFT = 0.6
 # How many levels away the peak over scale may lie. A maximum moves from level to level, so
 # demanding the peak at its very own pixel and level would lose many at random.
 _OWN_REACH = 1.0
@@ -36,7 +38,7 @@ class Search(NamedTuple):
     rows: Array  # (levels of an octave, 3, padded width): the latest rows of responses
     columns: Array
     around: Array  # 3 × 3 responses around one peak
-    peaks: Array  # rows of x, y, σ, response
+    peaks: Array  # rows of x, y, σ, response, drift
 
 
 def octave_peaks(
@@ -48,7 +50,10 @@ def octave_peaks(
     by_laplacian: bool = False,
     edge_ratio: float = np.inf,
 ) -> Array:
-    """The maxima above a threshold, as rows of x, y, σ and response.
+    """The maxima above a threshold, as rows of x, y, σ, response and drift.
+
+    The drift is how far a maximum moves from one level to the next, in σ, up to 0.6. It is 0 where
+    the Laplacian selects the scale.
 
     Args:
         octaves: The Gaussian levels.
@@ -70,11 +75,11 @@ def octave_peaks(
         np.zeros((LEVELS_PER_OCTAVE, _ROWS, width + 2 * LANES), np.float32),
         np.empty(width + LANES, np.int32),
         np.empty((_ROWS, _ROWS), np.float32),
-        np.empty((len(octaves.pixels) // _PIXELS_PER_PEAK, 4)),
+        np.empty((len(octaves.pixels) // _PIXELS_PER_PEAK, 5)),
     )
     count = scan(search)
     if count > len(search.peaks):  # Only a pattern as dense as a fine checkerboard gets here.
-        search = search._replace(peaks=np.empty((count, 4)))
+        search = search._replace(peaks=np.empty((count, 5)))
         scan(search)
     return search.peaks[:count]
 
@@ -169,7 +174,10 @@ def _collect_peaks(search: Search, octave: Array, top: int, y: int, count: int) 
                 peak = peaks[count]
                 peak[0], peak[1] = (x + dx) * level["step"], (top + y + dy) * level["step"]
                 peak[2] = level["sigma"] * SCALE_STEP**rise
-                peak[3] = value
+                peak[3], peak[4] = value, 0.0
+                if not search.by_laplacian:
+                    moved = _drift(finer, coarser, y, x, search.around) * level["step"]
+                    peak[4] = min(moved / peak[2], _LARGEST_DRIFT)
             count += 1
     return count
 
@@ -210,20 +218,40 @@ def _blend_levels(rows: Array, place: int, y: int, x: int, rise: float, around: 
 @subroutine
 def _vertex(rows: Array, y: int, x: int) -> tuple[float, float, float, float]:
     """The offset, height and roundness (4 det / tr²) of the top of the fitted quadratic."""
+    slope_x, slope_y = _slopes(rows, y, x)
+    dx, dy, roundness = _climb(rows, y, x, slope_x, slope_y)
+    # Along a ridge the vertex is barely determined, and may lie far outside the fit.
+    damping = _FARTHEST_VERTEX / max(abs(dx), abs(dy), _FARTHEST_VERTEX)
+    dx, dy = dx * damping, dy * damping
+    return dx, dy, rows[y % _ROWS, x] + (slope_x * dx + slope_y * dy) / 2, roundness
+
+
+@inline
+def _drift(finer: Array, coarser: Array, y: int, x: int, around: Array) -> float:
+    """How many pixels the vertex of `around` moves for each level."""
+    (finer_x, finer_y), (coarser_x, coarser_y) = _slopes(finer, y, x), _slopes(coarser, y, x)
+    dx, dy, roundness = _climb(around, 1, 1, (coarser_x - finer_x) / 2, (coarser_y - finer_y) / 2)
+    return math.sqrt(dx * dx + dy * dy) if roundness > 0 else math.inf
+
+
+@inline
+def _slopes(rows: Array, y: int, x: int) -> tuple[float, float]:
+    along = rows[y % _ROWS, x + 1] - rows[y % _ROWS, x - 1]
+    return along / 2, (rows[(y + 1) % _ROWS, x] - rows[(y - 1) % _ROWS, x]) / 2
+
+
+@inline
+def _climb(rows: Array, y: int, x: int, slope_x: float, slope_y: float) -> tuple[float, ...]:
+    """Newton's step for a slope, under the curvature at (x, y), and that curvature's roundness."""
     above, row, below = rows[(y - 1) % _ROWS], rows[y % _ROWS], rows[(y + 1) % _ROWS]
-    slope_x, slope_y = (row[x + 1] - row[x - 1]) / 2, (below[x] - above[x]) / 2
     xx = (row[x + 1] - row[x]) + (row[x - 1] - row[x])
     yy = (below[x] - row[x]) + (above[x] - row[x])
     xy = (below[x + 1] - below[x - 1] - above[x + 1] + above[x - 1]) / 4
     determinant = xx * yy - xy * xy
-    dx, dy = 0.0, 0.0
-    if determinant > 0 and xx < 0:
-        dx = (xy * slope_y - yy * slope_x) / determinant
-        dy = (xy * slope_x - xx * slope_y) / determinant
-        # Along a ridge the vertex is barely determined, and may lie far outside the fit.
-        damping = _FARTHEST_VERTEX / max(abs(dx), abs(dy), _FARTHEST_VERTEX)
-        dx, dy = dx * damping, dy * damping
-    return dx, dy, row[x] + (slope_x * dx + slope_y * dy) / 2, 4 * determinant / (xx + yy) ** 2
+    if not (determinant > 0 and xx < 0):
+        return 0.0, 0.0, 0.0
+    dx, dy = xy * slope_y - yy * slope_x, xy * slope_x - xx * slope_y
+    return dx / determinant, dy / determinant, 4 * determinant / (xx + yy) ** 2
 
 
 @subroutine

@@ -8,21 +8,31 @@ from covaria.compiled.vector import LANES, load, store
 from covaria.detectors.adaptation import ShapeAdaptation
 from covaria.detectors.extrema import Search, octave_peaks, scan_octaves
 from covaria.detectors.multiscale import ScaleSpaceDetector
+from covaria.detectors.shape_measures import ShapeMeasure, blob_harmonics, second_moments
 from covaria.features import Array
 from covaria.imaging.scale_space import Octaves
 
 
 @dataclass(frozen=True, kw_only=True)
 class HessianAffine(ScaleSpaceDetector):
-    """Maxima of the Hessian's determinant over position and scale, with their shape adapted."""
+    """Maxima of the Hessian's determinant over position and scale, with their shape adapted.
+
+    Attributes:
+        fitted: Measure shape, and correct the size, with weights that were fitted to make two
+            views agree. With False, the iteration is Baumberg's, and the size the peak's.
+    """
 
     degree: ClassVar[int] = 2
 
     threshold: float = 2e-4
     adaptation: ShapeAdaptation | None = field(default_factory=ShapeAdaptation)
+    fitted: bool = True
 
     def peaks(self, octaves: Octaves) -> Array:
         return octave_peaks(octaves, _scan, self.threshold)
+
+    def _shape_measure(self) -> ShapeMeasure:
+        return blob_harmonics() if self.fitted else second_moments()
 
 
 @dataclass(frozen=True, kw_only=True)
