@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import ndimage
 
-from covaria.detectors.cornerness import harris_measure, second_moments
+from covaria.detectors.cornerness import Cornerness
 from covaria.detectors.extrema import map_peaks
 
 
@@ -37,7 +37,16 @@ def test_harris_measure_equals_its_formula():
             ndimage.gaussian_filter(product, 2, mode="nearest", radius=7)
             for product in (x * x, x * y, y * y)
         )
-        measure = harris_measure(second_moments(image, 2.0, mask), alpha=0.06, gain=3)
+        measure = Cornerness(2.0, alpha=0.06, gain=3, mask=mask).of(image)
         assert_allclose(
             measure, 3 * (xx * yy - xy**2 - 0.06 * (xx + yy) ** 2), rtol=1e-3, atol=1e-7
         )
+
+
+@given(st.integers(1, 50), st.integers(1, 50), st.integers(-3, 3))
+def test_every_second_row_of_a_smooth_image_gives_the_same_measure(height, width, first_row):
+    noise = np.random.default_rng(height).random((height, width), np.float32)
+    image = ndimage.gaussian_filter(np.pad(noise - 0.5, 14), 2.5)
+    whole = Cornerness(2.5, 0.05).of(image)
+    halved = Cornerness(2.5, 0.05, stride=2, first_row=first_row).of(image)
+    assert_allclose(halved, whole, atol=3e-3 * np.abs(whole).max())

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from covaria import Scene, extract
-from covaria.imaging import scale_space
+from covaria.imaging import levels, scale_space
 from covaria.imaging.filters import gaussian_blur
 from covaria.imaging.patches import PATCH_BLUR, sample_patches
 
@@ -25,15 +25,15 @@ def test_blur_equals_scipys(height, width, sigma):
 def test_every_level_is_the_image_at_its_stated_blur_and_place():
     # Flat at the border, where blurring in steps differs from blurring once.
     scene = Scene(np.pad(texture(91, 120), 60, constant_values=0.5))
-    for levels in (scene.scale_space, *scene.scale_space.map_octaves(lambda octaves: octaves)):
-        for index in np.flatnonzero(levels.levels["step"] <= 4):
-            *_, step, sigma = levels.levels[index].item()
+    for held in (scene.scale_space, *scene.scale_space.map_octaves(lambda octaves: octaves)):
+        for index in np.flatnonzero(held.levels["step"] <= 4):
+            *_, step, sigma = held.levels[index].item()
             extra, step = np.sqrt(sigma**2 - 0.25), int(step)
             expected = ndimage.gaussian_filter(scene.standardised(), extra, mode="nearest")
             # A reduced level with a blur of about one pixel keeps a little aliasing at an edge.
             aliased = step > 1 and sigma < 1.5 * step
             tolerance = 0.025 if aliased else 0.01
-            assert_allclose(levels.view(index), expected[::step, ::step], atol=tolerance)
+            assert_allclose(held.view(index), expected[::step, ::step], atol=tolerance)
 
 
 @pytest.mark.parametrize("detector", ["hessian-affine", "dog", "harris-laplace"])
@@ -41,6 +41,7 @@ def test_bands_and_threads_do_not_change_the_features(monkeypatch, detector):
     image = texture(330, 260)
     whole = extract(image, detector)
     monkeypatch.setattr(scale_space, "_plan", scale_space._plan.__wrapped__)
+    monkeypatch.setattr(levels, "_SHARED_PIXELS", 1000)
     monkeypatch.setattr(scale_space, "_BAND_ROWS", 40)
     monkeypatch.setattr(scale_space, "_BAND_PIXELS", 20_000)
     assert len(Scene(image).scale_space.map_octaves(id)) > 3

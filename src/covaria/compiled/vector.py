@@ -4,6 +4,7 @@ Each primitive is a plain NumPy function, which runs when the JIT is off, follow
 compiled form. Indices are flat: they count elements of a C-contiguous array of any rank.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -30,6 +31,14 @@ Vector: TypeAlias = Any
 LANES = 8
 _FLOATS = VectorType(types.float32, LANES)
 _INTEGERS = VectorType(types.int32, LANES)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
+    """Zeros that start a cache line, so that a load of whole vectors never straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    padded = np.zeros(size + 64, np.uint8)
+    first = -padded.ctypes.data % 64
+    return padded[first : first + size].view(dtype).reshape(shape)
 
 
 def lower_load(function: Any, lanes: Callable[[int], int]) -> None:
@@ -231,3 +240,13 @@ def bits(mask: Vector) -> int:
 def _bits(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     packed = builder.bitcast(values[0], ir.IntType(signature.args[0].lanes))
     return builder.zext(packed, cgutils.intp_t)
+
+
+def trailing_zeros(number: int) -> int:
+    """The first lane that is set in the result of `bits`, which must not be 0."""
+    return (number & -number).bit_length() - 1
+
+
+@lowers(trailing_zeros, lambda number: number, types.Integer)
+def _trailing_zeros(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.cttz(values[0], cgutils.true_bit)

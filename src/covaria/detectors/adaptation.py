@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from covaria.compiled.jit import inline, kernel
-from covaria.detectors.shape_measures import SIZE, ShapeMeasure, second_moments
+from covaria.detectors.shape_measures import SIZE, ShapeMeasure, baumberg
 from covaria.errors import require, require_count
 from covaria.features import Array, Features, upright_frames
 from covaria.imaging.harmonics import sum_gradients
@@ -79,7 +79,7 @@ def adapt_shapes(
     scene = Scene.showing(image, regions)
     given = upright_frames(regions.frames)
     adaptation = adaptation or ShapeAdaptation()
-    frames, converged = adaptation.adapt(scene.scale_space, second_moments(), given)
+    frames, converged = adaptation.adapt(scene.scale_space, baumberg(), given)
     frames[~converged] = given[~converged]
     adapted = Features(frames, regions.response, scene.size)
     return adapted if keep_failed else adapted[converged]

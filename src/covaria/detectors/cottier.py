@@ -8,7 +8,7 @@ from scipy.ndimage import map_coordinates
 
 from covaria.detectors.base import Detector
 from covaria.detectors.contours import trace_contours
-from covaria.detectors.cornerness import harris_measure, second_moments
+from covaria.detectors.cornerness import Cornerness
 from covaria.detectors.selection import Selection
 from covaria.errors import require_range
 from covaria.features import RADIUS_PER_SIGMA, Features, circular_frames
@@ -44,7 +44,7 @@ class Cottier(Detector):
     def find(self, scene: Scene, selection: Selection) -> Features:
         smooth = gaussian_blur(scene.standardised(), self.sigma)
         contours = trace_contours(smooth, self.edge_threshold)
-        measure = harris_measure(second_moments(smooth, self.window), self.alpha)
+        measure = Cornerness(self.window, self.alpha).of(smooth)
         values = map_coordinates(measure, contours.points.T[::-1], order=1)
         pixels = tuple(contours.points.T[::-1].round().astype(np.intp))
         on_contours = np.zeros_like(measure)

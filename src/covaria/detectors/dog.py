@@ -21,7 +21,7 @@ class DifferenceOfGaussians(LaplacianDetector):
     """Extrema of the difference of neighbouring levels, scaled to approximate σ²∇²L."""
 
     def peaks(self, octaves: Octaves) -> Array:
-        differences = octaves.allocate()
+        differences = octaves.spare()
         for first in octaves.firsts:
             last = first + LEVELS_PER_OCTAVE - 1
             start = octaves.levels[last]["start"]

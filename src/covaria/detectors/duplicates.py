@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covaria.compiled.jit import inline, kernel
+from covaria.compiled.vector import LANES, absolute, bits, load, trailing_zeros
 from covaria.features import Array
 
 _CELL = 16
@@ -21,39 +22,65 @@ class Separation(NamedTuple):
 NEAR_COPIES = Separation(offset=0.3, scale=1.3)
 
 
+class _Grid(NamedTuple):
+    """The kept regions, cell by cell. A place that is still empty has an infinite centre."""
+
+    runs: Array  # (rows, columns, 2): each cell's first place, and its next empty one
+    centres: Array  # (2, places)
+    owners: Array  # the row of the frame at each place
+
+
 def distinct_regions(
-    frames: Array, image_size: tuple[int, int], separation: Separation = NEAR_COPIES
+    frames: Array, image_size: tuple[int, int], separation: Separation = NEAR_COPIES, known: int = 0
 ) -> Array:
-    """Which frames differ from every earlier one that is kept. Centres lie in the image."""
+    """Which frames differ from every earlier one that is kept. The first `known` are all kept."""
     width, height = image_size
-    newest = np.full((height // _CELL + 1, width // _CELL + 1), -1, np.int32)
-    distinct = np.zeros(len(frames), np.bool_)
-    previous = np.empty(len(frames), np.int32)
-    _mark_distinct(np.array(frames, np.float64), separation, newest, previous, distinct)
+    grid = _Grid(
+        np.zeros((height // _CELL + 1, width // _CELL + 1, 2), np.int32),
+        np.full((2, len(frames) + LANES), np.inf, np.float32),
+        np.empty(len(frames), np.int32),
+    )
+    distinct = np.empty(len(frames), np.bool_)
+    _mark_distinct(np.require(frames, np.float64, ["C", "W"]), separation, known, grid, distinct)
     return distinct
 
 
 @kernel
 def _mark_distinct(
-    frames: Array, separation: Separation, newest: Array, previous: Array, distinct: Array
+    frames: Array, separation: Separation, known: int, grid: _Grid, distinct: Array
 ) -> None:
-    # Each grid cell holds a linked list of its kept regions: `newest`, then along `previous`.
-    rows, columns = newest.shape
+    rows, columns, _ = grid.runs.shape
+    for frame in frames:
+        grid.runs[_cell(frame[1, 2], rows), _cell(frame[0, 2], columns), 1] += 1
+    start = 0
+    for line in grid.runs:
+        for run in line:
+            run[0], run[1], start = start, start, start + run[1]
     for index in range(len(frames)):
-        frame = frames[index]
-        x, y = frame[0, 2], frame[1, 2]
-        reach_x = separation.offset * math.sqrt(frame[0, 0] ** 2 + frame[0, 1] ** 2)
-        reach_y = separation.offset * math.sqrt(frame[1, 0] ** 2 + frame[1, 1] ** 2)
-        repeated = False
-        for row in range(_cell(y - reach_y, rows), _cell(y + reach_y, rows) + 1):
-            for column in range(_cell(x - reach_x, columns), _cell(x + reach_x, columns) + 1):
-                other = newest[row, column]
-                while other >= 0 and not repeated:
-                    repeated = _coincide(frame, frames[other], separation)
-                    other = previous[other]
-        if not repeated:
-            cell = _cell(y, rows), _cell(x, columns)
-            distinct[index], previous[index], newest[cell] = True, newest[cell], index
+        distinct[index] = index < known or not _is_repeated(frames, index, separation, grid)
+        if distinct[index]:
+            x, y = frames[index, 0, 2], frames[index, 1, 2]
+            run = grid.runs[_cell(y, rows), _cell(x, columns)]
+            grid.centres[0, run[1]], grid.centres[1, run[1]], grid.owners[run[1]] = x, y, index
+            run[1] += 1
+
+
+@inline
+def _is_repeated(frames: Array, index: int, separation: Separation, grid: _Grid) -> bool:
+    (rows, columns, _), frame = grid.runs.shape, frames[index]
+    x, y = frame[0, 2], frame[1, 2]
+    reach_x = separation.offset * math.sqrt(frame[0, 0] ** 2 + frame[0, 1] ** 2)
+    reach_y = separation.offset * math.sqrt(frame[1, 0] ** 2 + frame[1, 1] ** 2)
+    left, right = _cell(x - reach_x, columns), _cell(x + reach_x, columns)
+    for row in range(_cell(y - reach_y, rows), _cell(y + reach_y, rows) + 1):
+        for at in range(grid.runs[row, left, 0], grid.runs[row, right, 1], LANES):
+            xs, ys = load(grid.centres[0], at), load(grid.centres[1], at)
+            near = bits((absolute(xs - x) < reach_x) & (absolute(ys - y) < reach_y))
+            while near:
+                if _coincide(frame, frames[grid.owners[at + trailing_zeros(near)]], separation):
+                    return True
+                near &= near - 1
+    return False
 
 
 @inline

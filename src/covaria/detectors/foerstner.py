@@ -8,12 +8,12 @@ import numpy as np
 
 from covaria.compiled.jit import inline, kernel
 from covaria.detectors.base import Detector
-from covaria.detectors.cornerness import second_moments
+from covaria.detectors.cornerness import Cornerness
 from covaria.detectors.extrema import map_peaks
 from covaria.detectors.selection import Selection
 from covaria.errors import require_range
 from covaria.features import RADIUS_PER_SIGMA, Array, Features, circular_frames
-from covaria.imaging.filters import gaussian_blur
+from covaria.imaging.filters import BLOCK, gaussian_blur
 from covaria.imaging.scene import Scene
 
 
@@ -45,9 +45,10 @@ class Foerstner(Detector):
 
     def find(self, scene: Scene, selection: Selection) -> Features:
         smooth = gaussian_blur(scene.standardised(), self.sigma)
-        xx, xy, yy = second_moments(smooth, self.window)
-        trace = np.maximum(xx + yy, 1e-20)
-        precision = (xx * yy - xy * xy) / trace
+        planes = np.empty((2, smooth.size + BLOCK), np.float32)
+        Cornerness(self.window, alpha=0).write(smooth, *planes)
+        determinant, trace = planes[:, : smooth.size].reshape(2, *smooth.shape)
+        precision = determinant / np.maximum(trace, 1e-20)
         centres, response = map_peaks(precision, self.threshold * max(precision.mean(), 1e-12))
         x, y = centres.T.round().astype(np.intp)
         round_enough = 4 * precision[y, x] >= self.roundness * trace[y, x]

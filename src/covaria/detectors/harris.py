@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covaria.detectors.base import Detector
-from covaria.detectors.cornerness import harris_measure, second_moments
+from covaria.detectors.cornerness import Cornerness
 from covaria.detectors.extrema import map_peaks
 from covaria.detectors.selection import Selection
 from covaria.errors import require_range
@@ -37,15 +37,15 @@ class Harris(Detector):
         require_range("threshold", self.threshold, 0, np.inf)
 
     def find(self, scene: Scene, selection: Selection) -> Features:
-        measure = harris_measure(self.moments(scene), self.alpha)
-        centres, response = map_peaks(measure, self.threshold)
+        centres, response = map_peaks(self.measure(scene), self.threshold)
         frames = circular_frames(centres, RADIUS_PER_SIGMA * self.window)
         return selection.choose(frames, response, merge=False)
 
-    def moments(self, scene: Scene) -> tuple[Array, Array, Array]:
-        """The entries of M at each pixel of the standardised image."""
+    def measure(self, scene: Scene) -> Array:
+        """Harris's measure at each pixel of the standardised image."""
         # [−2 −1 0 1 2] / 10 gives a slope. With the gain in it, the image needs no copy.
-        return second_moments(scene.grey, self.window, (0.1 * scene.gain, 0.2 * scene.gain))
+        mask = 0.1 * scene.gain, 0.2 * scene.gain
+        return Cornerness(self.window, self.alpha, mask=mask).of(scene.grey)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,5 +62,6 @@ class ImprovedHarris(Harris):
         super().__post_init__()
         require_range("sigma", self.sigma, 0.3, 100)
 
-    def moments(self, scene: Scene) -> tuple[Array, Array, Array]:
-        return second_moments(gaussian_blur(scene.standardised(), self.sigma), self.window)
+    def measure(self, scene: Scene) -> Array:
+        smooth = gaussian_blur(scene.standardised(), self.sigma)
+        return Cornerness(self.window, self.alpha).of(smooth)

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from covaria.detectors.adaptation import ShapeAdaptation
-from covaria.detectors.cornerness import harris_measure, second_moments
+from covaria.detectors.cornerness import Cornerness
 from covaria.detectors.extrema import octave_peaks, scan_source
 from covaria.detectors.multiscale import ScaleSpaceDetector
 from covaria.errors import require_range
 from covaria.features import Array
 from covaria.imaging.scale_space import OCTAVE_SIGMAS, Octaves
+
+_SMOOTH_WINDOW = 2.5  # From this σ on, every second row gives the measure to 0.3%.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,13 +36,13 @@ class HarrisLaplace(ScaleSpaceDetector):
         require_range("window", self.window, 0.5, 1.5)
 
     def peaks(self, octaves: Octaves) -> Array:
-        corners = octaves.allocate()
-        for first in octaves.firsts:
-            for place in range(1, len(OCTAVE_SIGMAS) - 1):
-                sigma = OCTAVE_SIGMAS[place]
-                moments = second_moments(octaves.view(first + place), self.window * sigma)
-                measure = harris_measure(moments, self.alpha, gain=sigma**4)
-                octaves.view(first + place, corners)[:] = measure
+        corners = octaves.spare()
+        for first, top in zip(octaves.firsts, octaves.bands[:, 1].tolist(), strict=True):
+            for index, sigma in enumerate(OCTAVE_SIGMAS[1:-1], first + 1):
+                window = self.window * sigma
+                stride = 2 if min(window, sigma) >= _SMOOTH_WINDOW else 1
+                cornerness = Cornerness(window, self.alpha, sigma**4, stride=stride, first_row=-top)
+                cornerness.write(octaves.view(index), corners[octaves.levels[index]["start"] :])
         return octave_peaks(octaves, scan_source, self.threshold, source=corners, by_laplacian=True)
 
 

@@ -8,7 +8,7 @@ from covaria.compiled.vector import LANES, load, store
 from covaria.detectors.adaptation import ShapeAdaptation
 from covaria.detectors.extrema import Search, octave_peaks, scan_octaves
 from covaria.detectors.multiscale import ScaleSpaceDetector
-from covaria.detectors.shape_measures import ShapeMeasure, blob_harmonics, second_moments
+from covaria.detectors.shape_measures import ShapeMeasure, baumberg, blob_harmonics
 from covaria.features import Array
 from covaria.imaging.scale_space import Octaves
 
@@ -32,7 +32,7 @@ class HessianAffine(ScaleSpaceDetector):
         return octave_peaks(octaves, _scan, self.threshold)
 
     def _shape_measure(self) -> ShapeMeasure:
-        return blob_harmonics() if self.fitted else second_moments()
+        return blob_harmonics() if self.fitted else baumberg()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """What the detectors that search the scale space share: ranking, adaptation and merging."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
@@ -7,13 +8,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from covaria.compiled.jit import kernel
 from covaria.detectors.adaptation import ShapeAdaptation
 from covaria.detectors.base import Detector
 from covaria.detectors.duplicates import Separation
 from covaria.detectors.selection import Selection
-from covaria.detectors.shape_measures import ShapeMeasure, second_moments
+from covaria.detectors.shape_measures import ShapeMeasure, baumberg
 from covaria.errors import require
-from covaria.features import RADIUS_PER_SIGMA, Array, Features, circular_frames
+from covaria.features import RADIUS_PER_SIGMA, Array, Features
 from covaria.imaging.scale_space import Octaves
 from covaria.imaging.scene import Scene
 
@@ -52,24 +54,33 @@ class ScaleSpaceDetector(Detector):
 
     def find(self, scene: Scene, selection: Selection) -> Features:
         space = scene.scale_space
-        peaks = np.concatenate(space.map_octaves(self.peaks))
-        x, y, sigma, response, drift = peaks.T
-        if self.discount:
-            response = response * _reliability(x, y, sigma, drift, scene.size) ** self.degree
-        frames = circular_frames(peaks[:, :2], RADIUS_PER_SIGMA * sigma)
+        found = space.map_octaves(partial(self._candidates, scene.size))
+        frames, response = map(np.concatenate, zip(*found, strict=True))
         refine = None
         if self.adaptation is not None:
             refine = partial(self.adaptation.adapt, space, self._shape_measure())
         return selection.choose(frames, response, refine=refine, separation=_SEPARATION)
 
+    def _candidates(self, size: tuple[int, int], octaves: Octaves) -> tuple[Array, Array]:
+        peaks = self.peaks(octaves)
+        frames, response = np.zeros((len(peaks), 2, 3)), np.empty(len(peaks), np.float32)
+        _weigh_peaks(peaks, size, self.degree if self.discount else 0, frames, response)
+        return frames, response
+
     def _shape_measure(self) -> ShapeMeasure:
-        return second_moments()
+        return baumberg()
 
 
-def _reliability(x: Array, y: Array, sigma: Array, drift: Array, size: tuple[int, int]) -> Array:
-    """The share of each peak's contrast that counts, in 0..1."""
-    margin = np.minimum(np.minimum(x, size[0] - 1 - x), np.minimum(y, size[1] - 1 - y))
-    cube = sigma * sigma * sigma
-    coarse = cube / np.sqrt(cube * cube + _RELIABLE_SIGMA**6)
-    steady = np.exp(-_DRIFT_COST * drift)
-    return coarse * steady * np.minimum(margin / (_RELIABLE_MARGIN * sigma), 1)
+@kernel
+def _weigh_peaks(
+    peaks: Array, size: tuple[int, int], degree: int, frames: Array, response: Array
+) -> None:
+    """Each peak's circle, and its response for the share of its contrast that is reliable."""
+    for index in range(len(peaks)):
+        peak, frame = peaks[index], frames[index]
+        x, y, sigma, height, drift = peak[0], peak[1], peak[2], peak[3], peak[4]
+        frame[0, 0] = frame[1, 1] = RADIUS_PER_SIGMA * sigma
+        frame[0, 2], frame[1, 2] = x, y
+        coarse = sigma**3 / math.sqrt(sigma**6 + _RELIABLE_SIGMA**6)
+        inside = min(min(x, size[0] - 1 - x, y, size[1] - 1 - y) / (_RELIABLE_MARGIN * sigma), 1)
+        response[index] = height * (coarse * inside * math.exp(-_DRIFT_COST * drift)) ** degree

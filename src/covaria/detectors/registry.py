@@ -81,5 +81,5 @@ class _FunctionDetector(Detector):
         found = self.function(scene.grey)
         require(isinstance(found, Features), "a detector function must return Features")
         ranked = strongest_first(found.response)
-        ranked = ranked[selection.admits(found.centres[ranked])]
+        ranked = ranked[selection.admits(found.frames)[ranked]]
         return replace(found[ranked[: selection.max_features]], image_size=scene.size)

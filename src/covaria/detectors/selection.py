@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from covaria.compiled.jit import kernel
 from covaria.detectors.duplicates import NEAR_COPIES, Separation, distinct_regions
 from covaria.errors import require, require_count
 from covaria.features import Array, Features
@@ -37,13 +38,11 @@ class Selection:
                 f"the mask's shape is {self.mask.shape}, the image's {self.image_size[::-1]}",
             )
 
-    def admits(self, centres: Array) -> Array:
-        """Which of the (n, 2) centres have their nearest pixel in the image and in the mask."""
-        x, y = np.floor(centres + 0.5).T
-        inside = (x >= 0) & (y >= 0) & (x < self.image_size[0]) & (y < self.image_size[1])
-        if self.mask is not None:
-            inside[inside] = self.mask[y[inside].astype(np.intp), x[inside].astype(np.intp)]
-        return inside
+    def admits(self, frames: Array) -> Array:
+        """Which frames have the pixel nearest their centre in the image and in the mask."""
+        admitted = np.empty(len(frames), np.bool_)
+        _admit(np.require(frames, np.float64, ["C", "W"]), self.image_size, self.mask, admitted)
+        return admitted
 
     def choose(
         self,
@@ -61,28 +60,43 @@ class Selection:
         the first rows of a larger one.
         """
         ranked = strongest_first(response)
+        ranked = ranked[self.admits(frames)[ranked]]
         budget = len(ranked) if self.max_features is None else self.max_features
-        seeds, kept, kept_frames, examined = ranked[:0], ranked[:0], frames[:0], 0
+        kept, kept_frames, seeds, examined = ranked[:0], frames[:0], frames[:0], 0
         while len(kept) < budget and examined < len(ranked):
             # Many candidates drop out. The share kept so far tells how many more are needed.
             wanted = (budget - len(kept)) * (examined + 2) // (len(kept) + 2) * 9 // 8 + 8
             batch, examined = ranked[examined : examined + wanted], examined + wanted
-            batch = batch[self.admits(frames[batch, :, 2])]
+            batch_frames = frames.take(batch, axis=0)
             if merge and refine is not None:  # Copies would be refined to one region.
-                known, seeds = len(seeds), np.concatenate([seeds, batch])
-                seeds = seeds[distinct_regions(frames[seeds], self.image_size, separation)]
-                batch = seeds[known:]
-            batch_frames = frames[batch]
+                batch, batch_frames = self._new(batch, batch_frames, seeds, separation)
+                seeds = np.concatenate([seeds, batch_frames])
             if refine is not None:
                 batch_frames, usable = refine(batch_frames)
-                usable = usable & self.admits(batch_frames[:, :, 2])
-                batch, batch_frames = batch[usable], batch_frames[usable]
+                usable = usable & self.admits(batch_frames)
+                batch, batch_frames = batch[usable], batch_frames.compress(usable, axis=0)
+            if merge:
+                batch, batch_frames = self._new(batch, batch_frames, kept_frames, separation)
             kept = np.concatenate([kept, batch])
             kept_frames = np.concatenate([kept_frames, batch_frames])
-            if merge:
-                distinct = distinct_regions(kept_frames, self.image_size, separation)
-                kept, kept_frames = kept[distinct], kept_frames[distinct]
         return Features(kept_frames[:budget], response[kept[:budget]], self.image_size)
+
+    def _new(
+        self, rows: Array, frames: Array, earlier: Array, separation: Separation
+    ) -> tuple[Array, Array]:
+        """The rows and frames that repeat neither an earlier frame nor each other."""
+        both = np.concatenate([earlier, frames])
+        new = distinct_regions(both, self.image_size, separation, len(earlier))[len(earlier) :]
+        return rows[new], frames.compress(new, axis=0)
+
+
+@kernel
+def _admit(frames: Array, size: tuple[int, int], mask: Array | None, admitted: Array) -> None:
+    for index in range(len(frames)):
+        x, y = frames[index, 0, 2] + 0.5, frames[index, 1, 2] + 0.5
+        admitted[index] = 0 <= x < size[0] and 0 <= y < size[1]
+        if mask is not None and admitted[index]:
+            admitted[index] = mask[int(y), int(x)]
 
 
 def strongest_first(response: Array) -> Array:

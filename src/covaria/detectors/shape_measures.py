@@ -33,7 +33,7 @@ class ShapeMeasure(NamedTuple):
 
 
 @cache
-def second_moments() -> ShapeMeasure:
+def baumberg() -> ShapeMeasure:
     """Baumberg's measure, with a derivative scale of σ/2. It suits any region."""
     shape = _OVERSHOOT * single_power(2, WINDOW)
     return ShapeMeasure(16 / 9, _table(np.zeros_like(shape), shape), 0.05)

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from covaria.compiled.jit import inline
-from covaria.compiled.vector import LANES, Vector, load, splat, square_root, total
+from covaria.compiled.vector import LANES, Vector, aligned_zeros, load, splat, square_root, total
 from covaria.features import Array
 from covaria.imaging.gradients import gradient
 
@@ -59,7 +59,9 @@ def fitted_mixtures() -> dict[str, Array]:
 def weight_table(measures: Sequence[Array]) -> Array:
     """Four real (5, size, size) weights, in the order in which `sum_gradients` reads them."""
     inner = np.array(measures, np.float32)[:, :, 1:-1].reshape(4, 5, -1, LANES)
-    return np.ascontiguousarray(inner.transpose(2, 1, 0, 3))
+    table = aligned_zeros((inner.shape[2], 5, 4, LANES), np.float32)
+    table[:] = inner.transpose(2, 1, 0, 3)
+    return table
 
 
 @inline

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from covaria.compiled.jit import kernel
 from covaria.features import Array
-from covaria.imaging.filters import BLOCK, blur_into, gaussian_taps, row_buffer
+from covaria.imaging.filters import BLOCK, blur_rows, gaussian_taps, row_buffers
+from covaria.parallel import map_tasks
 
 LEVEL = np.dtype(
     [("start", "i8"), ("width", "i8"), ("height", "i8"), ("step", "f8"), ("sigma", "f8")]
@@ -17,6 +18,7 @@ LEVEL = np.dtype(
 """Where a level lies in the flat array; its pixel spacing and blur, both in image pixels."""
 
 _MOST_TAPS = 10
+_SHARED_PIXELS = 2**19  # A smaller level is made sooner than threads are started.
 _GAP = np.arange(1, BLOCK + 1)
 
 
@@ -52,7 +54,7 @@ def _taps_of(levels: tuple[tuple[float, float], ...]) -> Array:
 
 def _taps_between(finer: float, coarser: float) -> Array:
     variance = coarser**2 - finer**2
-    taps = gaussian_taps(math.sqrt(variance))
+    taps = gaussian_taps(math.sqrt(variance)).copy()
     # Sampling a narrow Gaussian, or cutting off a wide one, loses a little of its variance.
     lost = variance - 2 * taps @ np.arange(len(taps)) ** 2
     taps[:2] += [-lost, lost / 2]
@@ -67,13 +69,13 @@ class Levels:
         levels: One `LEVEL` for each.
     """
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, copies: int = 1) -> None:
         self._layout, self.levels = layout, layout.levels
-        self.pixels = self.allocate()
+        self._copies = np.empty((copies, layout.size), np.float32)
+        self.pixels = self._blank(0)
 
-    def allocate(self) -> Array:
-        """An array laid out as `pixels` is, whose levels are still to be filled."""
-        pixels = np.empty(self._layout.size, np.float32)
+    def _blank(self, copy: int) -> Array:
+        pixels = self._copies[copy]
         # Loads that run past a level discard or weigh by 0 what they read, so it must be finite.
         pixels[self._layout.gaps] = pixels[-self._layout.width :] = 0
         return pixels
@@ -84,24 +86,46 @@ class Levels:
         flat = self.pixels if pixels is None else pixels
         return flat[start : start + width * height].reshape(height, width)
 
-    def derive(self) -> None:
-        """Compute every level that follows from the one before it."""
-        row = row_buffer(self._layout.width, _MOST_TAPS)
-        _derive(self.pixels, self.levels, self._layout.taps, row)
+    def derive(self, workers: int = 1) -> None:
+        """Compute every level that follows from the one before it. Threads share a large one."""
+        index = 1
+        while workers > 1 and index < len(self.levels) and _is_large(self.view(index)):
+            shares = [(part, workers) for part in range(workers)]
+            list(map_tasks(partial(self._derive_share, (index, index + 1)), shares, workers))
+            index += 1
+        self._derive_share((index, len(self.levels)), (0, 1))
+
+    def _derive_share(self, span: tuple[int, int], share: tuple[int, int]) -> None:
+        rows = row_buffers(2, self._layout.width, _MOST_TAPS)
+        _derive(self.pixels, self.levels, self._layout.taps, span, share, rows)
+
+
+def _is_large(level: Array) -> bool:
+    return level.size >= _SHARED_PIXELS and level.shape[1] >= BLOCK
 
 
 @kernel
-def _derive(pixels: Array, levels: Array, taps: Array, row: Array) -> None:
-    for index in range(1, len(levels)):
+def _derive(
+    pixels: Array,
+    levels: Array,
+    taps: Array,
+    span: tuple[int, int],
+    share: tuple[int, int],
+    rows: Array,
+) -> None:
+    """Of a span of levels, make the rows of one of several equal parts."""
+    part, parts = share
+    for index in range(span[0], span[1]):
         before, level = levels[index - 1], levels[index]
         source, target = pixels[before["start"] :], pixels[level["start"] :]
         width, height, count = level["width"], level["height"], 0
+        first, end = height * part // parts, height * (part + 1) // parts
         while count < _MOST_TAPS and taps[index, count] > 0:
             count += 1
         if count:
-            blur_into(source, target, width, height, taps[index, :count], row)
+            blur_rows(source, target, (height, width), (first, end), taps[index, :count], rows)
         elif level["step"] == 2 * before["step"] and level["sigma"] == before["sigma"]:
-            for y in range(height):
+            for y in range(first, end):
                 source_row, target_row = source[2 * y * before["width"] :], target[y * width :]
                 for x in range(width):
                     target_row[x] = source_row[2 * x]

@@ -41,7 +41,7 @@ _WIDEST_TAP_SPACING = 3.0  # in units of the level's blur; wider taps alias
 _MOST_TAPS = 8
 _MOST_STENCIL_VARIANCE = 0.5  # beyond this, three taps no longer smooth
 _BILINEAR_VARIANCE = 1 / 6
-_STRIP_ROWS = 64
+_TILE = 64
 _FEW_REGIONS = 256
 
 
@@ -91,11 +91,12 @@ def map_regions(
     """
     if len(frames) <= _FEW_REGIONS:
         return list(work(frames))
-    x, y = frames[:, :, 2].T
-    order = np.argsort(y // _STRIP_ROWS * space.levels[0]["width"] + x)
+    # NumPy sorts 16 bits in linear time. Tiles that wrap around cost only some locality.
+    column, row = (frames[:, :, 2].clip(0, 1e9) * (1 / _TILE)).astype(np.uint32).T
+    order = np.argsort((row << 8 | column & 255).astype(np.uint16), kind="stable")
     runs = np.array_split(order, -(-len(order) // at_once))
     joined: list[Array] = []
-    results = map_tasks(lambda rows: work(frames[rows]), runs, space.workers)
+    results = map_tasks(lambda rows: work(frames.take(rows, axis=0)), runs, space.workers)
     for rows, parts in zip(runs, results, strict=True):
         joined = joined or [np.empty((len(order), *part.shape[1:]), part.dtype) for part in parts]
         for whole, part in zip(joined, parts, strict=True):

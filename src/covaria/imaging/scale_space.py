@@ -46,11 +46,16 @@ class Octaves(Levels):
     """`LEVELS_PER_OCTAVE` levels for each of some bands."""
 
     def __init__(self, space: "ScaleSpace", layout: Layout, bands: Array) -> None:
-        super().__init__(layout)
+        # As one block, malloc keeps both for the next image, which saves their page faults.
+        super().__init__(layout, copies=2)
         self.bands = bands
         for first, (base, top, bottom, _, _) in zip(self.firsts, bands.tolist(), strict=True):
             self.view(first)[:] = space.view(base)[top:bottom]
         self.derive()
+
+    def spare(self) -> Array:
+        """A second array laid out as `pixels` is. It takes memory only once it is filled."""
+        return self._blank(1)
 
     @property
     def firsts(self) -> range:
@@ -75,7 +80,7 @@ class ScaleSpace(Levels):
         super().__init__(layout)
         self.workers = workers
         write_image(self.view(0))
-        self.derive()
+        self.derive(workers)
 
     def map_octaves(self, search: Callable[[Octaves], T]) -> list[T]:
         """The results of `search` on groups of bands that hold every octave's rows once."""

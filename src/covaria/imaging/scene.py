@@ -30,7 +30,7 @@ class Scene:
         self.workers = workers
         self.grey = read_image(image)
         self.size = (self.grey.shape[1], self.grey.shape[0])
-        self.mean, deviation = _mean_and_deviation(self.grey)
+        self.mean, deviation = _mean_and_deviation(self.grey.ravel())
         self.gain = 1 / deviation if deviation > _FLAT_DEVIATION * self.mean else 0.0
         self._scale_space: ScaleSpace | None = None
 
@@ -68,11 +68,10 @@ class Scene:
 @kernel
 def _mean_and_deviation(grey: Array) -> tuple[float, float]:
     # Sums about the first pixel are exactly 0 for a flat image.
-    origin, linear, square = float(grey[0, 0]), 0.0, 0.0
-    for row in grey:
-        for x in range(len(row)):
-            offset = row[x] - np.float64(origin)
-            linear += offset
-            square += offset * offset
+    origin, linear, square = np.float64(grey[0]), 0.0, 0.0
+    for at in range(len(grey)):
+        offset = grey[at] - origin
+        linear += offset
+        square += offset * offset
     shift = linear / grey.size
     return origin + shift, math.sqrt(max(square / grey.size - shift * shift, 0.0))
