@@ -25,10 +25,12 @@ from covaria.imaging.patches import sample_patches
 
 VIEWS_A_PHOTOGRAPH = 8
 REGIONS = 1000
-LARGEST_TILT = 2.0
+LARGEST_TILT = 3.0
 # Pairs must start apart in shape, or the fit would never see what a wrong shape looks like.
 SHAPE_JITTER = 0.04
-OVERSHOOT = 1.2  # A least-squares step is too timid for an iteration.
+OVERSHOOT = 1.55  # A least-squares step is too timid for an iteration.
+IDEAL_STEP = 1.3  # Like real ones, ideal blobs get a longer step than their error.
+IDEAL_WEIGHT = 0.25  # of all the ideal blobs, against all the pairs
 ODD = np.array(POWERS)[:, None] % 2 == 1
 RANDOM = np.random.default_rng(0)
 
@@ -99,36 +101,35 @@ def term_values(scene, frames, size, magnification, orders):
 def blob_terms(scene, frames):
     """The terms of order 0 and 2, with every blob made dark."""
     size, shape = term_values(
-        scene, frames, shape_measures.SIZE, shape_measures.BLOB_MAGNIFICATION, (0, 2)
+        scene, frames, shape_measures.BLOB_SIZE, shape_measures.BLOB_MAGNIFICATION, (0, 2)
     )
     polarity = np.sign(np.tensordot(size.real, single_power(1, shape_measures.CORE)))
     signs = np.where(ODD, polarity[:, None, None], 1)
     return [(terms * signs).reshape(len(frames), -1) for terms in (size.real, shape)]
 
 
-def ideal_size_terms(count=20):
-    """The terms of order 0 of Gaussians and of filled ellipses, each in its true frame."""
-    rows = []
+def ideal_blobs(count=60):
+    """Gaussians and filled ellipses, each as a scene and its true frame."""
     for gaussian in [True, False] * count:
         stretch, sigma = RANDOM.uniform(1, 1.7), 2.8 * 4 ** RANDOM.random()
         axes = turn(RANDOM.uniform(0, np.pi))[:2, :2] * [sigma * stretch, sigma / stretch]
         centre = RANDOM.uniform(99, 100, 2)
         radius = np.linalg.norm((np.indices((200, 200)).T - centre) @ np.linalg.inv(axes).T, axis=2)
-        image = (
-            np.exp(-(radius**2) / 2) if gaussian else (0.5 + (2**0.5 - radius) * sigma).clip(0, 1)
-        )
-        frame = upright_frames(np.column_stack([3 * axes, centre])[None])
-        rows.append(blob_terms(covaria.Scene(image), frame)[0])
-    return np.concatenate(rows) / np.sqrt(len(rows))
+        disc = (0.5 + (2**0.5 - radius) * sigma).clip(0, 1)
+        image = np.exp(-(radius**2) / 2) if gaussian else disc
+        yield covaria.Scene(image), upright_frames(np.column_stack([3 * axes, centre])[None])
 
 
-def robust_fit(terms, targets, tolerance, zeros):
-    """The real w with terms · w ≈ targets under Cauchy's loss, and with zeros · w ≈ 0."""
-    mixture = np.zeros(terms.shape[1])
+def robust_fit(terms, targets, tolerance, exact_terms, exact_targets):
+    """The real w with terms · w ≈ targets under Cauchy's loss, and the exact ones under squares."""
+    mixture, count = np.zeros(terms.shape[1]), len(terms)
+    terms, targets = np.vstack([terms, exact_terms]), np.concatenate([targets, exact_targets])
     for _ in range(8):
-        weighted = terms.conj().T / (1 + abs((targets - terms @ mixture) / tolerance) ** 2)
+        weights = 1 / (1 + abs((targets - terms @ mixture) / tolerance) ** 2)
+        weights[count:] = IDEAL_WEIGHT * count / len(exact_terms)
+        weighted = terms.conj().T * weights
         gram = (weighted @ terms).real
-        gram += 1e-4 * gram.diagonal().mean() * np.eye(len(gram)) + len(terms) * zeros.T @ zeros
+        gram += 1e-4 * gram.diagonal().mean() * np.eye(len(gram))
         mixture = np.linalg.solve(gram, (weighted @ targets).real)
     return mixture.reshape(len(POWERS), RINGS)
 
@@ -139,15 +140,24 @@ def fit_size_and_shape(views):
         frames = [jittered(side) for side in frames]
         size, _, anisotropy, turned = mismatch(*frames, homography)
         (size_a, shape_a), (size_b, shape_b) = map(blob_terms, scenes, frames)
+        shape_a = shape_a * turned[:, None] ** 2
+        rows.append([size_a, size_b - size_a, size, shape_b - shape_a, anisotropy])
+    typical, size_terms, size, shape_terms, shape = map(np.concatenate, zip(*rows, strict=True))
+    rows = []
+    for scene, true in ideal_blobs():
+        tried = jittered(true)
         rows.append(
-            [size_a, size_b - size_a, size, shape_b - shape_a * turned[:, None] ** 2, anisotropy]
+            [
+                *blob_terms(scene, tried),
+                mismatch(true, tried, np.eye(3))[2] * IDEAL_STEP / OVERSHOOT,
+            ]
         )
-    typical, *size, shape_terms, anisotropy = map(np.concatenate, zip(*rows, strict=True))
-    # Ideal blobs keep their size, and so do other regions on average.
-    unchanged = np.vstack([typical.mean(axis=0), ideal_size_terms()])
+    ideal_size, *ideal_shape = map(np.concatenate, zip(*rows, strict=True))
+    # An ideal blob keeps its size, and so do other regions on average.
+    kept = np.vstack([ideal_size, np.tile(typical.mean(axis=0), (len(ideal_size), 1))])
     return {
-        "size": robust_fit(*size, 0.12, unchanged),
-        "shape": OVERSHOOT * robust_fit(shape_terms, anisotropy, 0.16, unchanged[:0]),
+        "size": robust_fit(size_terms, size, 0.12, kept, np.zeros(len(kept))),
+        "shape": OVERSHOOT * robust_fit(shape_terms, shape, 0.16, *ideal_shape),
     }
 
 

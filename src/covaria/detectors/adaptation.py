@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from covaria.compiled.jit import inline, kernel
-from covaria.detectors.shape_measures import SIZE, ShapeMeasure, baumberg
+from covaria.detectors.shape_measures import ShapeMeasure, baumberg
 from covaria.errors import require, require_count
 from covaria.features import Array, Features, upright_frames
 from covaria.imaging.harmonics import sum_gradients
@@ -36,7 +36,7 @@ class ShapeAdaptation:
         max_axis_ratio: Give up on a longer region: it lies on an edge, and grows for ever.
     """
 
-    tolerance: float = 0.2
+    tolerance: float = 0.35
     max_rounds: int = 16
     max_axis_ratio: float = 6.0
 
@@ -56,8 +56,8 @@ class ShapeAdaptation:
         adapted = np.array(frames, np.float64, order="C")
         converged = np.zeros(len(frames), np.bool_)
         limits = float(self.tolerance), int(self.max_rounds), float(self.max_axis_ratio)
-        patch = np.empty((SIZE, SIZE), np.float32)
-        _adapt_all(Sampler.of(space, SIZE), measure, limits, patch, adapted, converged)
+        patch = np.empty((measure.size, measure.size), np.float32)
+        _adapt_all(Sampler.of(space, measure.size), measure, limits, patch, adapted, converged)
         return adapted, converged
 
 
@@ -98,7 +98,9 @@ def _adapt_all(
     for index in range(len(frames)):
         frame = frames[index]
         for _ in range(max_rounds):
-            sample_patch(sampler, scaled_frame(frame, 2 * measure.magnification / SIZE), patch)
+            sample_patch(
+                sampler, scaled_frame(frame, 2 * measure.magnification / measure.size), patch
+            )
             even, odd = sum_gradients(patch, measure.table)
             whole, polarity = even[0], math.copysign(1, odd[0])
             if not whole > 0:

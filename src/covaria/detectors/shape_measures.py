@@ -13,8 +13,8 @@ import numpy as np
 from covaria.features import Array
 from covaria.imaging.harmonics import RINGS, fitted_mixtures, harmonic, single_power, weight_table
 
-SIZE = 16
-BLOB_MAGNIFICATION = 2.4
+BLOB_SIZE = 20
+BLOB_MAGNIFICATION = 2.8
 
 _RADII = np.arange(RINGS) / RINGS
 WINDOW = np.exp(-2 * _RADII**2)
@@ -27,6 +27,7 @@ _OVERSHOOT = 1.5  # M shows only a part of the error in shape, so longer steps a
 class ShapeMeasure(NamedTuple):
     """The patch that one round samples, and how it weighs the gradients there."""
 
+    size: int
     magnification: float
     table: Array
     pull: float  # towards the circle; it steadies shapes that the image barely determines
@@ -36,20 +37,21 @@ class ShapeMeasure(NamedTuple):
 def baumberg() -> ShapeMeasure:
     """Baumberg's measure, with a derivative scale of σ/2. It suits any region."""
     shape = _OVERSHOOT * single_power(2, WINDOW)
-    return ShapeMeasure(16 / 9, _table(np.zeros_like(shape), shape), 0.05)
+    return ShapeMeasure(16, 16 / 9, _table(16, np.zeros_like(shape), shape), 0.05)
 
 
 @cache
 def blob_harmonics() -> ShapeMeasure:
     """The measure of size and shape that best brings two views of a Hessian peak together."""
     mixtures = fitted_mixtures()
-    return ShapeMeasure(BLOB_MAGNIFICATION, _table(mixtures["size"], mixtures["shape"]), 0.25)
+    table = _table(BLOB_SIZE, mixtures["size"], mixtures["shape"])
+    return ShapeMeasure(BLOB_SIZE, BLOB_MAGNIFICATION, table, 0.25)
 
 
-def _table(size: Array, shape: Array) -> Array:
+def _table(size: int, growth: Array, shape: Array) -> Array:
     # The first part's odd terms tell dark from bright, so that the two share their weights.
-    whole = harmonic(SIZE, 0, single_power(0, WINDOW) + single_power(1, CORE))
-    anisotropy = harmonic(SIZE, 2, shape)
+    whole = harmonic(size, 0, single_power(0, WINDOW) + single_power(1, CORE))
+    anisotropy = harmonic(size, 2, shape)
     return weight_table(
-        [whole.real, harmonic(SIZE, 0, size).real, anisotropy.real, anisotropy.imag]
+        [whole.real, harmonic(size, 0, growth).real, anisotropy.real, anisotropy.imag]
     )
