@@ -41,7 +41,8 @@ def test_bands_and_threads_do_not_change_the_features(monkeypatch, detector):
     image = texture(330, 260)
     whole = extract(image, detector)
     monkeypatch.setattr(scale_space, "_plan", scale_space._plan.__wrapped__)
-    monkeypatch.setattr(levels, "_SHARED_PIXELS", 1000)
+    monkeypatch.setattr(levels, "SHARED_PIXELS", 1000)
+    monkeypatch.setattr("covaria.imaging.scene.SHARED_PIXELS", 1000)
     monkeypatch.setattr(scale_space, "_BAND_ROWS", 40)
     monkeypatch.setattr(scale_space, "_BAND_PIXELS", 20_000)
     assert len(Scene(image).scale_space.map_octaves(id)) > 3

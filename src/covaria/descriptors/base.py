@@ -73,17 +73,17 @@ class Descriptor(ABC):
 
 def in_blocks(rows: Array) -> list[Array]:
     """Cut an array into blocks of `REGIONS_AT_ONCE` rows. An empty one gives one empty block."""
-    return np.split(rows, range(REGIONS_AT_ONCE, len(rows), REGIONS_AT_ONCE))
+    return [rows[at : at + REGIONS_AT_ONCE] for at in range(0, len(rows) or 1, REGIONS_AT_ONCE)]
 
 
 def describe_frames(methods: Sequence[Descriptor], space: ScaleSpace, frames: Array) -> list[Array]:
     """For each method, the (n, d) descriptors of oriented frames."""
 
     def describe_some(some: Array) -> list[Array]:
-        block = PatchBlock(partial(sample_patches, space, some))
-        return [method.of_block(block) for method in methods]
+        blocks = (PatchBlock(partial(sample_patches, space, rows)) for rows in in_blocks(some))
+        return describe_blocks(methods, blocks)
 
-    return map_regions(space, describe_some, frames, REGIONS_AT_ONCE)
+    return map_regions(space, describe_some, frames)
 
 
 def describe_blocks(methods: Sequence[Descriptor], blocks: Iterable[PatchBlock]) -> list[Array]:

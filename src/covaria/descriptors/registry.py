@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
+import numpy as np
+
 from covaria import descriptors
 from covaria.descriptors.base import Descriptor, PatchFunction, describe_frames
 from covaria.descriptors.orientation import oriented_frames
@@ -94,7 +96,8 @@ def describe_each(
         frames = oriented_frames(scene.scale_space, frames)
     described = describe_frames(methods, scene.scale_space, frames)
     # Such a patch is mostly streaks of border pixels, which look alike in unrelated images.
-    outside = ((regions.centres < -0.5) | (regions.centres + 0.5 > scene.size)).any(axis=1)
+    (x, y), (width, height) = regions.centres.T, scene.size
+    outside = np.flatnonzero((np.minimum(x, y) < -0.5) | (x > width - 0.5) | (y > height - 0.5))
     for values in described:
         values[outside] = 0
     return [

@@ -4,6 +4,7 @@ Maxima are noted in a table, one a column, and then fitted a vector at a time.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def note_maximum(
     index: int,
     rings: tuple[Array, Array, Array],
     at: tuple[int, int],
-    profile: tuple[float, float, float],
+    profile: tuple[Any, Any, Any],
     place: tuple[float, float, float],
 ) -> None:
     """Note the maximum at (y, x) of the middle ring. `place` is its true row, step and σ."""

@@ -17,8 +17,10 @@ LEVEL = np.dtype(
 )
 """Where a level lies in the flat array; its pixel spacing and blur, both in image pixels."""
 
+SHARED_PIXELS = 2**19
+"""A smaller image is worked through sooner than threads are started."""
+
 _MOST_TAPS = 10
-_SHARED_PIXELS = 2**19  # A smaller level is made sooner than threads are started.
 _GAP = np.arange(1, BLOCK + 1)
 
 
@@ -101,7 +103,7 @@ class Levels:
 
 
 def _is_large(level: Array) -> bool:
-    return level.size >= _SHARED_PIXELS and level.shape[1] >= BLOCK
+    return level.size >= SHARED_PIXELS and level.shape[1] >= BLOCK
 
 
 @kernel

@@ -16,6 +16,7 @@ import numpy as np
 from covaria.compiled.jit import inline, kernel, subroutine
 from covaria.compiled.vector import (
     LANES,
+    Vector,
     floor,
     load,
     load_pairs,
@@ -42,7 +43,8 @@ _MOST_TAPS = 8
 _MOST_STENCIL_VARIANCE = 0.5  # beyond this, three taps no longer smooth
 _BILINEAR_VARIANCE = 1 / 6
 _TILE = 64
-_FEW_REGIONS = 256
+_FEW_REGIONS = 512
+_REGIONS_A_TASK = 2048
 
 
 class Sampler(NamedTuple):
@@ -83,7 +85,7 @@ def sample_patches(space: ScaleSpace, frames: Array, size: int, magnification: f
 
 
 def map_regions(
-    space: ScaleSpace, work: Callable[[Array], Sequence[Array]], frames: Array, at_once: int = 2048
+    space: ScaleSpace, work: Callable[[Array], Sequence[Array]], frames: Array
 ) -> list[Array]:
     """Run `work` on some frames at a time, on the image's threads, and join the arrays it returns.
 
@@ -94,7 +96,9 @@ def map_regions(
     # NumPy sorts 16 bits in linear time. Tiles that wrap around cost only some locality.
     column, row = (frames[:, :, 2].clip(0, 1e9) * (1 / _TILE)).astype(np.uint32).T
     order = np.argsort((row << 8 | column & 255).astype(np.uint16), kind="stable")
-    runs = np.array_split(order, -(-len(order) // at_once))
+    runs = [
+        order[first : first + _REGIONS_A_TASK] for first in range(0, len(order), _REGIONS_A_TASK)
+    ]
     joined: list[Array] = []
     results = map_tasks(lambda rows: work(frames.take(rows, axis=0)), runs, space.workers)
     for rows, parts in zip(runs, results, strict=True):
@@ -198,12 +202,16 @@ def _smooth(
     stride = size + 2
     for block in range(0, size, LANES):
         column = min(block, size - LANES)
+        above, here = _three(samples, column), _three(samples, stride + column)
         for row in range(size):
-            at = (row + 1) * stride + column + 1
-            above, below = at - stride, at + stride
-            value = centre * load(samples, at)
-            value += sideways * (load(samples, at - 1) + load(samples, at + 1))
-            value += upwards * (load(samples, above) + load(samples, below))
-            value += falling * (load(samples, above - 1) + load(samples, below + 1))
-            value += rising * (load(samples, above + 1) + load(samples, below - 1))
+            below = _three(samples, (row + 2) * stride + column)
+            value = centre * here[1] + sideways * (here[0] + here[2])
+            value += upwards * (above[1] + below[1])
+            value += falling * (above[0] + below[2]) + rising * (above[2] + below[0])
             store(patch, row * size + column, value)
+            above, here = here, below
+
+
+@inline
+def _three(samples: Array, at: int) -> tuple[Vector, Vector, Vector]:
+    return load(samples, at), load(samples, at + 1), load(samples, at + 2)

@@ -7,8 +7,10 @@ import numpy as np
 from covaria.compiled.jit import kernel
 from covaria.errors import require, require_count
 from covaria.features import Array, Features
+from covaria.imaging.levels import SHARED_PIXELS
 from covaria.imaging.reading import ImageLike, read_image
 from covaria.imaging.scale_space import ScaleSpace
+from covaria.parallel import map_tasks
 
 # A deviation of a float32 step or two is rounding, not a picture.
 _FLAT_DEVIATION = 2e-7
@@ -52,8 +54,15 @@ class Scene:
 
     def standardised(self, out: Array | None = None) -> Array:
         """The image with mean 0 and deviation 1, on which thresholds follow its own contrast."""
-        out = np.subtract(self.grey, np.float32(self.mean), out=out)
-        out *= np.float32(self.gain)
+        out = np.empty_like(self.grey) if out is None else out
+        parts = self.workers if self.grey.size >= SHARED_PIXELS else 1
+
+        def write(part: int) -> None:
+            rows = slice(len(out) * part // parts, len(out) * (part + 1) // parts)
+            np.subtract(self.grey[rows], np.float32(self.mean), out=out[rows])
+            out[rows] *= np.float32(self.gain)
+
+        list(map_tasks(write, range(parts), parts))
         return out
 
     @property
