@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pictures import blob, rotation, texture, warped
 from scipy.spatial import KDTree
 
-from covaria import Features, adapt_shapes, detect
+from covaria import Features, adapt_shapes, detect, repeatability
 from covaria.detectors import HessianAffine
 from covaria.features import circular_frames
 
@@ -68,3 +68,36 @@ def test_more_peaks_than_the_first_guess_all_come_back():
     y, x = np.indices((120, 120))
     image = np.sin(x * 0.6) * np.sin(y * 0.6)
     assert len(detect(image, "log")) > 400
+
+
+@pytest.mark.parametrize("radius", [6, 10, 20])
+def test_a_disc_gives_its_scale(radius):
+    distance = np.hypot(*np.indices((200, 200)) - 99.7)
+    regions = detect((radius + 0.5 - distance).clip(0, 1))
+    assert_allclose(regions.radii[0], 3 * radius / 2**0.5, rtol=0.06)
+
+
+def test_the_fitted_measure_repeats_more_regions_of_a_tilted_view_and_inflates_none():
+    image = texture(300, 300)
+    view, mapping = warped(image, rotation(0.5) @ np.diag([1.4, 1 / 1.4]))
+    scores, radii = [], []
+    for fitted in (True, False):
+        a, b = (
+            detect(side, HessianAffine(fitted=fitted), max_features=400) for side in (image, view)
+        )
+        scores.append(repeatability(a, b, np.vstack([mapping, [0, 0, 1]])).score)
+        radii.append(np.median(a.radii))
+    assert scores[0] > scores[1] + 0.02
+    assert_allclose(*radii, rtol=0.05)
+
+
+def test_a_peak_that_drifts_with_scale_is_discounted():
+    y, x = np.indices((240, 240)) - 120
+    wedge = blob((240, 240), (120, 120), (14, 14)) * (np.abs(y) < x)
+
+    def kept_share(image):
+        raw, discounted = (detect(image, HessianAffine(discount=on)) for on in (False, True))
+        return discounted.response[0] / raw.response[0]
+
+    assert kept_share(blob((240, 240), (120, 120), (7, 7))) > 0.95
+    assert kept_share(wedge) < 0.8

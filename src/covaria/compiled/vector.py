@@ -244,7 +244,7 @@ def _bits(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 def trailing_zeros(number: int) -> int:
     """The first lane that is set in the result of `bits`, which must not be 0."""
-    return (number & -number).bit_length() - 1
+    return int(number & -number).bit_length() - 1
 
 
 @lowers(trailing_zeros, lambda number: number, types.Integer)

@@ -28,7 +28,7 @@ MAGNIFICATION = 4.5
 
 _BINS = 4 * LANES
 # Order 4 decides only where the fitted ones vanish, as they do on a square.
-_TIE_BREAK = single_power(2, [0.02, 0.02, 0.01, 0, 0])
+_TIE_BREAK = single_power(2, [0, 0.04, 0.02, 0, 0])
 # cos mα and sin mα at each bin, for the orders in the sequence in which they are summed.
 _WAVES = np.array(
     [

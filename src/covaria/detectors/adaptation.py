@@ -2,7 +2,7 @@
 
 A region's shape is right when the gradients in its normalised patch are equally strong in every
 direction. With M their second moment matrix, each round sets A ← A · M^(−1/2), scaled to keep
-the area. M is measured in the patch, so it multiplies on the right.
+the area. M is measured in the patch, so it multiplies on the right. `shape_measures.py` says how.
 """
 
 import math
@@ -95,12 +95,11 @@ def _adapt_all(
     converged: Array,
 ) -> None:
     tolerance, max_rounds, max_axis_ratio = limits
+    spacing = 2 * measure.magnification / measure.size
     for index in range(len(frames)):
         frame = frames[index]
         for _ in range(max_rounds):
-            sample_patch(
-                sampler, scaled_frame(frame, 2 * measure.magnification / measure.size), patch
-            )
+            sample_patch(sampler, scaled_frame(frame, spacing), patch)
             even, odd = sum_gradients(patch, measure.table)
             whole, polarity = even[0], math.copysign(1, odd[0])
             if not whole > 0:

@@ -13,8 +13,8 @@ import numpy as np
 from covaria.features import Array
 from covaria.imaging.harmonics import RINGS, fitted_mixtures, harmonic, single_power, weight_table
 
-BLOB_SIZE = 20
-BLOB_MAGNIFICATION = 2.8
+BLOB_SIZE = 18
+BLOB_MAGNIFICATION = 2.5
 
 _RADII = np.arange(RINGS) / RINGS
 WINDOW = np.exp(-2 * _RADII**2)
@@ -45,7 +45,7 @@ def blob_harmonics() -> ShapeMeasure:
     """The measure of size and shape that best brings two views of a Hessian peak together."""
     mixtures = fitted_mixtures()
     table = _table(BLOB_SIZE, mixtures["size"], mixtures["shape"])
-    return ShapeMeasure(BLOB_SIZE, BLOB_MAGNIFICATION, table, 0.25)
+    return ShapeMeasure(BLOB_SIZE, BLOB_MAGNIFICATION, table, 0.35)
 
 
 def _table(size: int, growth: Array, shape: Array) -> Array:

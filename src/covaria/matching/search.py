@@ -4,14 +4,13 @@ A panel of queries lies across the lanes of two vectors. Five candidates at a ti
 ten sums stay in registers. Distances are kept for one strip of candidates, in the fastest cache.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from covaria.compiled.dot import WIDE, add_dots, filled, load_wide
 from covaria.compiled.jit import inline, subroutine
-from covaria.compiled.vector import Vector, bits, maximum, minimum, select, store
+from covaria.compiled.vector import Vector, aligned_zeros, bits, maximum, minimum, select, store
 from covaria.features import Array
 from covaria.matching.layouts import TILE, Layout
 
@@ -37,22 +36,14 @@ class Queries(NamedTuple):
         count += -count % (2 * lanes)
         shape = count // (2 * lanes), layout.words.shape[1], 2 * lanes
         return cls(
-            _aligned_zeros(shape, layout.query_words.dtype),
-            _aligned_zeros((_STRIP, 2 * lanes), dtype),
+            aligned_zeros(shape, layout.query_words.dtype),
+            aligned_zeros((_STRIP, 2 * lanes), dtype),
             np.zeros(_STRIP, np.intp),
             np.full(lanes, limits(dtype).max, dtype),
             np.zeros(count, f"i{dtype.itemsize}"),
             np.zeros(count, f"i{dtype.itemsize}"),
             np.zeros(count, dtype),
         )
-
-
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    """No vector load from such an array straddles two cache lines."""
-    size = math.prod(shape) * dtype.itemsize
-    padded = np.zeros(size + 64, np.uint8)
-    first = -padded.ctypes.data % 64
-    return padded[first : first + size].view(dtype).reshape(shape)
 
 
 @subroutine

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from covaria.batch.cache import Cache
 from covaria.batch.files import Skipped
@@ -17,6 +16,7 @@ from covaria.batch.keys import content_key, settings_key
 from covaria.batch.progress import Progress, silent
 from covaria.errors import CovariaError
 from covaria.features import Array
+from covaria.matching.serial_blas import serial_blas
 from covaria.parallel import Workers
 from covaria.taxonomy.collection import Collection
 from covaria.taxonomy.copies import first_copies, signature
@@ -52,13 +52,12 @@ def survey(
     """Describe every image. Skip unreadable files and, within a class, further copies."""
     outcomes = signed(collection.paths, read, describe, batch_size, workers, progress, cache)
     descriptions, signatures, reasons = {}, [], {}
-    with threadpool_limits(1, "blas"):  # The workers are the parallelism.
-        for row, outcome in enumerate(outcomes):
-            if isinstance(outcome, Skipped):
-                reasons[row] = outcome.reason
-            else:
-                signatures.append(outcome[0])
-                descriptions[row] = outcome[1]
+    for row, outcome in enumerate(outcomes):
+        if isinstance(outcome, Skipped):
+            reasons[row] = outcome.reason
+        else:
+            signatures.append(outcome[0])
+            descriptions[row] = outcome[1]
     pictures = np.arange(len(collection.paths))
     if signatures and not keep_copies:
         readable = np.array(list(descriptions))
@@ -122,4 +121,6 @@ def usable_part(
 def _sign_and_describe(
     describe: Callable[[list[Array]], Sequence[T]], images: list[Array]
 ) -> list[tuple[Array, T]]:
-    return list(zip(map(signature, images), describe(images), strict=True))
+    # Inside the task, so that it holds on a cluster too: BLAS rounds by its number of threads.
+    with serial_blas():
+        return list(zip(map(signature, images), describe(images), strict=True))
