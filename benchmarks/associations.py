@@ -5,15 +5,13 @@ Each code path that this processor can run gets its own process, with BLAS held 
 
 import timing  # isort: skip
 
-import os
-import platform
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import peak
+from code_paths import on_each_path
 from gemm import gemm_association_counts
 from threadpoolctl import threadpool_info
 
@@ -22,11 +20,6 @@ from covaria.compiled.dot import HAS_SHORT_SUMS, HAS_VNNI, WIDE
 from covaria.matching.matcher import Matcher
 from covaria.matching.packing import pack
 from covaria.matching.ratio_test import not_failing, squared_ratio
-
-AVX2 = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": "+avx2,+fma", "PEER_BLAS": "Haswell"}
-GENERIC = {"NUMBA_CPU_NAME": "generic"}
-GENERIC |= {"PEER_BLAS": "Nehalem"} if platform.machine() in ("x86_64", "AMD64") else {}
-PATHS = {"Host": {}, **({"AVX2": AVX2} if HAS_SHORT_SUMS else {}), "Generic": GENERIC}
 
 
 def share_of_peak(packed, layout):
@@ -38,7 +31,8 @@ def share_of_peak(packed, layout):
         lambda: not_failing(packed, layout, squared_ratio(0.7), rows, jobs)
     )
     words = sizes[sets] @ sizes[others] * layout.words.shape[1]
-    return f"{words / seconds / peak.words_a_second(layout):.0%}"
+    rate = peak.words_a_second(layout.terms, layout.query_words, layout.words[0, 0])
+    return f"{words / seconds / rate:.0%}"
 
 
 def row(arrays):
@@ -66,10 +60,7 @@ def rows():
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder, "descriptors.npz")
         np.savez(saved, *(features.descriptors for features in found))
-        for name, variables in PATHS.items():
-            command, environment = [sys.executable, __file__, saved], os.environ | variables
-            output = subprocess.check_output(command, env=environment, encoding="utf-8")
-            yield name, output.strip()
+        yield from on_each_path(__file__, saved)
 
 
 if __name__ == "__main__":

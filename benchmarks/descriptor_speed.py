@@ -6,7 +6,7 @@ from timing import best_times, data_folder, print_machine, print_table
 
 # isort: split
 import numpy as np
-import pycolmap
+from extractor_peers import pycolmap_extractor, pycolmap_frames
 from gemm import gemm_association_counts
 
 import covaria
@@ -38,17 +38,12 @@ def against_sift(scenes, regions):
 def against_pycolmap(scene):
     """pycolmap cannot describe given regions. What its nine further sizes add is a lower bound."""
 
-    def extractor(pooled):
-        options = pycolmap.FeatureExtractionOptions(use_gpu=False, num_threads=1)
-        options.sift.estimate_affine_shape, options.sift.domain_size_pooling = True, pooled
-        options.sift.first_octave, options.sift.max_num_orientations = 0, 1
-        made = pycolmap.FeatureExtractor.create(options, pycolmap.Device.cpu)
-        return partial(made.extract_from_uint8_array, (scene.grey * 255).round().astype(np.uint8))
-
-    pooled, plain = extractor(True), extractor(False)
-    points = pooled()[0]
-    shapes = np.array([[[p.a11, p.a12, p.x - 0.5], [p.a21, p.a22, p.y - 0.5]] for p in points])
-    regions = covaria.Features(shapes * [3, 3, 1], np.zeros(len(shapes)), scene.size)
+    image = (scene.grey * 255).round().astype(np.uint8)
+    pooled, plain = (
+        partial(pycolmap_extractor(domain_size_pooling=on), image) for on in (True, False)
+    )
+    frames = pycolmap_frames(pooled()[0])
+    regions = covaria.Features(frames, np.zeros(len(frames)), scene.size)
     ours = partial(covaria.describe, scene, regions, "dsp-sift")
     own, whole, rest = np.array(best_times(ours, pooled, plain, rounds=3)) / len(regions) * 1e6
     yield len(regions), f"{own:.1f}", f"{whole - rest:.0f}", f"{(whole - rest) / own:.1f}", "≥ 5"

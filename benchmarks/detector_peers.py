@@ -16,7 +16,7 @@ from covaria import Features
 from covaria.detectors.moments import equal_moment_frames
 from covaria.features import RADIUS_PER_SIGMA, circular_frames
 
-HESSIAN_LAPLACE, HARRIS_LAPLACE = 3, 4  # of VlCovDetMethod
+HESSIAN, HESSIAN_LAPLACE, HARRIS_LAPLACE = 2, 3, 4  # of VlCovDetMethod
 
 
 class MissingPeerError(Exception):
@@ -54,6 +54,14 @@ def vlfeat_affine(image, method, threshold=None):
     return Features(frames, np.abs(rows[:, 6]), size)
 
 
+def sift_keypoints(image, most=0):
+    return cv2.SIFT.create(most).detectAndCompute(image, None)[0]
+
+
+def mser_pixels(image):
+    return cv2.MSER.create().detectRegions(image)[0]
+
+
 def harris_laplace_keypoints(image):
     if not hasattr(cv2, "xfeatures2d"):
         raise MissingPeerError("needs OpenCV contrib")
@@ -77,7 +85,7 @@ def _circles(image, keypoints, radius_per_size):
 
 def opencv_mser(image):
     """Equal-moment ellipses. OpenCV gives no stability, so a budget takes a seeded sample."""
-    regions, _ = cv2.MSER.create().detectRegions(image)
+    regions = mser_pixels(image)
     spreads = [np.cov(pixels.T, bias=True) + np.eye(2) / 12 for pixels in regions]
     centres = [pixels.mean(axis=0) for pixels in regions]
     moments = np.hstack([centres, np.reshape(spreads, (-1, 4))[:, [0, 1, 3]]])

@@ -1,6 +1,6 @@
-"""Each detector against its peer, on one core. A ratio is the peer's time over ours.
+"""The detectors that extraction.py leaves out, on one core. A ratio is the peer's time over ours.
 
-With a peer of its own kind, a detector gets the peer's count as its budget, and no threshold.
+Harris gets its peer's count as its budget.
 `--large` prints instead how time and memory grow, up to 7110 × 5427 pixels.
 """
 
@@ -12,27 +12,17 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-import cv2
 import detector_peers as peers
 import numpy as np
 
 import covaria
-from covaria import detectors
 from covaria.detectors.registry import DETECTORS
 
 LARGE_SIZES = [(800, 600), (4000, 3000), (7110, 5427)]
 
 
-def opencv_sift(image):
-    return cv2.SIFT.create().detectAndCompute(image, None)[0]
-
-
-def opencv_mser(image):
-    return cv2.MSER.create().detectRegions(image)[0]
-
-
-def budgeted(detector, call=covaria.detect):
-    return lambda image, budget: call(image, detector, max_features=budget)
+def budgeted(name):
+    return lambda image, budget: covaria.detect(image, name, max_features=budget)
 
 
 def unlimited(name):
@@ -42,15 +32,8 @@ def unlimited(name):
 # A peer, then each detector that it times, with the ratio to reach.
 CONTESTS = {
     "OpenCV SIFT": (
-        opencv_sift,
+        peers.sift_keypoints,
         {
-            "dog + sift": (
-                budgeted(
-                    detectors.DifferenceOfGaussians(threshold=0),
-                    partial(covaria.extract, descriptor="sift"),
-                ),
-                2,
-            ),
             **{
                 name: (unlimited(name), 0.5)
                 for name in ["improved-harris", "foerstner", "cottier", "heitger", "horaud", "ibr"]
@@ -59,30 +42,15 @@ CONTESTS = {
             "salient": (unlimited("salient"), 0.05),
         },
     ),
-    "OpenCV contrib": (
-        peers.harris_laplace_keypoints,
-        {"harris-laplace": (budgeted(detectors.HarrisLaplace(threshold=0)), 2)},
-    ),
-    "VLFeat": (
-        partial(peers.vlfeat_affine, method=peers.HARRIS_LAPLACE),
-        {"harris-affine": (budgeted(detectors.HarrisAffine(threshold=0)), 8)},
-    ),
-    "detectRegions": (opencv_mser, {"mser": (unlimited("mser"), 2)}),
     "cornerHarris + peaks": (peers.harris_peaks, {"harris": (budgeted("harris"), 1)}),
 }
-
-
-def read(pattern):
-    paths = sorted(timing.data_folder().glob(pattern))
-    return [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in paths]
 
 
 def contest(images, peer, ours):
     """A cell for each of our detectors: milliseconds an image, and the ratio."""
     budgets = [len(peer(image)) for image in images]
     jobs = [lambda run=run: list(map(run, images, budgets)) for run, _ in ours.values()]
-    (first,) = timing.best_times(lambda: peer(images[0]), rounds=1)
-    rounds = 2 if len(ours) > 1 or first > 0.2 else 9
+    rounds = 2 if len(ours) > 1 else 15
     theirs, *times = timing.best_times(lambda: list(map(peer, images)), *jobs, rounds=rounds)
     scale = 1e3 / len(images)
     return [f"{t * scale:.1f} / {theirs * scale:.1f} ms, {theirs / t:.2f}×" for t in times]
@@ -90,17 +58,14 @@ def contest(images, peer, ours):
 
 def contest_rows(image_sets):
     for title, (peer, ours) in CONTESTS.items():
-        try:
-            columns = [contest(images, peer, ours) for images in image_sets.values()]
-        except peers.MissingPeerError as missing:
-            columns = [[missing] * len(ours)] * len(image_sets)
+        columns = [contest(images, peer, ours) for images in image_sets.values()]
         for (name, (_, target)), *cells in zip(ours.items(), *columns, strict=True):
             yield name, title, *cells, f"{target}×"
 
 
 def cost_a_pixel(name, size):
     """Nanoseconds and resident bytes a pixel, on copies of one photograph. Needs a new process."""
-    (tile,) = read("oxford/ubc/img1.png")
+    (tile,) = timing.grey_images("oxford/ubc/img1.png")
     image = np.tile(tile, (9, 9))[: size[1], : size[0]].copy()
     covaria.detect(tile[:200, :200], name)
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -128,8 +93,9 @@ if __name__ == "__main__":
         timing.print_table(["Detector", *header, "Bytes a pixel"], growth_rows())
     else:
         image_sets = {
-            "graf": read("oxford/graf/img1.png"),
-            "wall, bark, trees, ubc": read("oxford/[wtu]*/img1.png") + read("oxford/bark/img1.png"),
-            "12 of Caltech-101": read("caltech101/*/*0007.jpg")[:12],
+            "graf": timing.grey_images("oxford/graf/img1.png"),
+            "wall, bark, trees, ubc": timing.grey_images("oxford/[wtu]*/img1.png")
+            + timing.grey_images("oxford/bark/img1.png"),
+            "12 of Caltech-101": timing.grey_images("caltech101/*/*0007.jpg")[:12],
         }
         timing.print_table(["Detector", "Peer", *image_sets, "Target"], contest_rows(image_sets))

@@ -1,78 +1,116 @@
-"""Hessian-Affine with oriented SIFT against its peers: one core, the peer's feature count."""
+"""The main detectors against their peers: one core, the peer's feature count, three image sizes."""
 
 import timing  # isort: skip
 
+import sys
 import time
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
-import cv2
+import detector_peers as peers
 import numpy as np
 import pyhesaff
+from code_paths import on_each_path
 
 import covaria
+from covaria import detectors
 
 
-def image_sets(data):
-    """Byte images of about 0.06, 0.5 and 12 megapixels, and how often to time each set."""
-
-    def grey(paths):
-        return [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted(paths)]
-
-    yield "Caltech-101, 50 images", grey(data.glob("caltech101/*/*0007.jpg")), 3
-    yield "Oxford, 8 first images", grey(data.glob("oxford/*/img1.png")), 3
-    views = [image[:500, :750] for image in grey(data.glob("oxford/*/img[1246].png"))]
-    mosaic = np.block([views[start::8] for start in range(8)])
-    yield "Mosaic, 12 megapixels", [mosaic], 2
+class Contest(NamedTuple):
+    work: str
+    ours: Callable  # of an image and max_features
+    peer_name: str
+    peer: Callable  # of an image; it gives one row for each feature
+    target: int
 
 
-def pyhesaff_count(image):
+def pyhesaff_features(image):
     # Upright: its rotation mode is slower still.
-    return len(pyhesaff.detect_feats_in_image(image)[0])
+    return pyhesaff.detect_feats_in_image(image)[0]
 
 
-def opencv_count(image, most=0):
-    return len(cv2.SIFT_create(most).detectAndCompute(image, None)[0])
+def with_sift(detector):
+    return partial(covaria.extract, detector=detector, descriptor="sift")
 
 
-def compared(images, peer, rounds):
-    """Our and the peer's features and milliseconds an image."""
-    # With no threshold, the budget alone decides.
-    detector = covaria.detectors.HessianAffine(threshold=0)
-    budgets = [peer(image) for image in images]
+def alone(detector):
+    return partial(covaria.detect, detector=detector)
+
+
+# With no threshold, the budget alone decides.
+HESSIAN = "Hessian-Affine + SIFT", with_sift(detectors.HessianAffine(threshold=0))
+DOG = "DoG + SIFT", with_sift(detectors.DifferenceOfGaussians(threshold=0))
+HARRIS_LAPLACE = "Harris-Laplace", alone(detectors.HarrisLaplace(threshold=0))
+HARRIS_AFFINE = "Harris-Affine", alone(detectors.HarrisAffine(threshold=0))
+CONTESTS = [
+    Contest(*HESSIAN, "pyhesaff", pyhesaff_features, 10),
+    Contest(*HESSIAN, "OpenCV SIFT", peers.sift_keypoints, 4),
+    Contest(*DOG, "OpenCV SIFT", peers.sift_keypoints, 3),
+    Contest(*HARRIS_LAPLACE, "OpenCV contrib", peers.harris_laplace_keypoints, 3),
+    Contest(
+        *HARRIS_AFFINE, "VLFeat", partial(peers.vlfeat_affine, method=peers.HARRIS_LAPLACE), 12
+    ),
+    Contest("MSER with ellipses", alone("mser"), "OpenCV detectRegions", peers.mser_pixels, 2),
+]
+
+
+def image_sets():
+    """Byte images of about 0.06, 0.5 and 12 megapixels, and how often to time each set."""
+    views = [image[:500, :750] for image in timing.grey_images("oxford/*/img[1246].png")]
+    return {
+        "0.06": (timing.grey_images("caltech101/*/*0007.jpg"), 5),
+        "0.5": (timing.grey_images("oxford/*/img1.png"), 3),
+        "12": ([np.block([views[start::8] for start in range(8)])], 2),
+    }
+
+
+def compared(contest, images, rounds):
+    """Our and the peer's features and milliseconds an image, and the ratio."""
+    budgets = [len(contest.peer(image)) for image in images]
 
     def ours():
         return [
-            len(covaria.extract(image, detector, "sift", max_features=budget))
+            len(contest.ours(image, max_features=budget))
             for image, budget in zip(images, budgets, strict=True)
         ]
 
-    counts = ours()
-    # OpenCV doubles the image, so it finds more in some. It then gets our count as its limit.
-    limits = [(count,) if peer is opencv_count else () for count in counts]
+    counts, limits = ours(), [()] * len(images)
+    if contest.peer is peers.sift_keypoints:
+        # OpenCV doubles the image, so it finds more in some. It then gets our count as its limit.
+        limits = [(count,) for count in counts]
 
     def theirs():
-        return [peer(image, *limit) for image, limit in zip(images, limits, strict=True)]
+        pairs = zip(images, limits, strict=True)
+        budgets_met[:] = [len(contest.peer(image, *limit)) for image, limit in pairs]
 
-    seconds = np.array(timing.best_times(ours, theirs, rounds=rounds))
-    return np.mean(counts), np.mean(theirs()), *(seconds * 1e3 / len(images))
-
-
-def rows():
-    for name, images, rounds in image_sets(timing.data_folder()):
-        for title, peer in [("pyhesaff", pyhesaff_count), ("OpenCV SIFT", opencv_count)]:
-            count, peer_count, ours, theirs = compared(images, peer, rounds)
-            counts = f"{count:,.0f} / {peer_count:,.0f}"
-            yield name, title, counts, f"{ours:,.1f}", f"{theirs:,.0f}", f"{theirs / ours:.1f}×"
+    budgets_met = []
+    own, other = np.array(timing.best_times(ours, theirs, rounds=rounds)) * 1e3 / len(images)
+    features = f"{np.mean(counts):,.0f} / {np.mean(budgets_met):,.0f}"
+    return features, f"{own:,.1f}", f"{other:,.1f}", f"{other / own:.1f}×"
 
 
-def two_core_row():
-    *_, (name, (image,), _) = image_sets(timing.data_folder())
-    jobs = [lambda workers=workers: covaria.extract(image, workers=workers) for workers in (1, 2)]
-    one, two = timing.best_times(*jobs, rounds=4, clock=time.perf_counter)
-    return name, f"{one * 1e3:,.0f}", f"{two * 1e3:,.0f}", f"{one / two:.2f}×"
+def contest_rows(sets):
+    for contest in CONTESTS:
+        for megapixels, (images, rounds) in sets.items():
+            cells = compared(contest, images, rounds)
+            yield contest.work, contest.peer_name, megapixels, *cells, f"{contest.target}×"
+
+
+def two_core_row(image):
+    jobs = [partial(covaria.extract, image, workers=workers) for workers in (1, 2)]
+    one, two = timing.best_times(*jobs, rounds=6, clock=time.perf_counter)
+    return f"{one * 1e3:,.0f}", f"{two * 1e3:,.0f}", f"{one / two:.2f}×", "1.7×"
 
 
 if __name__ == "__main__":
-    timing.print_machine()
-    header = ["Images", "Peer", "Features, ours / peer's", "Ours, ms", "Peer, ms", "Ratio"]
-    timing.print_table(header, rows())
-    timing.print_table(["Image", "One core, ms", "Two cores, ms", "Ratio"], [two_core_row()])
+    sets, measures = image_sets(), ["Features, ours / peer's", "Ours, ms", "Peer, ms", "Ratio"]
+    if "--path" in sys.argv:
+        print(*compared(CONTESTS[0], sets["0.5"][0], rounds=1), sep=" | ")
+    else:
+        timing.print_machine()
+        timing.print_table(["Work", "Peer", "Megapixels", *measures, "Target"], contest_rows(sets))
+        header = ["12 megapixels on one core, ms", "On two", "Ratio", "Target"]
+        timing.print_table(header, [two_core_row(*sets["12"][0])])
+        header = ["Path: Hessian-Affine + SIFT against pyhesaff, 0.5 megapixels", *measures]
+        timing.print_table(header, on_each_path(__file__, "--path"))

@@ -1,4 +1,4 @@
-"""The peak rate of the matcher's multiplication, from a loop that stays in registers."""
+"""The peak rate of vector multiply-adds, from a loop that stays in registers."""
 
 import timing  # isort: skip
 
@@ -48,10 +48,9 @@ def _multiply(sums, words, word):
         store(sums, chain * lanes, vector)
 
 
-def words_a_second(layout):
-    """How many of a layout's words the processor can multiply and add in a second."""
-    lanes = len(load_wide(layout.terms, 0))
-    sums = np.zeros((CHAINS, lanes), layout.terms.dtype)
-    arguments = sums, layout.query_words, layout.words[0, 0]
+def words_a_second(terms, words, word):
+    """How many such words the processor can multiply in a second, and add to such terms."""
+    sums = np.zeros((CHAINS, len(load_wide(terms, 0))), terms.dtype)
+    arguments = sums, words, word
     (seconds,) = timing.best_times(lambda: _multiply(*arguments), rounds=10)
     return STEPS * sums.size / seconds

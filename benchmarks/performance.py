@@ -11,8 +11,9 @@ from pages import NAMED, publish
 
 SCRIPTS = [
     "extraction",
-    "quality",
     "associations",
+    "kernels",
+    "quality",
     "taxonomy_command",
     "pooled",
     "scoring",
@@ -22,6 +23,7 @@ SCRIPTS = [
     "study_speed",
     "repeatability",
     "tools",
+    "survey",
 ]
 
 if __name__ == "__main__":

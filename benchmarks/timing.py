@@ -29,6 +29,15 @@ def data_folder():
     return Path(os.environ["COVARIA_DATA"])
 
 
+def grey_images(pattern):
+    """The data folder's images that fit a pattern, as bytes."""
+    import cv2
+
+    return [
+        cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted(data_folder().glob(pattern))
+    ]
+
+
 def best_times(*jobs, rounds=5, clock=time.process_time):
     """The least seconds of each job. They take turns, so that noise meets them all alike."""
     best = [float("inf")] * len(jobs)
