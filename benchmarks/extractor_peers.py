@@ -12,7 +12,6 @@ from covaria.features import RADIUS_PER_SIGMA
 from covaria.formats.kornia import from_lafs
 from covaria.formats.opencv import from_keypoints
 
-
 pycolmap.logging.minloglevel = pycolmap.logging.WARNING
 
 

@@ -42,13 +42,13 @@ def component_tree(levels: Array, min_area: int = 1, min_depth: int = 1) -> Comp
     Those of a lake that spans fewer than `min_depth` thresholds may be left out.
     """
     depth = _depth_bound(levels).ravel()
-    seeds = np.flatnonzero(depth >= min_depth)
     nodes = np.empty((levels.size, 4), np.int32)
     order = np.empty(levels.size, np.uint32)
     shore = np.empty((2 * levels.size + 2, 2), np.uint32)
     ground, lists = levels.astype(np.uint16).ravel(), np.zeros((2, 2 * LEVELS), np.uint32)
     lists[1] = _NOT_STARTED
-    count = _flood(ground, depth, levels.shape[1], seeds, min_area, shore, lists, order, nodes)
+    least = max(min_depth, 1), min_area
+    count = _flood(ground, depth, levels.shape[1], least, shore, lists, order, nodes)
     return ComponentTree(nodes[:count], order)
 
 
@@ -81,8 +81,7 @@ def _flood(
     ground: Array,
     depth: Array,
     width: int,
-    seeds: Array,
-    min_area: int,
+    least: tuple[int, int],
     shore: Array,
     lists: Array,
     order: Array,
@@ -90,9 +89,10 @@ def _flood(
 ) -> int:
     # Each level's shore pixels are a linked list of (pixel, next row) in `shore`; row 0 ends it.
     heads, started = lists[0], lists[1]
+    min_depth, min_area = least
     filled = count = 0
-    for seed in seeds:
-        if depth[np.uintp(seed)] == 0:
+    for seed in range(len(depth)):
+        if depth[seed] < min_depth:
             continue
         pixel, level, start, used = seed, int(np.int64(ground[seed])), filled, 1
         ground[pixel] |= _REACHED
