@@ -32,9 +32,11 @@ RING = 4
 # values that choose the scale; its place; and the results.
 _FINER, _OWN, _COARSER, _PROFILE = 0, 9, 18, 27
 _X, _Y, _STEP, _SIGMA, _DX, _DY, _HEIGHT, _DRIFT = range(30, 38)
+_CHANGE = _COARSER  # Once the levels are blended, these rows hold the change from level to level.
 
 _LOG_STEP = math.log(SCALE_STEP)
 _LARGEST_DRIFT = 0.6
+_FLATTEST = 1e-6
 
 
 def maxima_table(count: int) -> Array:
@@ -92,54 +94,63 @@ def _fit(table: Array, first: int, reach: float, least_roundness: float) -> Vect
     curvature = 2.0 * load(table[_PROFILE + 1], first) - before - after
     rise = select(curvature > 0.0, (after - before) / maximum(2.0 * curvature, 1e-37), np.inf)
     within, rise = absolute(rise) <= reach, minimum(maximum(rise, -reach), reach)
-    # A maximum drifts with scale, so it is fitted at the scale between the levels.
+    _blend_levels(table, first, rise)
+    inverse, roundness = _inverse_curvature(table[_OWN:], first)
+
+    dx, dy, gain = _newton_step(inverse, table[_OWN:], first)
+    # Along a ridge the vertex is barely determined, and may lie far outside the fit.
+    damping = 1.0 / maximum(maximum(absolute(dx), absolute(dy)), 1.0)
+    store(table[_DX], first, dx * damping)
+    store(table[_DY], first, dy * damping)
+    store(table[_HEIGHT], first, load(table[_OWN + 4], first) + gain * damping)
+    sigma = load(table[_SIGMA], first) * _exp(rise * _LOG_STEP)
+    store(table[_SIGMA], first, sigma)
+
+    dx, dy, _ = _newton_step(inverse, table[_CHANGE:], first)
+    drift = square_root(dx * dx + dy * dy) * load(table[_STEP], first) / sigma
+    store(table[_DRIFT], first, minimum(select(roundness > 0.0, drift, np.inf), _LARGEST_DRIFT))
+    return within & (roundness >= least_roundness)
+
+
+@inline
+def _blend_levels(table: Array, first: int, rise: Vector) -> None:
+    """Move the own responses `rise` levels up their parabolas, as a maximum drifts with scale."""
     for at in range(9):
         finer, coarser = load(table[_FINER + at], first), load(table[_COARSER + at], first)
-        own, change = load(table[_OWN + at], first), 0.5 * (coarser - finer)
-        store(
-            table[_OWN + at], first, own + rise * (change + rise * (0.5 * (coarser + finer) - own))
-        )
-        store(table[_COARSER + at], first, change)
-    around, centre = table[_OWN:], load(table[_OWN + 4], first)
+        own = load(table[_OWN + at], first)
+        change, bend = 0.5 * (coarser - finer), 0.5 * (coarser + finer) - own
+        store(table[_OWN + at], first, own + rise * (change + rise * bend))
+        store(table[_CHANGE + at], first, change)
+
+
+@inline
+def _inverse_curvature(around: Array, first: int) -> tuple[Vector, Vector]:
+    """H⁻¹ of 3 × 3 values as xx, xy, yy, and the roundness 4 det / tr². Zeros if H is no cap."""
+    centre = load(around[4], first)
     xx = (load(around[3], first) - centre) + (load(around[5], first) - centre)
     yy = (load(around[1], first) - centre) + (load(around[7], first) - centre)
     xy = load(around[0], first) - load(around[2], first)
     xy = 0.25 * (xy - (load(around[6], first) - load(around[8], first)))
     # In units of the trace, so that no product of tiny responses underflows.
-    unit = 1.0 / minimum(xx + yy, -1e-30)
-    is_cap = (xx < 0.0) & (yy < 0.0)
-    xx, xy, yy = (
-        select(is_cap, xx, 0.0) * unit,
-        select(is_cap, xy, 0.0) * unit,
-        select(is_cap, yy, 0.0) * unit,
-    )
+    unit = select((xx < 0.0) & (yy < 0.0), 1.0 / minimum(xx + yy, -1e-30), 0.0)
+    xx, xy, yy = xx * unit, xy * unit, yy * unit
     determinant = xx * yy - xy * xy
-    inverse = select(determinant > 1e-6, unit / maximum(determinant, 1e-6), 0.0)
-
-    slope_x, slope_y = _slopes(around, first)
-    dx, dy = (xy * slope_y - yy * slope_x) * inverse, (xy * slope_x - xx * slope_y) * inverse
-    # Along a ridge the vertex is barely determined, and may lie far outside the fit.
-    damping = 1.0 / maximum(maximum(absolute(dx), absolute(dy)), 1.0)
-    store(table[_DX], first, dx * damping)
-    store(table[_DY], first, dy * damping)
-    store(table[_HEIGHT], first, centre + 0.5 * damping * (slope_x * dx + slope_y * dy))
-
-    growth = rise * _LOG_STEP  # e to this power follows, to five digits
-    growth = 1.0 + growth * (
-        1.0 + growth * (1 / 2 + growth * (1 / 6 + growth * (1 / 24 + growth / 120.0)))
-    )
-    sigma = load(table[_SIGMA], first) * growth
-    store(table[_SIGMA], first, sigma)
-
-    # The same Newton step, for the change of the slopes from one level to the next.
-    slope_x, slope_y = _slopes(table[_COARSER:], first)
-    dx, dy = (xy * slope_y - yy * slope_x) * inverse, (xy * slope_x - xx * slope_y) * inverse
-    drift = square_root(dx * dx + dy * dy) * load(table[_STEP], first) / sigma
-    store(table[_DRIFT], first, minimum(select(determinant > 1e-6, drift, np.inf), _LARGEST_DRIFT))
-    return within & (4.0 * determinant >= least_roundness)
+    is_cap = determinant > _FLATTEST
+    scale = select(is_cap, unit / maximum(determinant, _FLATTEST), 0.0)
+    return (yy * scale, -1.0 * xy * scale, xx * scale), select(is_cap, 4.0 * determinant, 0.0)
 
 
 @inline
-def _slopes(around: Array, first: int) -> tuple[Vector, Vector]:
-    along = load(around[5], first) - load(around[3], first)
-    return 0.5 * along, 0.5 * (load(around[7], first) - load(around[1], first))
+def _newton_step(inverse: Vector, around: Array, first: int) -> tuple[Vector, Vector, Vector]:
+    """−H⁻¹ times the slope of 3 × 3 values, and the height that this step gains."""
+    slope_x = 0.5 * (load(around[5], first) - load(around[3], first))
+    slope_y = 0.5 * (load(around[7], first) - load(around[1], first))
+    xx, xy, yy = inverse
+    dx, dy = -1.0 * (xx * slope_x + xy * slope_y), -1.0 * (xy * slope_x + yy * slope_y)
+    return dx, dy, 0.5 * (slope_x * dx + slope_y * dy)
+
+
+@inline
+def _exp(x: Vector) -> Vector:
+    """eˣ to five digits, for |x| up to 0.5."""
+    return 1.0 + x * (1.0 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x / 120.0))))
