@@ -124,7 +124,7 @@ def _flood(
                 start = min(start, started[np.uintp(level)])
                 started[np.uintp(level)] = _NOT_STARTED
             row = heads[np.uintp(level)]
-            pixel, heads[np.uintp(level)] = np.int64(shore[row, 0]), shore[row, 1]
+            pixel, heads[np.uintp(level)] = int(np.int64(shore[row, 0])), shore[row, 1]
         # The lake has spilled, so its whole shore drains too, and ends any flood that meets it.
         shore[0, 0] = pixel
         for row in range(used):
