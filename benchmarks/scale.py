@@ -37,7 +37,9 @@ def peak_bytes():
 def warm(folder, measure, workers=1):
     """Load the kernels, which would otherwise flatter the ratios to the smallest collection."""
     collection = covaria.taxonomy.read_collection(folder)
-    covaria.class_similarity(collection.subset(collection.classes[:4], 8), measure, workers=workers)
+    few = collection.subset(collection.classes[:4], 8)
+    with tempfile.TemporaryDirectory() as out:
+        covaria.write_results(covaria.class_similarity(few, measure, workers=workers), out)
 
 
 def one_run(folder, measure, cache):
