@@ -30,10 +30,10 @@ class Queries(NamedTuple):
 
     @classmethod
     def room(cls, layout: Layout, count: int) -> "Queries":
-        """Room for up to `count` queries."""
+        """Room for up to `count` queries, in one panel at least."""
         dtype = layout.terms.dtype
         lanes, limits = WIDE * 4 // dtype.itemsize, np.finfo if dtype.kind == "f" else np.iinfo
-        count += -count % (2 * lanes)
+        count = max(count + -count % (2 * lanes), 2 * lanes)
         shape = count // (2 * lanes), layout.words.shape[1], 2 * lanes
         return cls(
             aligned_zeros(shape, layout.query_words.dtype),

@@ -5,26 +5,38 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from covaria.batch.cache import Cache
 from covaria.batch.files import Skipped
 from covaria.features import Array
-from covaria.matching.associations import association_counts
+from covaria.matching.associations import UNKNOWN, count_block
+from covaria.matching.packing import comparable_arrays
+from covaria.matching.ratio_test import squared_ratio
 from covaria.parallel import Workers, thread_count
 from covaria.taxonomy.survey import signed
 
 _FEWEST_IMAGES = 500  # Fewer are done in seconds, or else show their pace at once.
 _SAMPLED_IMAGES = 32
 _TIMED_REGIONS = 6000  # enough to hide the cost of a call
+_WITH_PREPARING = 8 / 7  # of a full block
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
 
 
 def seconds_a_pair(arrays: list[Array], ratio: float) -> float:
     """Timed on evenly spread images, on one thread."""
-    sample = arrays[:: max(sum(map(len, arrays)) // _TIMED_REGIONS, 1)]
-    association_counts([sample[0][:2]] * 2, ratio)  # loads the kernel
-    start = time.thread_time()
-    association_counts(sample, ratio)
-    return (time.thread_time() - start) / (len(sample) * (len(sample) + 1) / 2)
+    sample = comparable_arrays(arrays[:: max(sum(map(len, arrays)) // _TIMED_REGIONS, 1)])
+
+    def seconds(known: Array) -> float:
+        start = time.thread_time()
+        count_block(squared_ratio(ratio), (sample, [], known))
+        return time.thread_time() - start
+
+    # Preparing the block and an image's match with itself cost much here, and little in a real run.
+    others = np.where(np.eye(len(sample)), 0, UNKNOWN)
+    whole, preparing = (min(seconds(known) for _ in range(3)) for known in (others, 0 * others))
+    # Among tiny images the difference is all noise, and may be negative.
+    return max(whole - preparing, whole / 10) / max(len(sample) * (len(sample) - 1) / 2, 1)
 
 
 def announce_time(
@@ -44,6 +56,7 @@ def announce_time(
     sample = zip(*(one if isinstance(one, list) else [one] for one in found), strict=True)
     pairs, threads = len(paths) * (len(paths) + 1) // 2, thread_count(workers) or 1
     seconds = pairs * sum(seconds_a_pair(list(arrays), ratio) for arrays in sample) / threads
+    seconds *= _WITH_PREPARING
     if seconds:
         unit, length = next((unit for unit in _UNITS if seconds >= 2 * unit[1]), ("seconds", 1))
         logging.getLogger("covaria").warning(
