@@ -19,7 +19,6 @@ from covaria.taxonomy.survey import signed
 _FEWEST_IMAGES = 500  # Fewer are done in seconds, or else show their pace at once.
 _SAMPLED_IMAGES = 32
 _TIMED_REGIONS = 6000  # enough to hide the cost of a call
-_WITH_PREPARING = 8 / 7  # of a full block
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
 
 
@@ -56,7 +55,6 @@ def announce_time(
     sample = zip(*(one if isinstance(one, list) else [one] for one in found), strict=True)
     pairs, threads = len(paths) * (len(paths) + 1) // 2, thread_count(workers) or 1
     seconds = pairs * sum(seconds_a_pair(list(arrays), ratio) for arrays in sample) / threads
-    seconds *= _WITH_PREPARING
     if seconds:
         unit, length = next((unit for unit in _UNITS if seconds >= 2 * unit[1]), ("seconds", 1))
         logging.getLogger("covaria").warning(
