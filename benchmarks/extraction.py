@@ -43,6 +43,7 @@ HESSIAN = "Hessian-Affine + SIFT", with_sift(detectors.HessianAffine(threshold=0
 DOG = "DoG + SIFT", with_sift(detectors.DifferenceOfGaussians(threshold=0))
 HARRIS_LAPLACE = "Harris-Laplace", alone(detectors.HarrisLaplace(threshold=0))
 HARRIS_AFFINE = "Harris-Affine", alone(detectors.HarrisAffine(threshold=0))
+LOOSE_MSER = detectors.Mser(max_variation=10, min_growth=1, min_area=20)
 CONTESTS = [
     Contest(*HESSIAN, "pyhesaff", pyhesaff_features, 10),
     Contest(*HESSIAN, "OpenCV SIFT", peers.sift_keypoints, 4),
@@ -52,6 +53,9 @@ CONTESTS = [
         *HARRIS_AFFINE, "VLFeat", partial(peers.vlfeat_affine, method=peers.HARRIS_LAPLACE), 12
     ),
     Contest("MSER with ellipses", alone("mser"), "OpenCV detectRegions", peers.mser_pixels, 2),
+    Contest(
+        "MSER, limits loosened", alone(LOOSE_MSER), "OpenCV detectRegions", peers.mser_pixels, 2
+    ),
 ]
 
 

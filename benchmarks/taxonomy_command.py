@@ -6,7 +6,9 @@ Takes about five minutes. The peer only sums the counts: it writes no statistics
 import timing  # isort: skip
 
 import sys
+import tempfile
 import time
+from functools import partial
 
 import commands
 import numpy as np
@@ -46,16 +48,32 @@ def rows():
     yield "Whole command, one core", *seconds, f"{theirs.cpu_seconds / ours.cpu_seconds:.1f}×", "5×"
     both = commands.taxonomy("associations", 2)
     yield "Peak memory, two workers", f"{both.megabytes:.0f} MB", "", "", "under 600 MB"
-    (one, first), (two, second) = stages(1), stages(2)
-    assert np.array_equal(first, second)
-    for stage in one:
-        seconds = f"{two[stage]:.1f} s", f"{one[stage]:.1f} s"
-        yield (
-            f"{stage}, two workers against one",
-            *seconds,
-            f"{one[stage] / two[stage]:.2f}×",
-            "1.8×",
-        )
+    runs = [[stages(workers) for workers in (1, 2)] for _ in range(3)]
+    assert all(np.array_equal(first, second) for (_, first), (_, second) in runs)
+    for stage in runs[0][0][0]:
+        yield two_worker_row(stage, *(min(run[side][0][stage] for run in runs) for side in (0, 1)))
+    jobs = [partial(extract_oxford, workers) for workers in (1, 2)]
+    yield two_worker_row(
+        "Extracting the 48 Oxford images",
+        *timing.best_times(*jobs, rounds=3, clock=time.perf_counter),
+    )
+
+
+def extract_oxford(workers):
+    import covaria
+
+    with tempfile.TemporaryDirectory() as out:
+        covaria.extract_files(timing.data_folder() / "oxford", out, workers=workers)
+
+
+def two_worker_row(work, one, two):
+    return (
+        f"{work}, two workers against one",
+        f"{two:.1f} s",
+        f"{one:.1f} s",
+        f"{one / two:.2f}×",
+        "1.8×",
+    )
 
 
 if __name__ == "__main__":

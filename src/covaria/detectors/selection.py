@@ -70,24 +70,29 @@ class Selection:
             batch_frames = frames.take(batch, axis=0)
             if merge and refine is not None:  # Copies would be refined to one region.
                 batch, batch_frames = self._new(batch, batch_frames, seeds, separation)
-                seeds = np.concatenate([seeds, batch_frames])
+                seeds = _joined(seeds, batch_frames)
             if refine is not None:
                 batch_frames, usable = refine(batch_frames)
                 usable = usable & self.admits(batch_frames)
                 batch, batch_frames = batch[usable], batch_frames.compress(usable, axis=0)
             if merge:
                 batch, batch_frames = self._new(batch, batch_frames, kept_frames, separation)
-            kept = np.concatenate([kept, batch])
-            kept_frames = np.concatenate([kept_frames, batch_frames])
+            kept = _joined(kept, batch)
+            kept_frames = _joined(kept_frames, batch_frames)
         return Features(kept_frames[:budget], response[kept[:budget]], self.image_size)
 
     def _new(
         self, rows: Array, frames: Array, earlier: Array, separation: Separation
     ) -> tuple[Array, Array]:
         """The rows and frames that repeat neither an earlier frame nor each other."""
-        both = np.concatenate([earlier, frames])
+        both = _joined(earlier, frames)
         new = distinct_regions(both, self.image_size, separation, len(earlier))[len(earlier) :]
         return rows[new], frames.compress(new, axis=0)
+
+
+def _joined(first: Array, second: Array) -> Array:
+    """The first batch is often the only one, and too large to copy for nothing."""
+    return np.concatenate([first, second]) if len(first) else second
 
 
 @kernel

@@ -52,12 +52,13 @@ def survey(
     """Describe every image. Skip unreadable files and, within a class, further copies."""
     outcomes = signed(collection.paths, read, describe, batch_size, workers, progress, cache)
     descriptions, signatures, reasons = {}, [], {}
-    for row, outcome in enumerate(outcomes):
-        if isinstance(outcome, Skipped):
-            reasons[row] = outcome.reason
-        else:
-            signatures.append(outcome[0])
-            descriptions[row] = outcome[1]
+    with serial_blas():  # saves the tasks of this process from setting it each time
+        for row, outcome in enumerate(outcomes):
+            if isinstance(outcome, Skipped):
+                reasons[row] = outcome.reason
+            else:
+                signatures.append(outcome[0])
+                descriptions[row] = outcome[1]
     pictures = np.arange(len(collection.paths))
     if signatures and not keep_copies:
         readable = np.array(list(descriptions))
