@@ -1,4 +1,4 @@
-"""Every table of docs/performance.md, in about half an hour. With --write, it renews the page.
+"""Every table of docs/performance.md, in about 40 minutes. With --write, it renews the page.
 
 python benchmarks/performance.py [--write] [SCRIPT...]
 """
