@@ -21,7 +21,7 @@ class Cornerness(NamedTuple):
     Attributes:
         mask: With (p, q) the derivative is [−q −p 0 p q]. It is zero where that leaves the image.
         stride: Take products on every so many rows only, starting with `first_row`. With 2, a
-            smooth image loses nothing, and the work is halved.
+            smooth image loses little, and the work is halved.
     """
 
     window: float

@@ -15,7 +15,7 @@ from covaria.detectors.duplicates import Separation
 from covaria.detectors.selection import Selection
 from covaria.detectors.shape_measures import ShapeMeasure, baumberg
 from covaria.errors import require
-from covaria.features import RADIUS_PER_SIGMA, Array, Features
+from covaria.features import RADIUS_PER_SIGMA, Array, Features, circular_frames
 from covaria.imaging.scale_space import Octaves
 from covaria.imaging.scene import Scene
 
@@ -63,24 +63,20 @@ class ScaleSpaceDetector(Detector):
 
     def _candidates(self, size: tuple[int, int], octaves: Octaves) -> tuple[Array, Array]:
         peaks = self.peaks(octaves)
-        frames, response = np.zeros((len(peaks), 2, 3)), np.empty(len(peaks), np.float32)
-        _weigh_peaks(peaks, size, self.degree if self.discount else 0, frames, response)
-        return frames, response
+        response = np.empty(len(peaks), np.float32)
+        _weigh_peaks(peaks, size, self.degree if self.discount else 0, response)
+        return circular_frames(peaks[:, :2], RADIUS_PER_SIGMA * peaks[:, 2]), response
 
     def _shape_measure(self) -> ShapeMeasure:
         return baumberg()
 
 
 @kernel
-def _weigh_peaks(
-    peaks: Array, size: tuple[int, int], degree: int, frames: Array, response: Array
-) -> None:
-    """Each peak's circle, and its response for the share of its contrast that is reliable."""
+def _weigh_peaks(peaks: Array, size: tuple[int, int], degree: int, response: Array) -> None:
+    """Each peak's response, for the share of its contrast that is reliable."""
     for index in range(len(peaks)):
-        peak, frame = peaks[index], frames[index]
+        peak = peaks[index]
         x, y, sigma, height, drift = peak[0], peak[1], peak[2], peak[3], peak[4]
-        frame[0, 0] = frame[1, 1] = RADIUS_PER_SIGMA * sigma
-        frame[0, 2], frame[1, 2] = x, y
         coarse = sigma**3 / math.sqrt(sigma**6 + _RELIABLE_SIGMA**6)
         inside = min(min(x, size[0] - 1 - x, y, size[1] - 1 - y) / (_RELIABLE_MARGIN * sigma), 1)
         response[index] = height * (coarse * inside * math.exp(-_DRIFT_COST * drift)) ** degree

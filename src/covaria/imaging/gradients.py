@@ -9,10 +9,10 @@ from covaria.features import Array
 _TINY = 1e-30
 
 
-def gaussian_window(size: int, sigma: float, radius: float = np.inf) -> Array:
-    """(size, size) float32 weights, zero from `radius` on and on the outermost samples."""
+def gaussian_window(size: int, sigma: float) -> Array:
+    """(size, size) float32 weights, zero on the outermost samples."""
     squared = np.square(np.indices((size, size)) - (size - 1) / 2).sum(axis=0)
-    window = np.exp(-squared / (2 * sigma**2)) * (squared < radius**2)
+    window = np.exp(-squared / (2 * sigma**2))
     return np.pad(window[1:-1, 1:-1], 1).astype(np.float32)
 
 
