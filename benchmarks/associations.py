@@ -17,9 +17,9 @@ from threadpoolctl import threadpool_info
 
 import covaria
 from covaria.compiled.dot import HAS_SHORT_SUMS, HAS_VNNI, WIDE
-from covaria.matching.matcher import Matcher
-from covaria.matching.packing import pack
-from covaria.matching.ratio_test import not_failing, squared_ratio
+from covaria.matching.kernels.matcher import Matcher
+from covaria.matching.kernels.packing import pack
+from covaria.matching.kernels.ratio_test import not_failing, squared_ratio
 
 
 def share_of_peak(packed, layout):

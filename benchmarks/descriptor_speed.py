@@ -11,7 +11,7 @@ from gemm import gemm_association_counts
 
 import covaria
 from covaria.descriptors import DifferentialInvariants, SteerableFilters
-from covaria.descriptors.histograms import unit_rows
+from covaria.descriptors.histograms.normalisation import unit_rows
 from covaria.descriptors.registry import DESCRIPTORS, as_descriptor
 from covaria.matching.neighbours import nearest_neighbours
 from covaria.taxonomy import read_collection

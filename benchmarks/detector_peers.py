@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from covaria import Features
-from covaria.detectors.moments import equal_moment_frames
+from covaria.detectors.regions.moments import equal_moment_frames
 from covaria.features import RADIUS_PER_SIGMA, circular_frames
 
 HESSIAN, HESSIAN_LAPLACE, HARRIS_LAPLACE = 2, 3, 4  # of VlCovDetMethod

@@ -11,7 +11,7 @@ import numpy as np
 import peak
 
 import covaria
-from covaria.descriptors.sift import Sift, sift_histograms
+from covaria.descriptors.histograms.sift import Sift, sift_histograms
 from covaria.detectors.cornerness import Cornerness
 from covaria.imaging.filters import BLOCK, blur_flat, gaussian_taps
 from covaria.imaging.patches import sample_patches

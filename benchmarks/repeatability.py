@@ -11,8 +11,8 @@ import numpy as np
 
 import covaria
 from covaria.benchmark import read_sequence
-from covaria.benchmark.assignment import one_to_one
 from covaria.benchmark.homographies import map_frames
+from covaria.benchmark.protocols.assignment import one_to_one
 from covaria.detectors import HessianAffine
 from covaria.features import ellipses_from_frames
 

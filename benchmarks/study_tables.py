@@ -10,7 +10,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 import covaria
-from covaria.taxonomy.study import PAPER_DESCRIPTORS
+from covaria.taxonomy.study.experiment import PAPER_DESCRIPTORS
 
 PAGE = "study.md"
 COLLECTIONS = {"101": "caltech101", "256": "caltech256"}

@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 
 from covaria import Scene
-from covaria.formats.oxford_detectors import CALIBRATION, detect_above, detect_like_oxford
+from covaria.cli.oxford_detectors import CALIBRATION, detect_above, detect_like_oxford
 
 # The threshold, and the regions that the original finds with it in graf's first image.
 ORIGINAL = {

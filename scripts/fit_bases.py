@@ -1,4 +1,4 @@
-"""Fit the PCA bases and whitenings that ship in src/covaria/descriptors/bases.
+"""Fit the PCA bases and whitenings that ship in src/covaria/descriptors/projections/bases.
 
 Run this again after a change to detection, orientation, sampling or a raw descriptor.
 """
@@ -10,10 +10,10 @@ from photographs import grey_photographs
 
 import covaria
 from covaria.descriptors import DifferentialInvariants, Projection, SteerableFilters
-from covaria.descriptors.fitted import WhitenedDescriptor
+from covaria.descriptors.projections.fitted import WhitenedDescriptor
 from covaria.descriptors.registry import DESCRIPTORS, as_descriptor
 
-FOLDER = Path(__file__).parents[1] / "src/covaria/descriptors/bases"
+FOLDER = Path(__file__).parents[1] / "src/covaria/descriptors/projections/bases"
 LENGTHS = {"gloh": 128, "pca-sift": 36}
 REGIONS_AN_IMAGE = 1500  # Otherwise the textures would outweigh the scenes.
 

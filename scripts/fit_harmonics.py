@@ -17,7 +17,8 @@ import covaria
 from covaria.benchmark.homographies import map_frames
 from covaria.benchmark.synthetic import warped_view
 from covaria.descriptors import orientation
-from covaria.detectors import HessianAffine, shape_measures
+from covaria.detectors import HessianAffine
+from covaria.detectors.blobs import shape_measures
 from covaria.features import upright_frames
 from covaria.imaging import harmonics
 from covaria.imaging.harmonics import POWERS, RINGS, single_power

@@ -10,8 +10,8 @@ import numpy as np
 from skimage import data
 
 from covaria.imaging.reading import read_rgb
-from covaria.taxonomy.dense import MIRROR, dense_descriptors, working_copy
-from covaria.taxonomy.pooled import Vocabulary
+from covaria.taxonomy.measures.dense import MIRROR, dense_descriptors, working_copy
+from covaria.taxonomy.measures.pooled import Vocabulary
 
 TARGET = Path(__file__).parents[1] / "src/covaria/taxonomy/data/vocabulary.npz"
 VIEWS = dict.fromkeys(["astronaut", "camera", "chelsea", "coffee", "coins", "rocket", "horse"], 16)

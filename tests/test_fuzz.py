@@ -14,11 +14,11 @@ from pictures import blob, rotation, texture
 
 import covaria
 from covaria import CovariaError, Features, benchmark, taxonomy
-from covaria.batch.sources import read_pairs
+from covaria.cli.oxford_flags import parse_flags
 from covaria.descriptors.registry import DESCRIPTORS
 from covaria.detectors.registry import DETECTORS
-from covaria.formats.oxford_flags import parse_flags
-from covaria.taxonomy.costs import read_similarity
+from covaria.sources.listing import read_pairs
+from covaria.taxonomy.scoring.costs import read_similarity
 
 # Overflow on absurd numbers is no fault, as long as the outcome is sound.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

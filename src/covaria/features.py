@@ -6,14 +6,13 @@ orientation: [[a, b], [b, c]] = (A Aᵀ)⁻¹.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
+from covaria.arrays import Array
 from covaria.errors import require, require_count
-
-Array: TypeAlias = NDArray[Any]
 
 RADIUS_PER_SIGMA = 3.0
 """A scale-space detector's region has this radius, in units of its detection scale."""

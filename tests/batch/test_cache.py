@@ -15,12 +15,13 @@ from PIL import Image, ImageOps
 
 import covaria
 from covaria import Cache, class_similarity
-from covaria.batch import counts, images, keys
-from covaria.batch.cache import recall, remember
-from covaria.batch.keys import key_of
+from covaria.batch import counts, images
 from covaria.benchmark import RegionFiles, evaluate, runner, synthetic_sequence
 from covaria.descriptors import RootSift, Sift
 from covaria.matching.associations import UNKNOWN
+from covaria.runtime import keys
+from covaria.runtime.cache import recall, remember
+from covaria.runtime.keys import key_of
 
 
 @pytest.fixture
@@ -171,7 +172,7 @@ def test_a_users_own_code_has_no_key(classes):
 
 def test_other_weights_in_one_folder_are_another_model(classes, tmp_path, work):
     transformers = pytest.importorskip("transformers")
-    from covaria.taxonomy import learned
+    from covaria.taxonomy.measures import learned
 
     config = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1])
     transformers.ConvNextImageProcessor(size=32).save_pretrained(tmp_path / "model")
@@ -224,7 +225,7 @@ def test_a_corrupt_entry_is_computed_again(classes, cache_folder, work, damage):
 
 def test_a_pickle_in_the_store_is_not_loaded(cache_folder):
     remember(Cache(), {b"key": 1})
-    from covaria.batch.entries import encode
+    from covaria.runtime.entries import encode
 
     edit(cache_folder, "UPDATE Cache SET mode = 4, value = ?", pickle.dumps(encode(b"key", 2)))
     assert recall(Cache(), b"key") is None

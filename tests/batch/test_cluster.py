@@ -16,9 +16,10 @@ import pytest
 
 import covaria
 from covaria import CovariaError, class_similarity, connect
-from covaria.batch import cluster, counts
+from covaria.batch import counts
 from covaria.matching import associations
-from covaria.parallel import map_tasks
+from covaria.runtime import cluster
+from covaria.runtime.tasks import map_tasks
 
 distributed = pytest.importorskip("distributed")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from covaria import Cache
-from covaria.formats.output import result_folder
+from covaria.files.writing import result_folder
 
 # The command, which sends itself a signal inside the transaction that stores one entry.
 STOPPING = """
@@ -89,7 +89,7 @@ def test_a_full_disk_leaves_earlier_results(classes, tmp_path, command, monkeypa
 @pytest.mark.parametrize("context", ["result_folder('.', 'test', 'a')", "whole_file('a')"])
 def test_the_drafts_of_a_killed_run_are_removed_and_those_of_a_live_one_kept(tmp_path, context):
     def run(block):
-        program = f"from covaria.formats.output import *\nwith {context} as draft: {block}"
+        program = f"from covaria.files.writing import *\nwith {context} as draft: {block}"
         subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
 
     with result_folder(tmp_path, "test", "c") as live:

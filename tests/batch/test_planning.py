@@ -5,10 +5,10 @@ import time
 import pytest
 
 from covaria import class_similarity, descriptor_study
-from covaria.batch import memory
 from covaria.batch.images import map_images
 from covaria.imaging.decoding import open_image
-from covaria.taxonomy import estimate
+from covaria.runtime import memory
+from covaria.taxonomy.measures import estimate
 
 
 @pytest.mark.parametrize(("gigabytes", "together"), [(1, 1), (3, 2), (20, 4)])

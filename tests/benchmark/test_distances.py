@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from covaria.benchmark.distances import greedy_matches
+from covaria.benchmark.protocols.distances import greedy_matches
 
 
 @pytest.mark.parametrize("sizes", [(130, 170), (170, 130)])

@@ -13,7 +13,7 @@ from covaria.benchmark import (
     matching_accuracy,
     point_repeatability,
 )
-from covaria.benchmark.points import EPSILONS, _entropy, jet_invariants
+from covaria.benchmark.protocols.points import EPSILONS, _entropy, jet_invariants
 from covaria.features import circular_frames
 
 

@@ -10,7 +10,7 @@ from naive_protocols import HOMOGRAPHY, two_views
 
 from covaria import CovariaError, Features, matching_score, recall_precision, repeatability
 from covaria.benchmark import overlap_error
-from covaria.benchmark.regions import OVERLAP_ERRORS
+from covaria.benchmark.protocols.regions import OVERLAP_ERRORS
 
 PROTOCOLS = pytest.mark.parametrize("protocol", ["default", "oxford"])
 

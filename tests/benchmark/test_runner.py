@@ -10,7 +10,7 @@ from skimage.data import camera
 import covaria
 from covaria import CovariaError, Features
 from covaria.benchmark import RegionFiles, Sequence, evaluate, synthetic_sequence
-from covaria.benchmark.hpatches import OVERSIZED
+from covaria.benchmark.protocols.hpatches import OVERSIZED
 from covaria.report.benchmark_plots import plot_by_transformation, plot_recall
 
 PHOTO = camera()[60:260, 140:380]

@@ -7,7 +7,7 @@ from skimage.data import camera
 
 import covaria
 from covaria import read_features
-from covaria.formats.oxford_flags import DETECTOR_FLAGS
+from covaria.cli.oxford_flags import DETECTOR_FLAGS
 
 PIXELS = camera()[60:220, 180:380]
 LENGTHS = {"sift": 128, "gloh": 128, "pca": 36, "gpca": 36, "sc": 36, "spin": 50, "cc": 81}

@@ -21,7 +21,8 @@ on_x86 = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reaso
 
 MATCHES_EXACTLY = """
 from naive_matching import related_sets, slow_match
-from covaria import association_counts, match
+from covaria import association_counts
+from covaria import match
 a, b = related_sets(0, (37, 23), 70)
 assert match(a, b).pairs.tolist() == slow_match(a, b, 0.8) != []
 counts = [[len(slow_match(one, other, 0.7)) for other in (a, b)] for one in (a, b)]

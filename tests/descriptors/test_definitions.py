@@ -9,7 +9,7 @@ from scipy import ndimage
 import covaria
 from covaria import descriptors as d
 from covaria.descriptors.linear import LinearMap
-from covaria.descriptors.projection import shipped_projection
+from covaria.descriptors.projections.projection import shipped_projection
 
 y, x = np.indices((41, 41)) - 20.0
 rho = np.hypot(x, y)

@@ -7,7 +7,7 @@ from skimage import data as photographs
 import covaria
 from covaria import CovariaError
 from covaria import descriptors as d
-from covaria.descriptors.estimation import fit_whitening
+from covaria.descriptors.projections.estimation import fit_whitening
 from covaria.descriptors.registry import DESCRIPTORS
 
 

@@ -10,7 +10,7 @@ from skimage.data import camera
 
 import covaria
 from covaria.detectors import Mser
-from covaria.detectors.component_tree import component_tree
+from covaria.detectors.regions.component_tree import component_tree
 
 PHOTO = camera()[70:370, 130:430]
 

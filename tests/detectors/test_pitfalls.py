@@ -170,7 +170,7 @@ def test_one_detector_loads_no_other():
     )
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     modules = {getattr(covaria.detectors, name).__module__ for name in DETECTORS.values()}
-    assert modules & {*ran.stdout.split()} == {"covaria.detectors.heitger"}
+    assert modules & {*ran.stdout.split()} == {"covaria.detectors.points.heitger"}
 
 
 @every_detector

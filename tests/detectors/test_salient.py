@@ -5,7 +5,7 @@ from shapes import best_overlap_error, ellipse
 from skimage.data import camera
 
 import covaria
-from covaria.detectors import salient
+from covaria.detectors.regions import salient
 from covaria.features import circular_frames
 from covaria.imaging.patches import sample_patches
 

@@ -4,10 +4,10 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_info
 
 from covaria.compiled.dot import add_dots
-from covaria.matching.packing import pack
-from covaria.matching.ratio_test import NO_TEST, OPEN, not_failing
-from covaria.matching.screening import screen_for
-from covaria.matching.serial_blas import serial_blas
+from covaria.matching.kernels.packing import pack
+from covaria.matching.kernels.ratio_test import NO_TEST, OPEN, not_failing
+from covaria.matching.kernels.screening import screen_for
+from covaria.runtime.serial_blas import serial_blas
 
 
 def searched_distances(layout, count):

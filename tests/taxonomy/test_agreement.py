@@ -8,7 +8,7 @@ from scipy.stats import mannwhitneyu, spearmanr
 
 from covaria import embedding_similarity
 from covaria.taxonomy import Tree, read_reference
-from covaria.taxonomy.agreement import adjusted_rand_index, agreement
+from covaria.taxonomy.statistics.agreement import adjusted_rand_index, agreement
 
 PATHS = ["a/x", "a/x", "a/x", "a/y", "a/y", "a", "b/x", "b/x", "b/z/deep", "b/z/deep", "b/z", ""]
 REFERENCE = read_reference({f"c{n}": path for n, path in enumerate(PATHS)})
@@ -55,7 +55,7 @@ def test_a_matrix_that_follows_the_reference_agrees_fully():
 
 
 def test_p_values_hold_when_some_classes_resemble_everything(monkeypatch):
-    monkeypatch.setattr("covaria.taxonomy.agreement.PERMUTATIONS", 39)
+    monkeypatch.setattr("covaria.taxonomy.statistics.agreement.PERMUTATIONS", 39)
     hubs = np.random.default_rng(0).normal(0, 5, (150, len(PATHS)))
     results = [agreement(h[:, None] + h + noise(n), REFERENCE) for n, h in enumerate(hubs)]
     p_values = np.array([(r.mantel_p_value, r.levels[0].overall.p_value) for r in results])

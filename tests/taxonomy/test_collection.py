@@ -6,7 +6,7 @@ from PIL import Image, ImageOps
 
 from covaria import CovariaError, class_similarity
 from covaria.taxonomy import read_collection
-from covaria.taxonomy.copies import first_copies, signature
+from covaria.taxonomy.audit.copies import first_copies, signature
 
 
 def files(collection):

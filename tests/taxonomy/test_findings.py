@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from covaria import class_similarity, embedding_similarity
-from covaria.taxonomy.findings import findings
+from covaria.taxonomy.audit.findings import findings
 
 
 def test_a_mislabelled_image_and_a_misplaced_class_come_first():

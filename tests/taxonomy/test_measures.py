@@ -7,8 +7,9 @@ from PIL import Image
 from skimage.data import astronaut
 
 from covaria import CovariaError, class_similarity, embedding_similarity
-from covaria.taxonomy import Learned, Pooled, dense, read_collection, read_embeddings
-from covaria.taxonomy.pooled import shipped_vocabulary
+from covaria.taxonomy import Learned, Pooled, read_collection, read_embeddings
+from covaria.taxonomy.measures import dense
+from covaria.taxonomy.measures.pooled import shipped_vocabulary
 
 needs_torch = pytest.mark.skipif(not find_spec("transformers"), reason="needs the extra 'learned'")
 
@@ -83,7 +84,7 @@ def test_a_convolutional_model_in_a_folder(folder, tmp_path, command):
 
 
 def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
-    monkeypatch.setattr("covaria.taxonomy.learned.find_spec", lambda name: None)
+    monkeypatch.setattr("covaria.taxonomy.measures.learned.find_spec", lambda name: None)
     with pytest.raises(CovariaError, match=r"pip install '\.\[learned\]'"):
         Learned()
 

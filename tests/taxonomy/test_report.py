@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from covaria import class_similarity, embedding_similarity, read_reference, write_results
-from covaria.taxonomy.costs import read_similarity
+from covaria.taxonomy.scoring.costs import read_similarity
 
 NAMES = ["007", "=SUM(A1)", "<img src=x onerror=alert(1)> & 'é'", 'a,"b";$c^$ {{ 1 }}']
 

@@ -30,7 +30,7 @@ def as_a_spreadsheet_saves(text):
 @pytest.fixture(params=["short", "long"])
 def score(request, command, tmp_path, monkeypatch):
     if request.param == "long":
-        monkeypatch.setattr("covaria.formats.sheets._LONG_TEXT", 0)
+        monkeypatch.setattr("covaria.files.sheets._LONG_TEXT", 0)
     monkeypatch.chdir(tmp_path)
 
     def run(text, *options, similarity=SIMILARITY):

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from covaria import association_counts, class_similarity, embedding_similarity
-from covaria.taxonomy import Associations, vectors
-from covaria.taxonomy.associations import AssociationCounts
-from covaria.taxonomy.scores import auc, object_separation
-from covaria.taxonomy.tally import Labelling, tally
-from covaria.taxonomy.vectors import DotProducts
+from covaria.taxonomy import Associations
+from covaria.taxonomy.measures import vectors
+from covaria.taxonomy.measures.associations import AssociationCounts
+from covaria.taxonomy.measures.vectors import DotProducts
+from covaria.taxonomy.statistics.class_sums import Labelling, tally
+from covaria.taxonomy.statistics.scores import auc, object_separation
 
 LABELS = np.repeat(np.arange(4), [2, 5, 40, 253])
 
@@ -61,7 +62,7 @@ def test_twins_are_found_when_the_search_is_split(monkeypatch):
 
 @pytest.mark.parametrize("sizes", [(6, 6, 6), (2, 4, 20)])
 def test_meaningless_labels_are_rarely_significant(sizes, monkeypatch):
-    monkeypatch.setattr("covaria.taxonomy.tally.PERMUTATIONS", 39)
+    monkeypatch.setattr("covaria.taxonomy.statistics.class_sums.PERMUTATIONS", 39)
     random, labels = np.random.default_rng(0), np.repeat(np.arange(3), sizes)
     draws = (random.normal(1, size=(len(labels), 10)) for _ in range(200))
     p_values = np.array([embedding_similarity(draw, labels).objects.p_value for draw in draws])

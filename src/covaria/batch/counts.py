@@ -12,13 +12,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from covaria.batch.cache import Cache, recall, remember
-from covaria.batch.keys import key_of, settings_key
-from covaria.features import Array
+from covaria.arrays import Array
 from covaria.matching.associations import DESCRIPTORS_PER_SIDE, UNKNOWN, count_block, spans
-from covaria.matching.packing import Described, comparable_arrays
-from covaria.matching.ratio_test import squared_ratio
-from covaria.parallel import Remote, Workers, map_jobs
+from covaria.matching.kernels.packing import Described, comparable_arrays
+from covaria.matching.kernels.ratio_test import squared_ratio
+from covaria.runtime.cache import Cache, recall, remember
+from covaria.runtime.keys import key_of, settings_key
+from covaria.runtime.tasks import Remote, Workers, map_jobs
 
 # Storing a cell costs as much as a few pairs, so runs are seldom shorter than this. Smaller
 # classes share runs, but only where there are so many classes that it matters.

@@ -8,21 +8,21 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
-from covaria.batch.cache import CacheLike, as_cache
 from covaria.batch.extraction import Extracted, Extraction, extract_each
-from covaria.batch.files import Skipped
 from covaria.batch.pairs import Pair, Pairing, match_pairs
-from covaria.batch.progress import Progress, silent
-from covaria.batch.sources import DRAWING_SUFFIX, find_sources
 from covaria.descriptors.registry import as_descriptor
 from covaria.errors import CovariaError, look_up, require
+from covaria.files.folders import Skipped
+from covaria.files.writing import PathLike, result_folder
 from covaria.formats.colmap import open_colmap, require_colmap_descriptor
 from covaria.formats.files import FORMATS
 from covaria.formats.hloc import open_hloc, require_distinct_keys
-from covaria.formats.output import PathLike, result_folder
 from covaria.formats.replacing import features_file, picture_file
 from covaria.formats.store import Store
-from covaria.parallel import Workers
+from covaria.runtime.cache import CacheLike, as_cache
+from covaria.runtime.progress import Progress, silent
+from covaria.runtime.tasks import Workers
+from covaria.sources.listing import DRAWING_SUFFIX, find_sources
 
 _Save: TypeAlias = Callable[[str, Extracted], None]
 

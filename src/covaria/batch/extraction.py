@@ -8,23 +8,24 @@ from typing import NamedTuple, TypeAlias
 
 from PIL import Image
 
-from covaria.batch.cache import Cache
-from covaria.batch.files import Skipped
+from covaria.arrays import Array
 from covaria.batch.images import map_images
-from covaria.batch.keys import content_key, settings_key
-from covaria.batch.progress import Progress
-from covaria.batch.sources import mask_of
 from covaria.descriptors.registry import DescriptorLike, as_descriptor
 from covaria.detectors.registry import DetectorLike, as_detector
 from covaria.errors import require, require_count
-from covaria.extraction import extract
-from covaria.features import Array, Features
+from covaria.extraction.pipeline import extract
+from covaria.features import Features
+from covaria.files.folders import Skipped
+from covaria.files.writing import PathLike
 from covaria.formats.exif import Exif
-from covaria.formats.output import PathLike
 from covaria.formats.replacing import picture_bytes
 from covaria.imaging.decoding import decode_and_inspect, open_image
 from covaria.imaging.reading import read_image
-from covaria.parallel import Workers
+from covaria.runtime.cache import Cache
+from covaria.runtime.keys import content_key, settings_key
+from covaria.runtime.progress import Progress
+from covaria.runtime.tasks import Workers
+from covaria.sources.listing import mask_of
 
 Draw: TypeAlias = Callable[[Path, Features], Image.Image]
 

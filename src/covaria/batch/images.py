@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-from covaria.batch.cache import Cache, recall, remember
-from covaria.batch.files import Skipped
-from covaria.batch.memory import sharing_memory
-from covaria.batch.progress import Progress, silent, tracked
 from covaria.errors import CovariaError, require
-from covaria.parallel import Workers, map_jobs
+from covaria.files.folders import Skipped
+from covaria.runtime.cache import Cache, recall, remember
+from covaria.runtime.memory import sharing_memory
+from covaria.runtime.progress import Progress, silent, tracked
+from covaria.runtime.tasks import Workers, map_jobs
 
 Read = TypeVar("Read")
 T = TypeVar("T")

@@ -7,12 +7,13 @@ from functools import partial
 from itertools import chain, combinations
 from typing import TypeAlias
 
-from covaria.batch.progress import Progress, tracked
-from covaria.features import Array
+from covaria.arrays import Array
 from covaria.formats.store import Store
-from covaria.matching.neighbours import Matches, match
-from covaria.matching.ratio_test import squared_ratio
-from covaria.parallel import Workers, map_tasks
+from covaria.matches import Matches
+from covaria.matching.kernels.ratio_test import squared_ratio
+from covaria.matching.neighbours import match
+from covaria.runtime.progress import Progress, tracked
+from covaria.runtime.tasks import Workers, map_tasks
 
 Pair: TypeAlias = tuple[str, str]
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pooch
 import requests
 
-from covaria.batch.progress import Progress, silent
 from covaria.errors import CovariaError, look_up, require
-from covaria.formats.output import PathLike, draft_folder
+from covaria.files.writing import PathLike, draft_folder
+from covaria.runtime.progress import Progress, silent
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covaria.arrays import Array
 from covaria.errors import CovariaError, require
-from covaria.features import Array
-from covaria.formats.numbers import read_numbers
-from covaria.formats.output import PathLike
+from covaria.files.numbers import read_numbers
+from covaria.files.writing import PathLike
 
 
 def as_homography(values: ArrayLike) -> Array:

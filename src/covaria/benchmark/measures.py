@@ -3,12 +3,18 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from covaria.benchmark import hpatches
-from covaria.benchmark.points import EPSILONS, point_repeatability
-from covaria.benchmark.recall import recall_curves
-from covaria.benchmark.regions import OVERLAP_ERRORS, Repeatability, matching_score, repeatability
+from covaria.arrays import Array
+from covaria.benchmark.protocols import hpatches
+from covaria.benchmark.protocols.points import EPSILONS, point_repeatability
+from covaria.benchmark.protocols.recall import recall_curves
+from covaria.benchmark.protocols.regions import (
+    OVERLAP_ERRORS,
+    Repeatability,
+    matching_score,
+    repeatability,
+)
 from covaria.benchmark.results import Settings
-from covaria.features import Array, Features
+from covaria.features import Features
 
 BUDGETS = (100, 200, 500, 1000)
 """The region counts that Lenc and Vedaldi average over."""

@@ -11,14 +11,14 @@ from typing import Any, TypeAlias
 import cv2
 import numpy as np
 
-from covaria.benchmark.overlap import shapes_of
+from covaria.benchmark.protocols.overlap import shapes_of
 from covaria.descriptors.orientation import oriented_frames
 from covaria.descriptors.registry import as_descriptor, describe_each
 from covaria.detectors.base import Detector
 from covaria.detectors.registry import as_detector, detect
 from covaria.errors import CovariaError, require
+from covaria.extraction.opencv_method import OpenCVMethod
 from covaria.features import Features, upright_frames
-from covaria.formats.feature2d import OpenCVMethod
 from covaria.formats.files import read_features
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scene import Scene

@@ -9,13 +9,14 @@ from operator import attrgetter
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from covaria.benchmark.overlap import require_overlap_error
-from covaria.benchmark.regions import is_oxford
+from covaria.arrays import Array
+from covaria.benchmark.protocols.overlap import require_overlap_error
+from covaria.benchmark.protocols.regions import is_oxford
 from covaria.benchmark.sequences import Sequence
 from covaria.errors import look_up, require, require_count
-from covaria.features import Array, Features
-from covaria.formats.output import PathLike, whole_file
-from covaria.formats.tables import write_table
+from covaria.features import Features
+from covaria.files.tables import write_table
+from covaria.files.writing import PathLike, whole_file
 
 EVALUATIONS = ("regions", "points", "information", "matching", "recall", "hpatches")
 

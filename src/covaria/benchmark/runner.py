@@ -9,23 +9,23 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from covaria.batch.cache import Cache, CacheLike, as_cache, recall, remember
-from covaria.batch.keys import content_key, settings_key
-from covaria.batch.memory import sharing_memory
-from covaria.batch.progress import Progress, silent, tracked
 from covaria.benchmark import methods
-from covaria.benchmark.hpatches import OVERSIZED
 from covaria.benchmark.measures import descriptor_values, detector_values
-from covaria.benchmark.points import information_content
-from covaria.benchmark.regions import repeatability
+from covaria.benchmark.protocols.hpatches import OVERSIZED
+from covaria.benchmark.protocols.points import information_content
+from covaria.benchmark.protocols.regions import repeatability
 from covaria.benchmark.results import EVALUATIONS, Example, Results, Row, Settings, grouped, mean_of
 from covaria.benchmark.sequences import Sequence, read_sequences
 from covaria.errors import CovariaError, require
 from covaria.features import Features
-from covaria.formats.output import PathLike
+from covaria.files.writing import PathLike
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scene import Scene
-from covaria.parallel import Workers, map_jobs, map_tasks
+from covaria.runtime.cache import Cache, CacheLike, as_cache, recall, remember
+from covaria.runtime.keys import content_key, settings_key
+from covaria.runtime.memory import sharing_memory
+from covaria.runtime.progress import Progress, silent, tracked
+from covaria.runtime.tasks import Workers, map_jobs, map_tasks
 
 OWN = "own"
 """The label of the descriptors that come with a detector's regions."""

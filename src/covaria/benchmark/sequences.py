@@ -6,10 +6,10 @@ from pathlib import Path
 
 from PIL import Image
 
+from covaria.arrays import Array
 from covaria.benchmark.homographies import as_homography, read_homography
 from covaria.errors import require
-from covaria.features import Array
-from covaria.formats.output import PathLike
+from covaria.files.writing import PathLike
 from covaria.imaging.reading import ImageLike
 
 VIEWPOINT = "viewpoint angle (°)"

@@ -11,10 +11,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from covaria.arrays import Array
 from covaria.benchmark.homographies import map_frames, map_points
 from covaria.benchmark.sequences import JPEG, VIEWPOINT, ZOOM, Sequence
 from covaria.errors import look_up, require, require_count
-from covaria.features import Array, circular_frames
+from covaria.features import circular_frames
 from covaria.imaging.reading import ImageLike, as_bytes, read_image
 from covaria.imaging.resizing import reduced
 

@@ -80,7 +80,7 @@ def run(
     from covaria.benchmark.results import EVALUATIONS
     from covaria.benchmark.synthetic import TRANSFORMATIONS
     from covaria.cli.terminal import console, print_table, progress_bars
-    from covaria.formats.output import result_folder
+    from covaria.files.writing import result_folder
     from covaria.report.benchmark_page import FIGURES, benchmark_figures, write_benchmark_report
     from covaria.report.benchmark_tables import summary_tables
 

@@ -17,7 +17,7 @@ def run(
     """
     from rich.filesize import decimal
 
-    from covaria.batch.cache import Cache
+    from covaria.runtime.cache import Cache
 
     cache = Cache()
     if limit is not None:

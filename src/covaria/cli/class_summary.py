@@ -4,8 +4,8 @@ from pathlib import Path
 
 from covaria.cli.terminal import console, print_table
 from covaria.report.page import number
+from covaria.taxonomy.audit.findings import Findings
 from covaria.taxonomy.collection import Collection
-from covaria.taxonomy.findings import Findings
 from covaria.taxonomy.similarity import ClassSimilarity
 
 _SKIPPED_SHOWN = 10

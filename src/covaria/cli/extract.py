@@ -94,8 +94,8 @@ def run(
     from covaria.batch.export import extract_files
     from covaria.batch.extraction import Extraction
     from covaria.batch.pairs import Pairing
-    from covaria.batch.sources import read_pairs
     from covaria.cli.terminal import progress_bars
+    from covaria.sources.listing import read_pairs
 
     extraction = Extraction(
         detector=detector,

@@ -54,7 +54,7 @@ def run(
 
     Writes matches.csv, model.json and matches.png.
     """
-    from covaria.formats.output import result_folder
+    from covaria.files.writing import result_folder
     from covaria.matching.images import match_images
     from covaria.report.matches import FILES, write_match
 

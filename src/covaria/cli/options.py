@@ -17,7 +17,7 @@ def working_on(scheduler: str | None, workers: int) -> AbstractContextManager[An
     """What to give the library as `workers`: the cluster's executor, or else the threads."""
     if scheduler is None:
         return nullcontext(workers)
-    from covaria.batch.cluster import connect
+    from covaria.runtime.cluster import connect
 
     # It would print tracebacks before the one line that tells of a lost scheduler.
     logging.getLogger("distributed.client").disabled = True

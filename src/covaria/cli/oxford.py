@@ -26,14 +26,14 @@ def run(context: typer.Context) -> None:
                   by default IMAGE.hesaff, IMAGE.hesaff.sift or REGIONS.sift
     Drawing:      -DR (ellipses) or -DC (circles) into FILE.png, -c GREY
     """
-    from covaria.formats.oxford_flags import parse_flags
+    from covaria.cli.oxford_flags import parse_flags
 
     job = parse_flags(context.args)
 
     import covaria
+    from covaria.cli.oxford_detectors import detect_like_oxford
     from covaria.features import circular_frames
     from covaria.formats.files import FORMATS
-    from covaria.formats.oxford_detectors import detect_like_oxford
     from covaria.formats.replacing import features_file, picture_bytes, picture_file
 
     outputs = list(job.outputs)

@@ -8,7 +8,7 @@ import typer
 from covaria.errors import require
 
 if TYPE_CHECKING:
-    from covaria.taxonomy.severity import Mistakes
+    from covaria.taxonomy.scoring.severity import Mistakes
 
 _CONFUSIONS_SHOWN = 5
 
@@ -46,9 +46,9 @@ def run(
     ] = False,
 ) -> None:
     """Weigh classifiers' mistakes by how alike the classes are."""
-    from covaria.formats.output import json_text, whole_file
-    from covaria.taxonomy.costs import Costs, as_costs
-    from covaria.taxonomy.predictions import score_file
+    from covaria.files.writing import json_text, whole_file
+    from covaria.taxonomy.scoring.costs import Costs, as_costs
+    from covaria.taxonomy.scoring.predictions import score_file
 
     require(bool(similarity) != bool(reference), "give either --similarity or --reference")
     require(

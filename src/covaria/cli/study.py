@@ -68,7 +68,7 @@ def run(
     from covaria.descriptors.registry import DESCRIPTORS
     from covaria.report.page import number
     from covaria.report.study import check_out, write_study
-    from covaria.taxonomy.study import PAPER_DESCRIPTORS
+    from covaria.taxonomy.study.experiment import PAPER_DESCRIPTORS
 
     require(not (paper_subset and per_class), "--per-class does not go with --paper-subset")
     names = descriptor or PAPER_DESCRIPTORS

@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from covaria.batch.progress import Progress
+from covaria.runtime.progress import Progress
 
 
 def console(*, stderr: bool = False) -> Console:

@@ -8,8 +8,9 @@ from typing import ClassVar, TypeAlias
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.errors import require, require_count, require_range
-from covaria.features import Array, as_descriptors
+from covaria.features import as_descriptors
 from covaria.imaging.patches import SMALLEST_PATCH, map_regions, sample_patches
 from covaria.imaging.scale_space import ScaleSpace
 

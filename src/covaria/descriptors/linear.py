@@ -5,9 +5,9 @@ Unlike BLAS, the kernel starts no threads, and a row's result never depends on t
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, Vector, load, splat, store
-from covaria.features import Array
 
 _PANEL = 2 * LANES
 _ROWS = 4

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.descriptors.base import PatchFunction
-from covaria.features import Array
 
 
 def patch_network(

@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.compiled.jit import kernel
 from covaria.descriptors.base import Descriptor, PatchBlock
 from covaria.errors import require
-from covaria.features import Array
 
 SIZE = 41
 RADIUS = 20

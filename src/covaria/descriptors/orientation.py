@@ -10,9 +10,9 @@ from functools import cache
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, load, splat, store
-from covaria.features import Array
 from covaria.imaging.harmonics import (
     fitted_mixtures,
     harmonic,

@@ -12,13 +12,14 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covaria.arrays import Array
 from covaria.descriptors.base import PatchBlock, describe_blocks, in_blocks
+from covaria.descriptors.histograms.pooling import triangles
 from covaria.descriptors.linear import LinearMap
 from covaria.descriptors.orientation import oriented_frames
-from covaria.descriptors.pooling import triangles
 from covaria.descriptors.registry import DescriptorLike, as_descriptor
 from covaria.errors import require
-from covaria.features import Array, circular_frames
+from covaria.features import circular_frames
 from covaria.imaging.levels import Layout, Levels
 from covaria.imaging.patches import sample_patches
 from covaria.imaging.scale_space import ScaleSpace

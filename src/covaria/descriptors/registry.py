@@ -7,10 +7,11 @@ from typing import TypeAlias
 import numpy as np
 
 from covaria import descriptors
+from covaria.arrays import Array
 from covaria.descriptors.base import Descriptor, PatchFunction, describe_frames
 from covaria.descriptors.orientation import oriented_frames
 from covaria.errors import look_up, require
-from covaria.features import Array, Features, upright_frames
+from covaria.features import Features, upright_frames
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scene import Scene
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from covaria.arrays import Array
 from covaria.compiled.jit import kernel
 from covaria.detectors.contours import Contours
-from covaria.features import Array
 
 _REACH = 5.0  # px between a corner and a contour that leaves it
 _ROUNDED = 2  # Smoothing bends so many points next to a corner.

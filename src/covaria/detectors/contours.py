@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
-from covaria.features import Array
 
 _WEAK_SHARE = 0.4  # Canny's lower threshold, as a share of the upper one
 _LINK_REACH = 2  # px

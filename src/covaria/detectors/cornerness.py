@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, Vector, aligned_zeros, load, splat, store
-from covaria.features import Array
 from covaria.imaging.filters import BLOCK, blur_along, gaussian_taps, row_buffers
 
 CENTRAL_DIFFERENCE = (0.5, 0.0)

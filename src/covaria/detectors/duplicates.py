@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, absolute, bits, load, trailing_zeros
-from covaria.features import Array
 
 _CELL = 16
 

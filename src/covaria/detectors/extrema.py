@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel, subroutine
 from covaria.compiled.vector import LANES, bits, load, maximum, store, trailing_zeros
-from covaria.detectors.vertices import RING, fit_maxima, maxima_table, note_maximum
-from covaria.features import Array
+from covaria.detectors.subpixel import RING, fit_maxima, maxima_table, note_maximum
 from covaria.imaging.scale_space import LEVELS_PER_OCTAVE, Octaves
 
 _RUN = 6 * LANES

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from covaria import detectors
+from covaria.arrays import Array
 from covaria.detectors.base import Detector
 from covaria.detectors.selection import Selection, strongest_first
 from covaria.errors import look_up, require
-from covaria.features import Array, Features
+from covaria.features import Features
 from covaria.imaging.reading import ImageLike, read_image
 from covaria.imaging.scene import Scene
 

@@ -6,10 +6,11 @@ from typing import TypeAlias
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.compiled.jit import kernel
 from covaria.detectors.duplicates import NEAR_COPIES, Separation, distinct_regions
 from covaria.errors import require, require_count
-from covaria.features import Array, Features
+from covaria.features import Features
 
 Refine: TypeAlias = Callable[[Array], tuple[Array, Array]]
 """Takes frames; returns as many improved frames, and which of them are usable."""

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from covaria.errors import look_up, require
 from covaria.features import Features
+from covaria.files.writing import PathLike, whole_file
 from covaria.formats import npz, oxford
-from covaria.formats.output import PathLike, whole_file
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,15 @@ from typing import Any
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.errors import CovariaError, require
-from covaria.features import RADIUS_PER_SIGMA, Array, Features
+from covaria.features import RADIUS_PER_SIGMA, Features
+from covaria.files.writing import PathLike, whole_file
 from covaria.formats.exif import Exif
-from covaria.formats.extras import import_extra
-from covaria.formats.output import PathLike, whole_file
 from covaria.formats.sift_order import swap_convention
 from covaria.formats.store import Store
-from covaria.matching.neighbours import Matches
+from covaria.matches import Matches
+from covaria.runtime.extras import import_extra
 
 _VERSION_KEY, _VERSION = "covaria_hloc_version", 1
 _KIND_KEY = "descriptor"

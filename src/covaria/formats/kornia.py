@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.errors import require, require_range
-from covaria.features import Array, Features
-from covaria.formats.extras import import_extra
+from covaria.features import Features
+from covaria.runtime.extras import import_extra
 
 
 def to_lafs(features: Features, *, magnification: float = 3.0) -> Any:

@@ -11,8 +11,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.errors import CovariaError
-from covaria.features import RADIUS_PER_SIGMA, Array, Features, as_descriptors
+from covaria.features import RADIUS_PER_SIGMA, Features, as_descriptors
 from covaria.formats.sift_order import swap_convention
 
 SIFT_RADIUS_PER_SIZE = RADIUS_PER_SIGMA / 2

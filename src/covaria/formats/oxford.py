@@ -21,7 +21,7 @@ from covaria.features import (
     frames_from_ellipses,
     is_ellipse,
 )
-from covaria.formats.numbers import Numbers, read_numbers
+from covaria.files.numbers import Numbers, read_numbers
 
 _ELLIPSE_COLUMNS = 5
 # Format 2's columns of geometry, and the region's radius in units of its scale column.

@@ -8,8 +8,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covaria.arrays import Array
 from covaria.errors import require
-from covaria.features import Array, Features, upright_frames
+from covaria.features import Features, upright_frames
 
 _ENLARGEMENT = math.sqrt(3)
 

@@ -9,8 +9,8 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from covaria.errors import CovariaError, require
+from covaria.files.writing import whole_file
 from covaria.formats.files import read_features
-from covaria.formats.output import whole_file
 from covaria.imaging.decoding import open_image
 
 _MARK = "Software", "Covaria"

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.errors import require
-from covaria.features import Array
 
 SIFT_KINDS = ("sift", "rootsift", "dsp-sift")
 

@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
+from covaria.arrays import Array
 from covaria.errors import require
-from covaria.features import Array, Features
+from covaria.features import Features
 from covaria.formats.exif import Exif
-from covaria.matching.neighbours import Matches
+from covaria.matches import Matches
 
 
 @dataclass

@@ -13,8 +13,8 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
+from covaria.arrays import Array
 from covaria.errors import CovariaError, require
-from covaria.features import Array
 
 FilePath: TypeAlias = str | os.PathLike[str]
 T = TypeVar("T")

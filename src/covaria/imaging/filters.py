@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel, subroutine
 from covaria.compiled.vector import LANES, load, splat, store
-from covaria.features import Array
 
 BLOCK = 4 * LANES
 """The blur handles so many pixels at once, and may touch as many past the end of an image."""

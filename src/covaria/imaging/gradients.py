@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.compiled.jit import inline
 from covaria.compiled.vector import Vector, absolute, load, maximum, minimum, select, square_root
-from covaria.features import Array
 
 _TINY = 1e-30
 

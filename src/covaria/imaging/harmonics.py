@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.compiled.jit import inline
 from covaria.compiled.vector import LANES, Vector, aligned_zeros, load, splat, square_root, total
-from covaria.features import Array
 from covaria.imaging.gradients import gradient
 
 POWERS = 0, 2, 1, -1

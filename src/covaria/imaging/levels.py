@@ -7,10 +7,10 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.compiled.jit import kernel
-from covaria.features import Array
 from covaria.imaging.filters import BLOCK, blur_rows, gaussian_taps, row_buffers
-from covaria.parallel import map_tasks
+from covaria.runtime.tasks import map_tasks
 
 LEVEL = np.dtype(
     [("start", "i8"), ("width", "i8"), ("height", "i8"), ("step", "f8"), ("sigma", "f8")]

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel, subroutine
 from covaria.compiled.vector import (
     LANES,
@@ -26,9 +27,8 @@ from covaria.compiled.vector import (
     store,
     truncate,
 )
-from covaria.features import Array
 from covaria.imaging.scale_space import ScaleSpace
-from covaria.parallel import map_tasks
+from covaria.runtime.tasks import map_tasks
 
 Affine: TypeAlias = tuple[float, float, float, float, float, float]
 """a, b, x, c, d, y of the frame [[a, b, x], [c, d, y]]."""

@@ -6,8 +6,8 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image
 
+from covaria.arrays import Array
 from covaria.errors import require
-from covaria.features import Array
 from covaria.imaging.decoding import MAX_PIXELS, FilePath, decode_file, decode_pillow
 
 ImageLike: TypeAlias = FilePath | Image.Image | Array

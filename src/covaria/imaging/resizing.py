@@ -5,8 +5,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.errors import require
-from covaria.features import Array, Features
+from covaria.features import Features
 
 
 def reduced(grey: Array, mask: Array | None, max_size: int) -> tuple[Array, Array | None]:

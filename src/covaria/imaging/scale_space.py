@@ -11,9 +11,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from covaria.features import Array
+from covaria.arrays import Array
 from covaria.imaging.levels import Layout, Levels
-from covaria.parallel import map_tasks
+from covaria.runtime.tasks import map_tasks
 
 T = TypeVar("T")
 

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.compiled.jit import kernel
 from covaria.errors import require, require_count
-from covaria.features import Array, Features
+from covaria.features import Features
 from covaria.imaging.levels import SHARED_PIXELS
 from covaria.imaging.reading import ImageLike, read_image
 from covaria.imaging.scale_space import ScaleSpace
-from covaria.parallel import map_tasks
+from covaria.runtime.tasks import map_tasks
 
 # A deviation of a float32 step or two is rounding, not a picture.
 _FLAT_DEVIATION = 2e-7

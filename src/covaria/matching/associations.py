@@ -6,11 +6,11 @@ from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 
-from covaria.features import Array
-from covaria.matching.matcher import Matcher
-from covaria.matching.packing import Described, comparable_arrays, pack
-from covaria.matching.ratio_test import squared_ratio
-from covaria.parallel import Workers, map_tasks
+from covaria.arrays import Array
+from covaria.matching.kernels.matcher import Matcher
+from covaria.matching.kernels.packing import Described, comparable_arrays, pack
+from covaria.matching.kernels.ratio_test import squared_ratio
+from covaria.runtime.tasks import Workers, map_tasks
 
 UNKNOWN = -1
 DESCRIPTORS_PER_SIDE = 15_000  # A block then takes 0.15 s, and preparing it an eighth of that.

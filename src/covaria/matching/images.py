@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from covaria.descriptors.registry import DescriptorLike
 from covaria.detectors.registry import DetectorLike
-from covaria.extraction import extract
+from covaria.extraction.pipeline import extract
 from covaria.features import Features
 from covaria.imaging.reading import ImageLike, read_image
-from covaria.matching.neighbours import Matches, match
-from covaria.matching.ratio_test import squared_ratio
+from covaria.matches import Matches
+from covaria.matching.kernels.ratio_test import squared_ratio
+from covaria.matching.neighbours import match
 from covaria.matching.verification import Verification, model_settings, verify
-from covaria.parallel import map_tasks
+from covaria.runtime.tasks import map_tasks
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,27 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covaria.features import Array
-from covaria.matching.matcher import Matcher
-from covaria.matching.packing import Described, comparable_arrays, pack
-from covaria.matching.ratio_test import NO_TEST, squared_ratio
-from covaria.matching.screening import repays_screen
-
-
-@dataclass(frozen=True, eq=False)
-class Matches:
-    """Matches between two sets, in the order of the first.
-
-    Attributes:
-        pairs: (k, 2) row numbers: in the first set, and in the second.
-        distances: (k,) Euclidean distances, in the descriptors' own units.
-    """
-
-    pairs: Array
-    distances: Array
-
-    def __len__(self) -> int:
-        return len(self.pairs)
+from covaria.arrays import Array
+from covaria.matches import Matches
+from covaria.matching.kernels.matcher import Matcher
+from covaria.matching.kernels.packing import Described, comparable_arrays, pack
+from covaria.matching.kernels.ratio_test import NO_TEST, squared_ratio
+from covaria.matching.kernels.screening import repays_screen
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.errors import look_up, require, require_count, require_range
-from covaria.features import Array, Features
-from covaria.matching.neighbours import Matches
+from covaria.features import Features
+from covaria.matches import Matches
 
 # For each model: the matches that determine it, and the default threshold in pixels.
 MODELS = {"homography": (4, 3.0), "affine": (3, 3.0), "fundamental": (7, 2.0)}

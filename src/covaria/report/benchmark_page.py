@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from covaria.benchmark.recall import STRATEGIES
+from covaria.benchmark.protocols.recall import STRATEGIES
 from covaria.benchmark.results import Example, Results
-from covaria.formats.output import PathLike
+from covaria.files.writing import PathLike
 from covaria.report import benchmark_plots as plots
 from covaria.report.benchmark_tables import breakdown_tables, summary_tables
 from covaria.report.drawing import draw_matches

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from covaria.features import Array
-from covaria.taxonomy.scores import upper
+from covaria.arrays import Array
 from covaria.taxonomy.similarity import ClassSimilarity
+from covaria.taxonomy.statistics.scores import upper
 from covaria.taxonomy.tree import Tree
 
 HEAT_COLOURS = ("#fcfdf4", "#c7e9b4", "#41b6c4", "#225ea8", "#081d58")

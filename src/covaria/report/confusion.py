@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from covaria.report.page import new_figure, plain
-from covaria.taxonomy.severity import Mistakes
+from covaria.taxonomy.scoring.severity import Mistakes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 
+from covaria.arrays import Array
 from covaria.errors import require, require_count
-from covaria.features import Array, Features
+from covaria.features import Features
 from covaria.imaging.reading import ImageLike, read_picture
 
 _BRIGHT = ("#ffe119", "#00e5ff", "#ff4fa3", "#76ff03", "#ff9100", "#b388ff", "#ff3d3d", "#1de9b6")

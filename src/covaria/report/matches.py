@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from covaria.features import Array
-from covaria.formats.tables import write_table
+from covaria.arrays import Array
+from covaria.files.tables import write_table
 from covaria.imaging.reading import ImageLike
 from covaria.matching.images import ImageMatch
 from covaria.report.drawing import draw_matches

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import jinja2
 from PIL import Image
 
-from covaria.formats.output import PathLike
+from covaria.files.writing import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from covaria.formats.output import PathLike, check_result_folder, result_folder
+from covaria.files.writing import PathLike, check_result_folder, result_folder
 from covaria.report.page import PALETTE, new_figure, plain, style_axes, write_page
-from covaria.taxonomy.scores import Separation
-from covaria.taxonomy.study import Scores, Study
+from covaria.taxonomy.statistics.scores import Separation
+from covaria.taxonomy.study.experiment import Scores, Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

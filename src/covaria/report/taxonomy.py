@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from covaria.batch.progress import Progress, silent
 from covaria.errors import CovariaError
-from covaria.formats.output import PathLike, check_result_folder, json_text, result_folder
+from covaria.files.writing import PathLike, check_result_folder, json_text, result_folder
 from covaria.imaging.reading import read_picture
-from covaria.parallel import Workers
 from covaria.report import class_figures
 from covaria.report.drawing import draw_matches
 from covaria.report.page import PALETTE, image_uri, write_page
+from covaria.runtime.progress import Progress, silent
+from covaria.runtime.tasks import Workers
+from covaria.taxonomy.audit.findings import Findings, findings
+from covaria.taxonomy.audit.pairs import MOST_CANDIDATES, Matched
 from covaria.taxonomy.collection import Collection
-from covaria.taxonomy.findings import Findings, findings
-from covaria.taxonomy.pairs import MOST_CANDIDATES, Matched
 from covaria.taxonomy.similarity import ClassSimilarity
 from covaria.taxonomy.summary import summary
 

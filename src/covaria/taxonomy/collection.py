@@ -8,12 +8,12 @@ from typing import Self
 
 import numpy as np
 
-from covaria.batch.files import Skipped, list_folder
+from covaria.arrays import Array
 from covaria.errors import require, require_count
-from covaria.features import Array
-from covaria.formats.output import PathLike
-from covaria.taxonomy.layouts import folder_layout, table_layout
-from covaria.taxonomy.names import ClassIndex, file_text, listed
+from covaria.files.folders import Skipped, list_folder
+from covaria.files.writing import PathLike
+from covaria.sources.labels import ClassIndex, file_text, listed
+from covaria.sources.layouts import folder_layout, table_layout
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from covaria.arrays import Array
 from covaria.errors import require
-from covaria.features import Array
-from covaria.formats.output import PathLike
+from covaria.files.writing import PathLike
 from covaria.imaging.reading import read_rgb
 
 CREDITS = (

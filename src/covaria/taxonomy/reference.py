@@ -8,13 +8,13 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.errors import CovariaError, require
-from covaria.features import Array
-from covaria.formats.output import PathLike
-from covaria.formats.tables import read_table, read_text
+from covaria.files.tables import read_table, read_text
+from covaria.files.writing import PathLike
+from covaria.sources.labels import ClassIndex, listed, loose
 from covaria.taxonomy import newick
 from covaria.taxonomy.collection import leaf_folders, name_leaves
-from covaria.taxonomy.names import ClassIndex, listed, loose
 from covaria.taxonomy.published import NAMED_REFERENCES
 
 Category: TypeAlias = tuple[str, ...]

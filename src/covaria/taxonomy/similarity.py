@@ -7,20 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from covaria.batch.cache import CacheLike, as_cache
-from covaria.batch.progress import Progress, silent
+from covaria.arrays import Array
 from covaria.errors import look_up, require, require_count
-from covaria.features import Array
-from covaria.formats.output import PathLike
-from covaria.formats.tables import write_table
-from covaria.parallel import Workers
-from covaria.taxonomy.agreement import Agreement, agreement
+from covaria.files.tables import write_table
+from covaria.files.writing import PathLike
+from covaria.runtime.cache import CacheLike, as_cache
+from covaria.runtime.progress import Progress, silent
+from covaria.runtime.tasks import Workers
 from covaria.taxonomy.collection import Collection, read_collection
-from covaria.taxonomy.measure import Measure, as_measure
+from covaria.taxonomy.measures.base import Measure, as_measure
 from covaria.taxonomy.reference import Reference, ReferenceLike, read_reference
-from covaria.taxonomy.scores import Separation, object_separation
+from covaria.taxonomy.statistics.agreement import Agreement, agreement
+from covaria.taxonomy.statistics.class_sums import Comparison, Labelling, Tally, membership, tally
+from covaria.taxonomy.statistics.scores import Separation, object_separation
 from covaria.taxonomy.survey import survey
-from covaria.taxonomy.tally import Comparison, Labelling, Tally, membership, tally
 from covaria.taxonomy.tree import Tree
 
 # Whether each protocol compares an image with itself, and a class with itself.

@@ -3,10 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
-from covaria.taxonomy.agreement import Agreement
-from covaria.taxonomy.findings import Findings
-from covaria.taxonomy.scores import Separation
+from covaria.taxonomy.audit.findings import Findings
 from covaria.taxonomy.similarity import ClassSimilarity
+from covaria.taxonomy.statistics.agreement import Agreement
+from covaria.taxonomy.statistics.scores import Separation
 
 VERSION = 1
 

@@ -9,18 +9,18 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from covaria.batch.cache import Cache
-from covaria.batch.files import Skipped
+from covaria.arrays import Array
 from covaria.batch.images import map_images
-from covaria.batch.keys import content_key, settings_key
-from covaria.batch.progress import Progress, silent
 from covaria.errors import CovariaError
-from covaria.features import Array
-from covaria.matching.serial_blas import serial_blas
-from covaria.parallel import Workers
+from covaria.files.folders import Skipped
+from covaria.runtime.cache import Cache
+from covaria.runtime.keys import content_key, settings_key
+from covaria.runtime.progress import Progress, silent
+from covaria.runtime.serial_blas import serial_blas
+from covaria.runtime.tasks import Workers
+from covaria.sources.labels import listed
+from covaria.taxonomy.audit.copies import first_copies, signature
 from covaria.taxonomy.collection import Collection
-from covaria.taxonomy.copies import first_copies, signature
-from covaria.taxonomy.names import listed
 
 T = TypeVar("T")
 

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from covaria.features import Array
+from covaria.arrays import Array
 from covaria.taxonomy.newick import quote
-from covaria.taxonomy.scores import upper
-from covaria.taxonomy.tally import membership
+from covaria.taxonomy.statistics.class_sums import membership
+from covaria.taxonomy.statistics.scores import upper
 
 # The most alike pair is joined at this height, so that no branch has length 0.
 _LOWEST_JOIN = 0.05

@@ -1,0 +1,1 @@
+"""The published ways to score one pair of images."""

@@ -1,0 +1,1 @@
+"""Descriptors made of filter responses and moments."""

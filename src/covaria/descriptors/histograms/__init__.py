@@ -1,0 +1,1 @@
+"""Descriptors that pool votes into histograms."""

@@ -1,0 +1,86 @@
+"""Domain-size pooled SIFT (Dong and Soatto 2015): SIFT's raw histograms of several sizes, summed.
+
+Pooling is linear. So sizes within a factor of 2.5 share one patch and its gradients, and their
+cells' weights are added beforehand: the cost follows the range of sizes, not their number.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import ClassVar
+
+import numpy as np
+
+from covaria.arrays import Array
+from covaria.descriptors.base import Descriptor, PatchBlock
+from covaria.descriptors.histograms.normalisation import normalised_bytes
+from covaria.descriptors.histograms.pooling import Pooling, direction_shares, pool_gradients
+from covaria.descriptors.normalised import as_rows
+from covaria.descriptors.own_patches import own_patch_block
+from covaria.errors import require_count, require_range
+
+_CELLS = 4
+_SIZE = 32
+_BAND = 2.5  # The smallest cells on a patch are then 2.4 samples wide.
+_CELL = (_SIZE - 2) / (_CELLS + 1)  # Votes reach half a cell beyond the grid, gradients one more.
+
+
+@dataclass(frozen=True, kw_only=True)
+class DspSift(Descriptor):
+    """128 bytes, laid out and scaled as SIFT's.
+
+    The default sizes are COLMAP's: 10, from 1/6 to 3 times the usual magnification of 3.
+
+    Attributes:
+        magnification: The reach of the largest size.
+        smallest: The smallest size, as a share of the largest.
+        sizes: How many evenly spaced sizes are pooled.
+        clip: No element of the unit vector exceeds this before it is normalised again.
+    """
+
+    name: ClassVar[str] = "dsp-sift"
+    patch_size: ClassVar[int] = _SIZE
+
+    magnification: float = 9.0
+    smallest: float = 1 / 18
+    sizes: int = 10
+    clip: float = 0.12
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range("smallest", self.smallest, 0.01, 1)
+        require_count("sizes", self.sizes)
+        require_range("sizes", self.sizes, 1, 1000)
+        require_range("clip", self.clip, 0.001, 1)
+
+    def of_patches(self, patches: Array) -> Array:
+        return self.of_block(own_patch_block(patches, self.magnification, upright=True))
+
+    def of_block(self, block: PatchBlock) -> Array:
+        histograms = None
+        for share, pooling in _bands(self.smallest, self.sizes):
+            patches = block.patches(_SIZE, self.magnification * share)
+            histograms = pooling.histograms(len(patches)) if histograms is None else histograms
+            pool_gradients(patches, pooling, histograms)
+        assert histograms is not None
+        return normalised_bytes(as_rows(histograms), self.clip, root=False)
+
+
+@lru_cache(maxsize=8)
+def _bands(smallest: float, count: int) -> list[tuple[float, Pooling]]:
+    """Each patch's size, as a share of the largest, and the summed cells of the sizes it serves."""
+    sizes, bands = np.linspace(1, smallest, count), []
+    while len(sizes):
+        served = sizes >= sizes[0] / _BAND
+        weights = sum(_cells(size / sizes[0]) for size in sizes[served])
+        bands.append((float(sizes[0]), Pooling.of(np.asarray(weights), direction_shares(8))))
+        sizes = sizes[~served]
+    return bands
+
+
+def _cells(share: float) -> Array:
+    """(16, size, size) weights of a SIFT grid that fills this share of the patch."""
+    offsets = (np.arange(_SIZE) - (_SIZE - 1) / 2) / (_CELL * share)  # in cells
+    centres = np.arange(_CELLS)[:, None] - (_CELLS - 1) / 2
+    along = np.maximum(1 - np.abs(offsets - centres), 0) * np.exp(-2 * (offsets / _CELLS) ** 2)
+    # On a patch of its own, the grid would have 1 / share² as many gradients, share times as long.
+    return np.einsum("iy,jx->ijyx", along, along).reshape(-1, _SIZE, _SIZE) / share

@@ -1,0 +1,115 @@
+"""SIFT (Lowe 2004) and RootSIFT (Arandjelović and Zisserman 2012).
+
+Element (row · 4 + column) · 8 + bin is the gradient of one of 4 × 4 cells, in the direction
+bin · 45° from the patch's x axis towards its y axis.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from covaria.arrays import Array
+from covaria.compiled.jit import inline, kernel
+from covaria.compiled.vector import LANES, Vector, load, splat, store, truncate
+from covaria.descriptors.base import Descriptor
+from covaria.descriptors.histograms.normalisation import normalised_bytes
+from covaria.errors import require
+from covaria.imaging.gradients import gaussian_window, gradient, polar
+
+_CELLS = 4
+_CELL = 4  # samples from one cell's centre to the next
+_BINS = LANES  # One vector holds a cell's histogram.
+_SIZE = (_CELLS + 1) * _CELL + 2  # Votes reach half a cell beyond the grid, gradients one more.
+_WINDOW = gaussian_window(_SIZE, sigma=_CELLS * _CELL / 2)
+_DIRECTIONS = 256
+
+
+def _bin_shares() -> Array:
+    """For each of many directions, how a vote divides between the two nearest bins."""
+    apart = np.abs(np.arange(_DIRECTIONS)[:, None] * _BINS / _DIRECTIONS - np.arange(_BINS))
+    return np.maximum(1 - np.minimum(apart, _BINS - apart), 0).astype(np.float32)
+
+
+_BIN_SHARES = _bin_shares()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sift(Descriptor):
+    """128 bytes: histograms of gradient directions, as a unit vector times 512.
+
+    Attributes:
+        clip: No element of the unit vector exceeds this before it is normalised again.
+    """
+
+    name: ClassVar[str] = "sift"
+    patch_size: ClassVar[int] = _SIZE
+    root: ClassVar[bool] = False
+
+    clip: float = 0.2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.clip > 0, "clip must be positive")
+
+    def of_patches(self, patches: Array) -> Array:
+        return normalised_bytes(sift_histograms(patches), self.clip, self.root)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RootSift(Sift):
+    """SIFT's square root, on which Euclidean distance is the Hellinger distance."""
+
+    name: ClassVar[str] = "rootsift"
+    root: ClassVar[bool] = True
+
+
+def sift_histograms(patches: Array) -> Array:
+    """(n, 128) float32 histograms, not normalised."""
+    require(patches.shape[1:] == (_SIZE, _SIZE), f"SIFT needs {_SIZE} × {_SIZE} patches")
+    histograms = np.zeros((len(patches), _CELLS * _CELLS * _BINS), np.float32)
+    _pool(patches, np.empty(_SIZE**2, np.float32), np.empty(_SIZE**2, np.int32), histograms)
+    return histograms
+
+
+@kernel
+def _pool(patches: Array, lengths: Array, directions: Array, histograms: Array) -> None:
+    for index in range(len(patches)):
+        patch, cells = patches[index], histograms[index]
+        for at in range(_SIZE, _SIZE * (_SIZE - 1), LANES):
+            x, y = gradient(patch, at, _SIZE)
+            length, turns = polar(x, y)
+            store(lengths, at, length * load(_WINDOW, at))
+            store(directions, at, (truncate(turns * _DIRECTIONS + 0.5) & _DIRECTIONS - 1) * _BINS)
+        for row in range(_CELLS + 1):
+            for column in range(_CELLS + 1):
+                _pool_square(lengths, directions, row, column, cells)
+
+
+@inline
+def _pool_square(lengths: Array, directions: Array, row: int, column: int, cells: Array) -> None:
+    """Share the votes that lie between four cell centres among them, bilinearly."""
+    # Sums of the votes weighted by 1, x, y and xy give all four shares, with no scatter.
+    whole = right = lower = corner = splat(0.0)
+    for y in range(_CELL):
+        line = line_right = splat(0.0)
+        for x in range(_CELL):
+            at = np.uintp((1 + row * _CELL + y) * _SIZE + 1 + column * _CELL + x)
+            vote = lengths[at] * load(_BIN_SHARES, directions[at])
+            line += vote
+            line_right += vote * ((x + 0.5) / _CELL)
+        whole += line
+        right += line_right
+        lower += line * ((y + 0.5) / _CELL)
+        corner += line_right * ((y + 0.5) / _CELL)
+    _add_to_cell(cells, row - 1, column - 1, (whole - right) - (lower - corner))
+    _add_to_cell(cells, row - 1, column, right - corner)
+    _add_to_cell(cells, row, column - 1, lower - corner)
+    _add_to_cell(cells, row, column, corner)
+
+
+@inline
+def _add_to_cell(cells: Array, row: int, column: int, votes: Vector) -> None:
+    if 0 <= row < _CELLS and 0 <= column < _CELLS:
+        at = (row * _CELLS + column) * _BINS
+        store(cells, at, load(cells, at) + votes)

@@ -1,0 +1,1 @@
+"""PCA bases and whitenings, and the descriptors that end in one."""

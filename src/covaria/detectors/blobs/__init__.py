@@ -1,0 +1,1 @@
+"""Detectors that search the scale space."""

@@ -1,0 +1,36 @@
+"""The Laplacian of Gaussian (Lindeberg 1998)."""
+
+from dataclasses import dataclass
+
+from covaria.arrays import Array
+from covaria.compiled.jit import inline, kernel
+from covaria.compiled.vector import LANES, absolute, load, store
+from covaria.detectors.blobs.laplacian import LaplacianDetector
+from covaria.detectors.extrema import Search, octave_peaks, scan_octaves
+from covaria.imaging.scale_space import Octaves
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaplacianOfGaussian(LaplacianDetector):
+    """Extrema of σ² (Lxx + Lyy) over position and scale."""
+
+    def peaks(self, octaves: Octaves) -> Array:
+        return octave_peaks(octaves, _scan, self.threshold, edge_ratio=self.edge_ratio)
+
+
+@kernel
+def _scan(search: Search) -> int:
+    return scan_octaves(search, _laplacian_row)
+
+
+@inline
+def _laplacian_row(pixels: Array, start: int, width: int, sigma: float, row: Array) -> None:
+    # The nine-point stencil, whose error does not depend on the direction.
+    for x in range(1, width - 1, LANES):
+        at = start + x
+        above, below = at - width, at + width
+        sides = load(pixels, at - 1) + load(pixels, at + 1)
+        sides += load(pixels, above) + load(pixels, below)
+        corners = load(pixels, above - 1) + load(pixels, above + 1)
+        corners += load(pixels, below - 1) + load(pixels, below + 1)
+        store(row, x, sigma**2 / 6 * absolute(4.0 * sides + corners - 20.0 * load(pixels, at)))

@@ -1,0 +1,1 @@
+"""Detectors of corners and junctions at one scale."""

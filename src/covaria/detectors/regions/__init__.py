@@ -1,0 +1,1 @@
+"""Detectors that outline regions by their grey levels or edges."""

@@ -1,0 +1,1 @@
+"""From an image and the names of methods to its features."""

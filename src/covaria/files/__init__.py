@@ -1,0 +1,1 @@
+"""Safe writing, walking folders, and the one table reader."""

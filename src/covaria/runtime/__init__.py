@@ -1,0 +1,1 @@
+"""How work runs: tasks, progress, the cache, memory and Dask."""

@@ -1,0 +1,177 @@
+"""Finished work, kept by content in one SQLite database."""
+
+import logging
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import diskcache
+import platformdirs
+
+from covaria.errors import CovariaError, require, require_range
+from covaria.files.writing import PathLike
+from covaria.runtime.entries import decode, encode
+
+_STORE = "results-1"  # The number is the format's version.
+_DEFAULT_GIGABYTES = 10
+_LARGEST_ENTRY = 500_000_000  # SQLite takes a gigabyte at most.
+_FAILURES = OSError, sqlite3.Error, diskcache.Timeout
+_SETTINGS = {
+    # Values stay in the database, so that a killed run leaves no file that nothing counts.
+    "disk_min_file_size": _LARGEST_ENTRY,
+    # A mapped file that shrinks, or meets a full disk, would kill the process.
+    "sqlite_mmap_size": 0,
+    "sqlite_cache_size": 1024,
+    # Reading then writes nothing: it waits for no other run, and works on a full disk.
+    "eviction_policy": "least-recently-stored",
+    "cull_limit": 0,
+}
+
+
+class Usage(NamedTuple):
+    """What a cache holds: its entries, their size in bytes, and the most that it may take."""
+
+    entries: int
+    size: int
+    limit: int
+
+
+class _BytesOnly(diskcache.Disk):
+    def fetch(self, mode: int, filename: str | None, value: object, read: bool) -> object:
+        return value  # Whatever the row says, nothing is unpickled and no file is opened.
+
+    def remove(self, file_path: str) -> None:
+        pass
+
+
+class Cache:
+    """Features and counts of pairs, kept between runs. Several runs may use one at once.
+
+    A cache that fails, as on a full disk, logs one warning, and the work goes on without it.
+
+    Args:
+        folder: By default `COVARIA_CACHE_DIR`, or else the user's cache folder.
+    """
+
+    def __init__(self, folder: PathLike | None = None) -> None:
+        chosen = folder or os.environ.get("COVARIA_CACHE_DIR")
+        self.folder = Path(chosen or platformdirs.user_cache_path("covaria", False)).expanduser()
+        self._place = self.folder.absolute() / _STORE
+        self._store: Any = None
+        self._writable, self._renewed = True, False
+
+    def usage(self) -> Usage:
+        """The number of entries, their size and the limit."""
+        with self._managed() as store:
+            return Usage(len(store), store.volume(), store.reset("size_limit"))
+
+    def set_limit(self, gigabytes: float) -> None:
+        """Bound this cache from now on. The oldest entries give way first."""
+        require_range("the limit in gigabytes", gigabytes, 0.001, 1e6)
+        with self._managed() as store:
+            store.reset("size_limit", int(gigabytes * 1e9))
+            store.cull()
+
+    def clear(self) -> None:
+        """Remove every entry."""
+        with self._managed() as store:
+            store.clear()
+
+    def _get(self, key: bytes | None) -> Any:
+        if key is None or (self._store is None and not self._writable):
+            return None
+        try:
+            return decode(key, self._opened().get(key))
+        except _FAILURES as error:
+            self._recover(error)
+            return None
+
+    def _put(self, values: Mapping[bytes, object]) -> None:
+        if not (values and self._writable):
+            return
+        entries = {key: encode(key, value) for key, value in values.items()}
+        try:
+            store = self._opened()
+            with store.transact():
+                for key, entry in entries.items():
+                    if len(entry) < min(store.size_limit, _LARGEST_ENTRY):
+                        store.set(key, entry)
+            if store.volume() > store.size_limit:
+                store.cull()
+        except _FAILURES as error:
+            self._recover(error)
+
+    def _opened(self) -> Any:
+        if self._store is None:
+            self._place.mkdir(0o700, parents=True, exist_ok=True)
+            self._place.chmod(0o700)  # This also fails on a folder that another user made.
+            is_new = not (self._place / diskcache.core.DBNAME).exists()
+            limit = {"size_limit": _DEFAULT_GIGABYTES * 10**9} if is_new else {}
+            self._store = diskcache.Cache(self._place, disk=_BytesOnly, **_SETTINGS, **limit)
+        return self._store
+
+    def _recover(self, error: Exception) -> None:
+        if self._renew(error):
+            message = f"The cache in {self.folder} was damaged, and starts afresh."
+        elif self._writable:
+            self._writable = False
+            message = f"The cache in {self.folder} takes no new results: {_cause(error)}."
+        else:
+            return
+        logging.getLogger("covaria").warning(message)
+
+    def _renew(self, error: Exception) -> bool:
+        """Remove the database if the error shows it to be damaged. Says whether it did."""
+        # A full disk or a lock raises a subclass.
+        if type(error) is not sqlite3.DatabaseError or self._renewed:
+            return False
+        if self._store is not None:
+            self._store.close()
+        self._store, self._renewed = None, True
+        for path in self._place.glob(diskcache.core.DBNAME + "*"):
+            with suppress(OSError):
+                path.unlink()
+        return True
+
+    @contextmanager
+    def _managed(self) -> Iterator[Any]:
+        try:
+            yield self._opened()
+        except _FAILURES as error:
+            cause = "it was damaged, and is now empty" if self._renew(error) else _cause(error)
+            raise CovariaError(f"cannot use the cache in {self.folder}: {cause}") from error
+
+    def __repr__(self) -> str:
+        return f"Cache({str(self.folder)!r})"
+
+
+CacheLike: TypeAlias = bool | PathLike | Cache | None
+"""True for the user's cache, a folder, a `Cache`, or False or None for no cache."""
+
+
+def as_cache(cache: CacheLike) -> Cache | None:
+    """The `Cache` that an argument stands for."""
+    if cache is None or isinstance(cache, Cache):
+        return cache
+    if isinstance(cache, bool):
+        return Cache() if cache else None
+    require(isinstance(cache, str | os.PathLike), f"cache must be a bool or a folder: {cache!r}")
+    return Cache(cache)
+
+
+def recall(cache: Cache | None, key: bytes | None) -> Any:
+    """The value under a key, or None if there is none or it is damaged."""
+    return cache._get(key) if cache else None
+
+
+def remember(cache: Cache | None, values: Mapping[bytes, object]) -> None:
+    """Store all the values, or none."""
+    if cache:
+        cache._put(values)
+
+
+def _cause(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error) or "another run keeps it locked"

@@ -1,0 +1,105 @@
+"""Tasks on a Dask cluster. Covaria only connects to its scheduler, and listens on no port."""
+
+import ctypes
+import logging
+import os
+import pickle
+import platform
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from covaria.errors import CovariaError, require
+from covaria.runtime.extras import import_extra
+from covaria.runtime.keys import SOURCE
+from covaria.runtime.tasks import Remote
+
+_SECONDS_BETWEEN_COUNTS = 5
+# A side of a block, or a bench image, is meant to travel in its task.
+_CONFIGURATION = {"distributed.admin.large-graph-warning-threshold": "1GB"}
+# M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, at the most that glibc would choose by itself.
+_MALLOC_THRESHOLDS = {-1: 2**26, -3: 2**25}
+
+
+@contextmanager
+def connect(address: str, timeout: float = 10) -> Iterator[Remote]:
+    """Yield an executor on a Dask cluster, to give as `workers`. Needs the extra `cluster`.
+
+    Args:
+        address: The scheduler's, such as "tcp://10.0.0.1:8786".
+        timeout: The seconds to wait for the scheduler's answer.
+    """
+    # Without an address, Dask would start a cluster of its own, on open ports.
+    require(isinstance(address, str) and address.strip(), "a scheduler needs an address")
+    distributed = import_extra("distributed", "cluster")
+    try:
+        client = distributed.Client(address, timeout=timeout, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise CovariaError(f"no Dask scheduler answers at {address}: {error}") from error
+    try:
+        with import_module("dask").config.set(_CONFIGURATION):
+            cluster = _Cluster(client)
+            if not cluster.threads:
+                logging.getLogger("covaria").warning("Waiting for a worker to join %s.", address)
+            yield cluster
+    except distributed.KilledWorker as error:
+        cause = "one task has killed several workers; they may need more memory"
+        raise CovariaError(cause) from error
+    except (CancelledError, distributed.comm.CommClosedError, distributed.client.ClosedClientError):
+        raise CovariaError(f"the scheduler at {address} has stopped, or ended the work") from None
+    finally:
+        client.close()
+
+
+class _Cluster(Remote):
+    def __init__(self, client: Any) -> None:
+        self._client, self._executor = client, client.get_executor(pure=False)
+        self._threads, self._counted = 0, -float("inf")
+
+    @property
+    def threads(self) -> int:
+        if time.monotonic() > self._counted + _SECONDS_BETWEEN_COUNTS:
+            self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+        return self._threads
+
+    def share(self, value: object) -> Any:
+        # A task, where scattered data would be lost with its worker.
+        return self._client.submit(pickle.loads, _pickled(value), pure=False)
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
+        handle = import_module("distributed").Future
+        items = arguments[0] if arguments and type(arguments[0]) is tuple else ()
+        shared = {at: item for at, item in enumerate(items) if isinstance(item, handle)}
+        if shared:
+            rest = tuple(None if at in shared else item for at, item in enumerate(items))
+            arguments = (rest, *arguments[1:])
+        return self._executor.submit(_run, SOURCE, _pickled((function, arguments, named)), shared)
+
+
+def _pickled(value: object) -> bytes:
+    try:
+        return import_module("cloudpickle").dumps(value)
+    except (TypeError, pickle.PicklingError) as error:
+        raise CovariaError(f"a method cannot be sent to the workers: {error}") from error
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Under Dask's default, glibc maps every array anew, and an image takes twice as long."""
+    if os.environ.get("MALLOC_TRIM_THRESHOLD_") == "65536" and platform.libc_ver()[0] == "glibc":
+        for option, size in _MALLOC_THRESHOLDS.items():
+            ctypes.CDLL(None).mallopt(option, size)
+
+
+def _run(source: str, call: bytes, shared: dict[int, object]) -> object:
+    require(source == SOURCE, "a worker runs another version of Covaria; install this one there")
+    _keep_freed_memory()
+    function, arguments, named = pickle.loads(call)
+    if shared:
+        task = tuple(shared.get(at, item) for at, item in enumerate(arguments[0]))
+        arguments = (task, *arguments[1:])
+    return function(*arguments, **named)

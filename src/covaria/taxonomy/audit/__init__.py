@@ -1,0 +1,1 @@
+"""What is wrong in a data set: labels, duplicates and leaks."""

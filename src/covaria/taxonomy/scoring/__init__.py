@@ -1,0 +1,1 @@
+"""Weighing a classifier's mistakes. It needs no images."""

@@ -1,0 +1,1 @@
+"""From the similarities of images to figures about classes."""

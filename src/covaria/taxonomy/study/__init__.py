@@ -1,0 +1,1 @@
+"""Hemery's comparison of descriptors."""
