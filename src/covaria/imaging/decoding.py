@@ -1,5 +1,6 @@
 """Image files as arrays of their own depth: upright, and grey or RGB with or without alpha."""
 
+import io
 import os
 import struct
 import threading
@@ -7,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import BinaryIO, TypeAlias, TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -17,8 +18,12 @@ from covaria.arrays import Array
 from covaria.errors import CovariaError, require
 
 FilePath: TypeAlias = str | os.PathLike[str]
+Encoded: TypeAlias = FilePath | bytes | BinaryIO
+"""An image file: its path, its bytes, or a binary file object."""
 T = TypeVar("T")
 
+VERSION = 2
+"""Part of the cache's keys. Raise it when any file gives other pixels than before."""
 MAX_PIXELS = 250_000_000
 """A larger image is refused from its header."""
 DAMAGED = OSError, SyntaxError, ValueError, EOFError, TypeError, LookupError, struct.error
@@ -30,13 +35,36 @@ _TOO_LARGE = f"it has more than the limit of {MAX_PIXELS // 10**6} megapixels"
 _HEIC_SUFFIXES = (".heic", ".heif")
 
 
-def decode_file(path: FilePath, at_least: int | None = None) -> Array:
+class UnreadableImageError(CovariaError):
+    """An image file that cannot be read.
+
+    Attributes:
+        name: The file's path or name.
+        reason: The cause, without the name.
+    """
+
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__(name, reason)
+        self.name, self.reason = name, reason
+
+    def __str__(self) -> str:
+        return f"cannot read {self.name}: {self.reason}"
+
+
+def image_size(source: Encoded) -> tuple[int, int]:
+    """The (width, height) that a viewer shows, from the file's header alone."""
+    with open_image(source) as image:
+        turned = image.format in ("JPEG", "MPO") and orientation_of(image) in (5, 6, 7, 8)
+        return image.size[::-1] if turned else image.size
+
+
+def decode_file(path: Encoded, at_least: int | None = None) -> Array:
     """The first page or frame of a file. With `at_least`, a JPEG may shrink to that side."""
     return decode_and_inspect(path, lambda _: None, at_least)[0]
 
 
 def decode_and_inspect(
-    path: FilePath, inspect: Callable[[Image.Image], T], at_least: int | None = None
+    path: Encoded, inspect: Callable[[Image.Image], T], at_least: int | None = None
 ) -> tuple[Array, T]:
     """`decode_file`, and what `inspect` finds in the open image before it is turned upright."""
     with open_image(path) as image:
@@ -44,12 +72,13 @@ def decode_and_inspect(
         if at_least:
             image.draft(None, (at_least, at_least))
         found = inspect(image)
-        return _upright(_deep_colour(path) if deep else _pixels(image), image), found
+        return _upright(_deep_colour(image) if deep else _pixels(image), image), found
 
 
 @contextmanager
-def open_image(path: FilePath) -> Iterator[Image.Image]:
+def open_image(path: Encoded) -> Iterator[Image.Image]:
     """Open a file without decoding it. A failure in the block becomes one line that names it."""
+    named = path if isinstance(path, str | os.PathLike) else getattr(path, "name", "the image")
     try:
         with _PILLOW_LIMIT.lifted(), _opened(path) as image:
             require(image.width * image.height <= MAX_PIXELS, _TOO_LARGE)
@@ -58,21 +87,22 @@ def open_image(path: FilePath) -> Iterator[Image.Image]:
             return
     except UnidentifiedImageError:
         reason = "not an image in a known format"
-        if Path(path).suffix.lower() in _HEIC_SUFFIXES:
+        if Path(str(named)).suffix.lower() in _HEIC_SUFFIXES:
             reason = "the HEIC format is not supported; convert it to JPEG or PNG"
     except Image.DecompressionBombError:
         reason = _TOO_LARGE
     except DAMAGED as error:
         reason = getattr(error, "strerror", None) or str(error)
-    raise CovariaError(f"cannot read {path}: {reason}")
+    raise UnreadableImageError(str(named), reason)
 
 
-def _opened(path: FilePath) -> Image.Image:
+def _opened(path: Encoded) -> Image.Image:
+    file = io.BytesIO(path) if isinstance(path, bytes) else path
     try:
-        return Image.open(path)
+        return Image.open(file)
     except UnidentifiedImageError:
         with suppress(SyntaxError):
-            return _JpegWithoutResolution(Path(path))
+            return _JpegWithoutResolution(file)  # type: ignore[arg-type]
         raise
 
 
@@ -131,10 +161,12 @@ def _has_deep_colour(image: Image.Image) -> bool:
     return image.format in ("PNG", "TIFF") and ";16" in str(layout)
 
 
-def _deep_colour(path: FilePath) -> Array:
+def _deep_colour(image: Image.Image) -> Array:
     import cv2
 
-    stored = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    file = image.fp  # type: ignore[attr-defined]
+    file.seek(0)
+    stored = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
     if stored is None:
         raise CovariaError("its 16-bit colour is damaged or cannot be decoded")
     return stored[..., [2, 1, 0, 3][: stored.shape[2]]]

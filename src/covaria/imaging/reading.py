@@ -1,5 +1,6 @@
 """Any image argument as a grey or RGB array in 0..1, as a viewer shows it."""
 
+import io
 import os
 from typing import TypeAlias
 
@@ -8,9 +9,9 @@ from PIL import Image
 
 from covaria.arrays import Array
 from covaria.errors import require
-from covaria.imaging.decoding import MAX_PIXELS, FilePath, decode_file, decode_pillow
+from covaria.imaging.decoding import MAX_PIXELS, Encoded, decode_file, decode_pillow
 
-ImageLike: TypeAlias = FilePath | Image.Image | Array
+ImageLike: TypeAlias = Encoded | Image.Image | Array
 
 # Whole numbers, so that a grey picture stored as RGB bytes keeps its exact values.
 _LUMA = np.array([299, 587, 114], np.float32)
@@ -59,7 +60,7 @@ def as_bytes(values: Array) -> Array:
 
 def _channels(image: ImageLike, at_least: int | None = None) -> Array:
     """(height, width, 1 to 4 channels), in the image's own type."""
-    if isinstance(image, str | os.PathLike):
+    if isinstance(image, str | os.PathLike | bytes | io.IOBase):
         image = decode_file(image, at_least)
     elif isinstance(image, Image.Image):
         image = decode_pillow(image)
