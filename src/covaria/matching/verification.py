@@ -1,23 +1,19 @@
 """Which matches agree on one geometry, and whether that is more than chance."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from covaria.arrays import Array
 from covaria.errors import look_up, require, require_count, require_range
 from covaria.features import Features
-from covaria.matches import Matches
+from covaria.matches import Matches, MatchesLike, as_matches
+from covaria.matching.estimation import estimate, model_errors
 
 # For each model: the matches that determine it, and the default threshold in pixels.
 MODELS = {"homography": (4, 3.0), "affine": (3, 3.0), "fundamental": (7, 2.0)}
 
-_MOST_ITERATIONS = 50_000
-_ATTEMPTS = 10
-_CONFIDENCE = 0.9999
 _MOST_FALSE_ALARMS = 1e-2
 _WRONG_PAIRINGS = 20_000
 
@@ -51,11 +47,14 @@ class Verification:
         """Whether more matches agree than chance explains."""
         return self.matrix is not None
 
+    def __bool__(self) -> bool:
+        return self.related
+
 
 def verify(
     a: Features,
     b: Features,
-    matches: Matches,
+    matches: MatchesLike,
     model: str = "homography",
     *,
     threshold: float | None = None,
@@ -77,18 +76,18 @@ def verify(
     """
     sample_size, threshold = model_settings(model, threshold)
     require_count("seed", seed, least=0)
+    matches = as_matches(matches, len(a), len(b))
     first, second = _matched_frames(a, b, matches.pairs)
     starts, ends = first[:, :, 2], second[:, :, 2]
     matrix = None
-    for attempt in range(_ATTEMPTS if len(matches) > sample_size else 0):
-        # OpenCV's fundamental matrix fails an assertion on some samples from a flat scene.
-        with suppress(cv2.error):
-            matrix = _estimate(model, starts, ends, threshold, seed + attempt)
-            break
+    if len(matches) > sample_size:
+        maps = local_affines(a, b, matches)[:, :, :2]
+        found = estimate(model, starts, ends, maps, threshold=threshold, seed=seed)
+        matrix = None if found is None else found.matrix
 
     errors, false_alarms = np.full(len(matches), np.inf), math.inf
     if matrix is not None:
-        errors = _errors(model, matrix, starts, ends)
+        errors = model_errors(model, matrix, starts, ends)
         agreeing = errors <= threshold
         places = _distinct_places(starts[agreeing], ends[agreeing], 2 * threshold)
         trials = len(matches) - int(agreeing.sum()) + places
@@ -134,34 +133,6 @@ def _matched_frames(a: Features, b: Features, pairs: Array) -> tuple[Array, Arra
     return a.frames[pairs[:, 0]], b.frames[pairs[:, 1]]
 
 
-def _estimate(model: str, starts: Array, ends: Array, threshold: float, seed: int) -> Array | None:
-    settings = cv2.UsacParams()
-    settings.threshold, settings.randomGeneratorState = threshold, seed % 2**31
-    settings.confidence, settings.maxIterations = _CONFIDENCE, _MOST_ITERATIONS
-    settings.score, settings.loMethod = cv2.SCORE_METHOD_MAGSAC, cv2.LOCAL_OPTIM_SIGMA
-    settings.loSampleSize, settings.loIterations = 75, 15
-    settings.final_polisher = cv2.MAGSAC
-    starts, ends = np.ascontiguousarray(starts), np.ascontiguousarray(ends)
-    if model == "affine":
-        matrix = cv2.estimateAffine2D(starts, ends, settings)[0]
-        matrix = None if matrix is None else np.vstack([matrix, [0, 0, 1]])
-    elif model == "homography":
-        matrix = cv2.findHomography(starts, ends, settings)[0]
-    else:
-        matrix = cv2.findFundamentalMat(starts, ends, settings)[0]
-    return matrix if matrix is not None and np.isfinite(matrix).all() else None
-
-
-def _errors(model: str, matrix: Array, starts: Array, ends: Array) -> Array:
-    """Distances in `b`: from the mapped point, or from the epipolar line."""
-    lifted = starts @ matrix[:, :2].T + matrix[:, 2]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        if model == "fundamental":
-            offsets = np.einsum("ij,ij->i", lifted[:, :2], ends) + lifted[:, 2]
-            return np.abs(offsets) / np.hypot(*lifted[:, :2].T)
-        return np.hypot(*(lifted[:, :2] / lifted[:, 2:] - ends).T)
-
-
 def _distinct_places(starts: Array, ends: Array, spacing: float) -> int:
     """How many grid cells hold a match. One spot found at several scales is one witness."""
     return min(len(np.unique(points // spacing, axis=0)) for points in (starts, ends))
@@ -176,7 +147,7 @@ def _chance(model: str, matrix: Array, starts: Array, ends: Array, threshold: fl
     random = np.random.default_rng(0)
     rows = random.integers(len(starts), size=_WRONG_PAIRINGS)
     others = (rows + random.integers(1, len(starts), size=_WRONG_PAIRINGS)) % len(starts)
-    measured = np.mean(_errors(model, matrix, starts[rows], ends[others]) <= threshold)
+    measured = np.mean(model_errors(model, matrix, starts[rows], ends[others]) <= threshold)
     return min(max(if_even, float(measured)), 1.0)
 
 
