@@ -122,7 +122,7 @@ def test_a_missing_scheduler_is_one_line(command, classes):
 def test_a_worker_without_the_images_is_an_error(classes):
     class Elsewhere(ThreadPoolExecutor):
         def submit(self, function, batches):
-            return super().submit(function, [[classes / "absent.png"] for _ in batches])
+            return super().submit(function, [classes / "absent.png" for _ in batches])
 
     with Elsewhere() as executor, pytest.raises(CovariaError, match="a worker cannot read"):
         covaria.class_similarity(classes, workers=executor)

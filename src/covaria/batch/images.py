@@ -1,125 +1,189 @@
 """Read and process many images, and go on past those that cannot be read."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from covaria.errors import CovariaError, require
 from covaria.files.folders import Skipped
-from covaria.runtime.cache import Cache, recall, remember
-from covaria.runtime.memory import sharing_memory
+from covaria.imaging import decoding
+from covaria.runtime.cache import Cache
+from covaria.runtime.cached import cached_groups
+from covaria.runtime.keys import content_key, settings_key
+from covaria.runtime.memory import room_for
 from covaria.runtime.progress import Progress, silent, tracked
-from covaria.runtime.tasks import Workers, map_jobs
+from covaria.runtime.tasks import Workers
 
+
+class StoredImage(Protocol):
+    """An image that is not a whole file, such as a member of an archive. It can be pickled."""
+
+    def cache_content(self) -> object:
+        """Return what decides the pixels: plain data, arrays, and paths for files' content."""
+
+    def absolute(self) -> Self:
+        """Return the same image, as a process with another working folder finds it."""
+
+    def byte_size(self) -> int:
+        """Return roughly how many bytes hold it, or 0 if that is unknown."""
+
+    def pixel_count(self) -> int:
+        """Return how many pixels reading it decodes, without decoding them."""
+
+
+Image = TypeVar("Image", bound=Path | StoredImage)
 Read = TypeVar("Read")
 T = TypeVar("T")
-KeyOf: TypeAlias = Callable[[Path], bytes | None]
-# For each image of a batch that is to be computed, its position and its key.
-_Batch: TypeAlias = dict[int, bytes | None]
 
 # Sending a task to another process costs as much as a small image, so one task takes several.
 _MOST_IMAGES_A_TASK = 32
 _MOST_FILE_BYTES_A_TASK = 1_000_000
 _FEWEST_TASKS = 32
+# The peak of decoding an image and building its scale space.
+_BYTES_A_PIXEL = 32
 
 
 def map_images(
-    read: Callable[[Path], Read],
+    read: Callable[[Image], Read],
     process: Callable[[list[Read]], Sequence[T]],
-    paths: Sequence[Path],
+    images: Sequence[Image],
     *,
     batch_size: int = 1,
     workers: Workers = 1,
     progress: Progress = silent,
     cache: Cache | None = None,
-    key_of: KeyOf = lambda path: None,
+    key_of: Callable[[Image], bytes | None] | None = None,
+    stage: str = "Describing images",
 ) -> Iterator[T | Skipped]:
-    """Yield each path's result in order, or `Skipped` where `read` refuses the file.
+    """Read each image, and process them in batches.
 
-    `process` takes up to `batch_size` images and returns one result for each. `key_of` gives the
-    key of a file's result in the cache, or None.
+    Args:
+        read: Raises `CovariaError` for an image that cannot be used.
+        process: From up to `batch_size` images, as read, to one result for each.
+        images: Paths, or `StoredImage` objects.
+        batch_size: A network's last bits depend on its batch, so none is computed in part.
+        workers: A number of threads, or an executor.
+        progress: Called as images are finished, with the name `stage`.
+        cache: Keeps each result for later runs.
+        key_of: An image's key in the cache. By default its content, `read` and `process`.
+
+    Returns:
+        An iterator over each image's result in order, or `Skipped` where `read` refuses it.
     """
     remote = isinstance(workers, Executor)
-
-    def job(batches: list[range]) -> tuple[tuple[dict[int, Any], list[_Batch]], Any]:
-        keys = {row: key_of(paths[row]) if cache else None for rows in batches for row in rows}
-        results = {row: recall(cache, key) for row, key in keys.items()}
-        # A network's last bits depend on its batch, so a batch is computed whole or not at all.
-        open_batches = [rows for rows in batches if any(results[row] is None for row in rows)]
-        task = [[paths[row].absolute() for row in rows] for rows in open_batches]
-        return (results, [{row: keys[row] for row in rows} for rows in open_batches]), task or None
+    key_of = key_of or partial(content_key, settings_key(read, process) if cache else None)
+    groups = cached_groups(
+        partial(_process_batches, read, process, batch_size, workers != 1),
+        _groups(images, batch_size, remote),
+        partial(decoded_key, key_of),
+        cache,
+        workers,
+        task_of=lambda lacking: [image.absolute() for image in lacking],
+        batch_size=batch_size,
+        worth_keeping=lambda outcome: not isinstance(outcome, Skipped),
+    )
 
     def outcomes() -> Iterator[T | Skipped]:
-        jobs = map(job, _tasks(paths, batch_size, remote))
-        work = partial(_process_batches, read, process)
-        for (results, batches), computed in map_jobs(work, jobs, workers):
-            for keys, batch in zip(batches, computed or (), strict=True):
-                results.update(zip(keys, batch, strict=True))
-                keep(keys, results)
-            yield from results.values()
-
-    def keep(keys: _Batch, results: dict[int, Any]) -> None:
-        fresh = {}
-        for row, key in keys.items():
-            if isinstance(results[row], Skipped):
-                results[row] = Skipped(paths[row], results[row].reason)
+        for image, outcome in zip(images, chain.from_iterable(groups), strict=True):
+            if isinstance(outcome, Skipped):
                 if remote:
-                    _require_unreadable_here(read, results[row])
-            elif key and key == key_of(paths[row]):  # or else the file has changed meanwhile
-                fresh[key] = results[row]
-        remember(cache, fresh)
+                    _require_unreadable_here(read, image, outcome.reason)
+                outcome = _skipped(image, outcome.reason)  # under the caller's own name for it
+            yield outcome
 
-    return tracked(outcomes(), "Describing images", len(paths), progress)
+    return tracked(outcomes(), stage, len(images), progress)
 
 
-def _tasks(paths: Sequence[Path], batch_size: int, remote: bool) -> Iterator[list[range]]:
-    most = min(_MOST_IMAGES_A_TASK, len(paths) // _FEWEST_TASKS) if remote else 1
-    batches, size = [], 0
-    for start in range(0, len(paths), batch_size):
-        batches.append(range(start, min(start + batch_size, len(paths))))
-        with suppress(OSError):
-            size += sum(paths[row].stat().st_size for row in batches[-1]) if remote else 0
-        if len(batches) * batch_size >= most or size >= _MOST_FILE_BYTES_A_TASK:
-            yield batches
-            batches, size = [], 0
-    if batches:
-        yield batches
+def decoded_key(key_of: Callable[[T], bytes | None], image: T) -> bytes | None:
+    """Return `key_of(image)` joined with the decoder's version, on which every result depends."""
+    key = key_of(image)
+    return key and settings_key(key, getattr(decoding, "VERSION", 1))
+
+
+def room_for_images(images: Sequence[object]) -> AbstractContextManager[None]:
+    """Return a context that waits until memory has room to work on the largest of the images."""
+    return room_for(_BYTES_A_PIXEL * max(map(_pixel_count, images)))
+
+
+def _pixel_count(image: Any) -> int:
+    try:
+        if isinstance(image, str | os.PathLike):
+            with decoding.open_image(image) as opened:
+                return opened.width * opened.height
+        return image.pixel_count() if hasattr(image, "pixel_count") else 0
+    except (CovariaError, OSError):  # Reading it will say why.
+        return 0
+
+
+def _byte_size(image: Path | StoredImage) -> int:
+    try:
+        return image.stat().st_size if isinstance(image, Path) else image.byte_size()
+    except OSError:
+        return 0
+
+
+def _groups(images: Sequence[Image], batch_size: int, remote: bool) -> Iterator[list[Image]]:
+    """The images of each task, in whole batches."""
+    most = min(_MOST_IMAGES_A_TASK, len(images) // _FEWEST_TASKS) if remote else 1
+    group: list[Image] = []
+    size = 0
+    for start in range(0, len(images), batch_size):
+        batch = images[start : start + batch_size]
+        group += batch
+        size += sum(map(_byte_size, batch)) if remote else 0
+        if len(group) >= most or size >= _MOST_FILE_BYTES_A_TASK:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
 
 def _process_batches(
-    read: Callable[[Path], Read],
+    read: Callable[[Image], Read],
     process: Callable[[list[Read]], Sequence[T]],
-    batches: list[list[Path]],
-) -> list[list[T | Skipped]]:
-    return [_process_batch(read, process, paths) for paths in batches]
-
-
-@sharing_memory()
-def _process_batch(
-    read: Callable[[Path], Read],
-    process: Callable[[list[Read]], Sequence[T]],
-    paths: Sequence[Path],
+    batch_size: int,
+    shares_memory: bool,
+    images: list[Image],
 ) -> list[T | Skipped]:
-    outcomes = [_read_or_skip(read, path) for path in paths]
-    images = [outcome for outcome in outcomes if not isinstance(outcome, Skipped)]
-    results = iter(process(images) if images else [])
+    outcomes = []
+    for start in range(0, len(images), batch_size):
+        batch = images[start : start + batch_size]
+        with room_for_images(batch) if shares_memory else nullcontext():
+            outcomes += _process_batch(read, process, batch)
+    return outcomes
+
+
+def _process_batch(
+    read: Callable[[Image], Read],
+    process: Callable[[list[Read]], Sequence[T]],
+    images: Sequence[Image],
+) -> list[T | Skipped]:
+    outcomes = [_read_or_skip(read, image) for image in images]
+    usable = [outcome for outcome in outcomes if not isinstance(outcome, Skipped)]
+    results = iter(process(usable) if usable else [])
     return [outcome if isinstance(outcome, Skipped) else next(results) for outcome in outcomes]
 
 
-def _read_or_skip(read: Callable[[Path], Read], path: Path) -> Read | Skipped:
+def _read_or_skip(read: Callable[[Image], Read], image: Image) -> Read | Skipped:
     try:
-        return read(path)
+        return read(image)
     except CovariaError as error:
-        return Skipped(path, str(error).removeprefix(f"cannot read {path}: "))
+        return _skipped(image, str(error).removeprefix(f"cannot read {image}: "))
 
 
-def _require_unreadable_here(read: Callable[[Path], object], skipped: Skipped) -> None:
+def _skipped(image: Any, reason: str) -> Skipped:
+    return Skipped(image, reason)
+
+
+def _require_unreadable_here(read: Callable[[Image], object], image: Any, reason: str) -> None:
     """A worker that lacks the images must not shrink the collection."""
-    path = skipped.path.absolute()
+    image = image.absolute()
     require(
-        isinstance(_read_or_skip(read, path), Skipped),
-        f"a worker cannot read {path} ({skipped.reason}); each needs the images at the same path",
+        isinstance(_read_or_skip(read, image), Skipped),
+        f"a worker cannot read {image} ({reason}); each needs the images at the same path",
     )

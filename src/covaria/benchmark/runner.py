@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from covaria.batch.images import decoded_key, room_for_images
 from covaria.benchmark import methods
 from covaria.benchmark.measures import descriptor_values, detector_values
 from covaria.benchmark.protocols.hpatches import OVERSIZED
@@ -21,11 +22,11 @@ from covaria.features import Features
 from covaria.files.writing import PathLike
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scene import Scene
-from covaria.runtime.cache import Cache, CacheLike, as_cache, recall, remember
+from covaria.runtime.cache import Cache, CacheLike, as_cache
+from covaria.runtime.cached import cached_map
 from covaria.runtime.keys import content_key, settings_key
-from covaria.runtime.memory import sharing_memory
 from covaria.runtime.progress import Progress, silent, tracked
-from covaria.runtime.tasks import Workers, map_jobs, map_tasks
+from covaria.runtime.tasks import Workers, map_tasks
 
 OWN = "own"
 """The label of the descriptors that come with a detector's regions."""
@@ -146,17 +147,8 @@ def _views(
     extract: partial[_View], images: list[ImageLike], workers: Workers, cache: Cache | None
 ) -> Iterator[_View]:
     key_of = partial(content_key, settings_key(extract) if cache else None)
-
-    def job(image: ImageLike) -> tuple[tuple[ImageLike, bytes | None, Any], ImageLike | None]:
-        key = key_of(image)
-        stored = recall(cache, key)
-        task = Path(image).absolute() if isinstance(image, str | os.PathLike) else image
-        return (image, key, stored), None if stored else task
-
-    for (image, key, stored), view in map_jobs(extract, map(job, images), workers):
-        if key and view and key == key_of(image):
-            remember(cache, {key: view})
-        yield view or {label: _Found(*found) for label, found in stored.items()}
+    found = (Path(one).absolute() if isinstance(one, str | os.PathLike) else one for one in images)
+    return cached_map(extract, found, partial(decoded_key, key_of), cache, workers)
 
 
 def _extract(
@@ -166,7 +158,7 @@ def _extract(
     describing: bool,
     image: ImageLike,
 ) -> _View:
-    with sharing_memory():
+    with room_for_images([image]):
         scene, view = Scene(image), {}
         for label, detector in detectors.items():
             regions, ranked = methods.find_regions(detector, image, scene, budget)

@@ -15,7 +15,7 @@ from covaria.errors import CovariaError, require, require_range
 from covaria.files.writing import PathLike
 from covaria.runtime.entries import decode, encode
 
-_STORE = "results-1"  # The number is the format's version.
+_STORE = "results-2"  # The number is the format's version.
 _DEFAULT_GIGABYTES = 10
 _LARGEST_ENTRY = 500_000_000  # SQLite takes a gigabyte at most.
 _FAILURES = OSError, sqlite3.Error, diskcache.Timeout

@@ -1,6 +1,7 @@
 """Tasks on a Dask cluster. Covaria only connects to its scheduler, and listens on no port."""
 
 import ctypes
+import hashlib
 import logging
 import os
 import pickle
@@ -11,11 +12,11 @@ from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from covaria.errors import CovariaError, require
 from covaria.runtime.extras import import_extra
-from covaria.runtime.keys import SOURCE
 from covaria.runtime.tasks import Remote
 
 _SECONDS_BETWEEN_COUNTS = 5
@@ -23,6 +24,17 @@ _SECONDS_BETWEEN_COUNTS = 5
 _CONFIGURATION = {"distributed.admin.large-graph-warning-threshold": "1GB"}
 # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, at the most that glibc would choose by itself.
 _MALLOC_THRESHOLDS = {-1: 2**26, -3: 2**25}
+
+
+def _source_digest() -> str:
+    """A digest of Covaria's code. Workers with other code could give other results."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+SOURCE = _source_digest()
 
 
 @contextmanager

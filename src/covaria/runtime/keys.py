@@ -1,50 +1,35 @@
-"""Cache keys: digests of content, of settings, and of the code that turns them into results."""
+"""Cache keys: digests of content, of settings, and of the versions of the methods.
+
+A method is known by its class's name, its options and its `version`, and a function by its name
+and its module's `VERSION`. So an upgrade keeps every result whose method did not change.
+"""
 
 import hashlib
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
-from functools import cache, partial
-from importlib import metadata
+from functools import partial
 from pathlib import Path
 from types import FunctionType, MethodType
 
 import numpy as np
 
-_LIBRARIES = (
-    *("numpy", "scipy", "numba", "pillow", "torch", "transformers"),
-    *(f"opencv{kind}-python{gui}" for kind in ("", "-contrib") for gui in ("", "-headless")),
-)
+from covaria.errors import CovariaError
 
 
 class _UnknownError(Exception):
     """Nothing says what a value holds or does."""
 
 
-def source_digest(package: Path) -> str:
-    """A digest of a package's code and data. Any edit is a new version of every algorithm."""
-    digest = hashlib.sha256()
-    for path in sorted(package.rglob("*")):
-        if path.suffix in (".py", ".npz", ".json"):
-            digest.update(path.relative_to(package).as_posix().encode() + b"\0")
-            digest.update(hashlib.sha256(path.read_bytes()).digest())
-    return digest.hexdigest()
+def settings_key(*values: object) -> bytes | None:
+    """Digest plain data, arrays, and Covaria's own methods, options and functions.
 
+    An object whose results depend on more than its fields says so in `cache_identity()`.
 
-# Taken now, so that an edit under a running program does not rename what the old code computes.
-SOURCE = source_digest(Path(__file__).parents[1])
-
-
-def settings_key(*settings: object) -> bytes | None:
-    """`key_of` the settings, Covaria's source, and the versions of the libraries below it."""
-    return key_of(SOURCE, _library_versions(), settings)
-
-
-def key_of(*values: object) -> bytes | None:
-    """A digest of plain data, arrays, and Covaria's own options and functions.
-
-    It is None if the values hold anything else, such as a user's function, whose result may
-    depend on anything. An object that depends on more than its fields has `cache_identity()`.
+    Returns:
+        32 bytes, or None if the values hold anything else, such as a user's function, whose
+        result may depend on anything.
     """
     digest = hashlib.sha256()
     try:
@@ -56,21 +41,33 @@ def key_of(*values: object) -> bytes | None:
     return digest.digest()
 
 
+key_of = settings_key
+
+
 def content_key(settings: bytes | None, *contents: object) -> bytes | None:
-    """The key of some files or arrays under a `settings_key`. None if a file cannot be read."""
+    """Digest a `settings_key` with files, arrays, or objects that have `cache_content()`.
+
+    Returns:
+        32 bytes, or None if `settings` is None or a file cannot be read.
+    """
     if settings is None:
         return None
     try:
-        return key_of(settings, *map(_content, contents))
-    except OSError:
+        paths = (Path(one) if isinstance(one, str) else one for one in contents)
+        return settings_key(settings, *map(_content, paths))
+    except (OSError, CovariaError):
         return None
 
 
 def _content(source: object) -> object:
-    if not isinstance(source, str | os.PathLike):
-        return source
-    with Path(source).open("rb", buffering=0) as file:
-        return hashlib.file_digest(file, "sha256").digest()
+    if hasattr(source, "cache_content"):
+        return _content(source.cache_content())
+    if isinstance(source, tuple | list):
+        return [_content(part) for part in source]
+    if isinstance(source, os.PathLike):
+        with Path(source).open("rb", buffering=0) as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    return source
 
 
 def _parts(value: object) -> Iterator[bytes]:
@@ -90,19 +87,23 @@ def _parts(value: object) -> Iterator[bytes]:
 
 
 def _makeup(value: object) -> object:
+    """The simpler values that decide what a value does."""
     if type(value) is dict:
         return list(value.items())
     if type(value) is partial:
         return value.func, value.args, value.keywords
     if isinstance(value, MethodType):
-        return value.__self__, value.__func__
+        return value.__self__, value.__name__
     if isinstance(value, FunctionType) and _is_ours(value) and "<" not in value.__qualname__:
-        return value.__module__, value.__qualname__
+        return value.__qualname__, getattr(sys.modules[value.__module__], "VERSION", None)
     if is_dataclass(value) and _is_ours(type(value)):
         identity = value.cache_identity() if hasattr(value, "cache_identity") else ()
         if identity is not None:
-            options = [getattr(value, field.name) for field in fields(value)]
-            return type(value).__module__, options, identity
+            options = {field.name: getattr(value, field.name) for field in fields(value)}
+            # A method changes with the one that it extends, as RootSIFT does with SIFT.
+            lineage = (vars(kind) for kind in type(value).__mro__)
+            versions = [own["version"] for own in lineage if "version" in own]
+            return options, versions, identity
     raise _UnknownError
 
 
@@ -110,8 +111,3 @@ def _is_ours(definition: FunctionType | type) -> bool:
     # functools.wraps gives a user's wrapper the name and module of the function within.
     wrapped = hasattr(definition, "__wrapped__")
     return str(definition.__module__).startswith("covaria.") and not wrapped
-
-
-@cache
-def _library_versions() -> list[tuple[str, str]]:
-    return [(name, one.version) for name in _LIBRARIES for one in metadata.distributions(name=name)]

@@ -3,14 +3,12 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 
 import psutil
 
 from covaria.errors import CovariaError
-from covaria.imaging.decoding import ON_OPENING
 
-_BYTES_A_PIXEL = 32
 _NEGLIGIBLE = 64_000_000
 _USABLE_SHARE = 0.8
 
@@ -40,23 +38,11 @@ _ROOM = _Room()
 
 
 @contextmanager
-def sharing_memory() -> Iterator[None]:
-    """In this block, opening a large image waits for room, which is held until the block ends."""
-    given, held = _given_bytes(), _NEGLIGIBLE
-
-    def wait_for_room(pixels: int) -> None:
-        nonlocal held
-        if _BYTES_A_PIXEL * pixels > held:
-            held = _BYTES_A_PIXEL * pixels
-            room.close()  # Two threads that each held some room could wait for each other.
-            room.enter_context(_ROOM.taken(held, given))
-
-    with ExitStack() as room:
-        token = ON_OPENING.set(wait_for_room)
-        try:
-            yield
-        finally:
-            ON_OPENING.reset(token)
+def room_for(size: int) -> Iterator[None]:
+    """Wait until this many bytes are free of other threads' claims, and claim them in the block."""
+    given = _given_bytes()
+    with _ROOM.taken(size, given) if size > _NEGLIGIBLE else nullcontext():
+        yield
 
 
 def _given_bytes() -> float | None:

@@ -8,7 +8,8 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.descriptors.histograms.normalisation import unit_rows
-from covaria.runtime.cache import Cache, recall, remember
+from covaria.runtime.cache import Cache
+from covaria.runtime.cached import cached_value
 from covaria.runtime.keys import settings_key
 from covaria.runtime.progress import Progress, tracked
 from covaria.runtime.tasks import Workers
@@ -59,12 +60,13 @@ class DotProducts(Comparison):
         true_sums, *shuffled_sums = (membership(order) @ self.vectors for order in orders)
         drawn = labelling.labels, labelling.pictures, labelling.seed
         key = settings_key("permutations", self._sketches, *drawn) if cache else None
-        statistics = recall(cache, key)
-        if statistics is None:
+
+        def shuffle() -> Array:
             within = partial(self._within, labelling, _dots(self._sketches, *labelling.repeats))
             each = map(within, labelling.permutations())
-            statistics = np.array([*tracked(each, "Shuffling labels", 1 + PERMUTATIONS, progress)])
-            remember(cache, {key: statistics} if key else {})
+            return np.array([*tracked(each, "Shuffling labels", 1 + PERMUTATIONS, progress)])
+
+        statistics = cached_value(cache, key, shuffle)
         return Totals(
             self.vectors @ true_sums.T,
             _dots(self.vectors, *labelling.repeats),
