@@ -126,7 +126,7 @@ def test_a_changed_image_option_or_version_is_never_stale(classes, work, monkeyp
     for options in ({"ratio": 0.9}, {"max_features": 9}, {"descriptor": Sift(magnification=2)}):
         assert matrix(classes, **options) == matrix(classes, False, **options) != changed
     work()
-    monkeypatch.setattr(images.decoding, "VERSION", -1, raising=False)
+    monkeypatch.setattr(images.decoding, "VERSION", -1)
     assert (matrix(classes), work()) == (changed, (12, 0))
 
 

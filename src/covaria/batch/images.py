@@ -1,11 +1,13 @@
 """Read and process many images, and go on past those that cannot be read."""
 
+import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from itertools import chain
+from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
@@ -22,6 +24,10 @@ from covaria.runtime.tasks import Workers
 
 class StoredImage(Protocol):
     """An image that is not a whole file, such as a member of an archive. It can be pickled."""
+
+    @property
+    def path(self) -> Path:
+        """What to call it where it is skipped."""
 
     def cache_content(self) -> object:
         """Return what decides the pixels: plain data, arrays, and paths for files' content."""
@@ -51,8 +57,9 @@ _BYTES_A_PIXEL = 32
 def map_images(
     read: Callable[[Image], Read],
     process: Callable[[list[Read]], Sequence[T]],
-    images: Sequence[Image],
+    images: Iterable[Image],
     *,
+    total: int | None = None,
     batch_size: int = 1,
     workers: Workers = 1,
     progress: Progress = silent,
@@ -65,7 +72,8 @@ def map_images(
     Args:
         read: Raises `CovariaError` for an image that cannot be used.
         process: From up to `batch_size` images, as read, to one result for each.
-        images: Paths, or `StoredImage` objects.
+        images: Paths, or `StoredImage` objects. They are taken once, a few ahead of the results.
+        total: How many there are, if `images` has no length.
         batch_size: A network's last bits depend on its batch, so none is computed in part.
         workers: A number of threads, or an executor.
         progress: Called as images are finished, with the name `stage`.
@@ -77,9 +85,17 @@ def map_images(
     """
     remote = isinstance(workers, Executor)
     key_of = key_of or partial(content_key, settings_key(read, process) if cache else None)
-    groups = cached_groups(
+    count = len(images) if isinstance(images, Sized) else total or 0
+    under_way: deque[list[Image]] = deque()
+
+    def groups() -> Iterator[list[Image]]:
+        for group in _groups(iter(images), count, batch_size, remote):
+            under_way.append(group)
+            yield group
+
+    finished = cached_groups(
         partial(_process_batches, read, process, batch_size, workers != 1),
-        _groups(images, batch_size, remote),
+        groups(),
         partial(decoded_key, key_of),
         cache,
         workers,
@@ -89,20 +105,21 @@ def map_images(
     )
 
     def outcomes() -> Iterator[T | Skipped]:
-        for image, outcome in zip(images, chain.from_iterable(groups), strict=True):
-            if isinstance(outcome, Skipped):
-                if remote:
-                    _require_unreadable_here(read, image, outcome.reason)
-                outcome = _skipped(image, outcome.reason)  # under the caller's own name for it
-            yield outcome
+        for results in finished:
+            for image, outcome in zip(under_way.popleft(), results, strict=True):
+                if isinstance(outcome, Skipped):
+                    if remote:
+                        _require_unreadable_here(read, image, outcome.reason)
+                    outcome = _skipped(image, outcome.reason)  # by the caller's own name for it
+                yield outcome
 
-    return tracked(outcomes(), stage, len(images), progress)
+    return tracked(outcomes(), stage, count, progress)
 
 
 def decoded_key(key_of: Callable[[T], bytes | None], image: T) -> bytes | None:
     """Return `key_of(image)` joined with the decoder's version, on which every result depends."""
     key = key_of(image)
-    return key and settings_key(key, getattr(decoding, "VERSION", 1))
+    return key and settings_key(key, decoding.VERSION)
 
 
 def room_for_images(images: Sequence[object]) -> AbstractContextManager[None]:
@@ -113,8 +130,7 @@ def room_for_images(images: Sequence[object]) -> AbstractContextManager[None]:
 def _pixel_count(image: Any) -> int:
     try:
         if isinstance(image, str | os.PathLike):
-            with decoding.open_image(image) as opened:
-                return opened.width * opened.height
+            return math.prod(decoding.image_size(image))
         return image.pixel_count() if hasattr(image, "pixel_count") else 0
     except (CovariaError, OSError):  # Reading it will say why.
         return 0
@@ -127,13 +143,14 @@ def _byte_size(image: Path | StoredImage) -> int:
         return 0
 
 
-def _groups(images: Sequence[Image], batch_size: int, remote: bool) -> Iterator[list[Image]]:
+def _groups(
+    images: Iterator[Image], count: int, batch_size: int, remote: bool
+) -> Iterator[list[Image]]:
     """The images of each task, in whole batches."""
-    most = min(_MOST_IMAGES_A_TASK, len(images) // _FEWEST_TASKS) if remote else 1
+    most = min(_MOST_IMAGES_A_TASK, count // _FEWEST_TASKS) if remote else 1
     group: list[Image] = []
     size = 0
-    for start in range(0, len(images), batch_size):
-        batch = images[start : start + batch_size]
+    while batch := list(islice(images, batch_size)):
         group += batch
         size += sum(map(_byte_size, batch)) if remote else 0
         if len(group) >= most or size >= _MOST_FILE_BYTES_A_TASK:
@@ -172,18 +189,21 @@ def _process_batch(
 def _read_or_skip(read: Callable[[Image], Read], image: Image) -> Read | Skipped:
     try:
         return read(image)
+    except decoding.UnreadableImageError as error:
+        return _skipped(image, error.reason)
     except CovariaError as error:
-        return _skipped(image, str(error).removeprefix(f"cannot read {image}: "))
+        return _skipped(image, str(error))
 
 
-def _skipped(image: Any, reason: str) -> Skipped:
-    return Skipped(image, reason)
+def _skipped(image: Path | StoredImage, reason: str) -> Skipped:
+    return Skipped(image if isinstance(image, Path) else image.path, reason)
 
 
 def _require_unreadable_here(read: Callable[[Image], object], image: Any, reason: str) -> None:
     """A worker that lacks the images must not shrink the collection."""
     image = image.absolute()
+    path = _skipped(image, reason).path
     require(
         isinstance(_read_or_skip(read, image), Skipped),
-        f"a worker cannot read {image} ({reason}); each needs the images at the same path",
+        f"a worker cannot read {path} ({reason}); each needs the images at the same path",
     )
