@@ -86,7 +86,7 @@ def test_a_full_disk_leaves_earlier_results(classes, tmp_path, command, monkeypa
     assert contents(tmp_path / "out") == earlier
 
 
-@pytest.mark.parametrize("context", ["result_folder('.', 'test', 'a')", "whole_file('a')"])
+@pytest.mark.parametrize("context", ["result_folder('.', 'test', 'a')", "whole_file('a', None)"])
 def test_the_drafts_of_a_killed_run_are_removed_and_those_of_a_live_one_kept(tmp_path, context):
     def run(block):
         program = f"from covaria.files.writing import *\nwith {context} as draft: {block}"

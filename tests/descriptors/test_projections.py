@@ -113,13 +113,13 @@ def test_only_projection_files_load(tmp_path):
     fields = {"version": 1, "source": "", "mean": np.zeros(2), "matrix": np.eye(2)}
     for change, message in [
         ({"version": 2}, "format version 2"),
-        ({"mean": np.array([0, None])}, "not a projection file"),
-        ({"matrix": np.eye(3)}, "not a projection file"),
+        ({"mean": np.array([0, None])}, "Python objects"),
+        ({"matrix": np.eye(3)}, "needs a"),
     ]:
         np.savez(path, **fields | change)
         with pytest.raises(CovariaError, match=message):
             d.Projection.load(path)
     for content in (b"", b"text", path.read_bytes()[:-30]):
         path.write_bytes(content)
-        with pytest.raises(CovariaError, match="not a projection file"):
+        with pytest.raises(CovariaError, match="damaged"):
             d.Projection.load(path)

@@ -1,6 +1,7 @@
 import pytest
 
 from covaria import CovariaError
+from covaria.files.pictures import DRAWING
 from covaria.files.writing import result_folder, whole_file
 
 
@@ -23,14 +24,14 @@ def test_other_files_are_never_replaced(tmp_path, earlier):
     if earlier:
         write(tmp_path, "mine" if earlier == "another" else "before an edit", earlier)
     (tmp_path / "a.csv").write_text("mine")
-    with pytest.raises(CovariaError, match=r"a\.csv is not an unchanged result"):
+    with pytest.raises(CovariaError, match=r"a\.csv exists and is not an unchanged result"):
         result_folder(tmp_path, "test", ["a.csv"]).__enter__()
     assert (tmp_path / "a.csv").read_text() == "mine"
 
 
 def test_a_failure_leaves_nothing_behind(tmp_path):
     def interrupted():
-        with whole_file(tmp_path / "new" / "deep" / "a.csv") as draft:
+        with whole_file(tmp_path / "new" / "deep" / "a.csv", DRAWING) as draft:
             draft.write_text("half")
             raise KeyboardInterrupt
 

@@ -13,11 +13,11 @@ from covaria.batch.pairs import Pair, Pairing, match_pairs
 from covaria.descriptors.registry import as_descriptor
 from covaria.errors import CovariaError, look_up, require
 from covaria.files.folders import Skipped
-from covaria.files.writing import PathLike, result_folder
+from covaria.files.pictures import DRAWING
+from covaria.files.writing import PathLike, result_folder, whole_file
 from covaria.formats.colmap import open_colmap, require_colmap_descriptor
 from covaria.formats.files import FORMATS
 from covaria.formats.hloc import open_hloc, require_distinct_keys
-from covaria.formats.replacing import features_file, picture_file
 from covaria.formats.store import Store
 from covaria.runtime.cache import CacheLike, as_cache
 from covaria.runtime.progress import Progress, silent
@@ -132,10 +132,10 @@ def _format_of(out: Path) -> str | None:
 
 
 def _file_saver(stack: ExitStack, export: Export, format: str, draw: bool) -> _Save:
-    file = stack.enter_context(features_file(export.outputs[0], format))
+    file = stack.enter_context(whole_file(export.outputs[0], FORMATS[format].kind))
     if draw:
         export.outputs.append(export.outputs[0].with_suffix(DRAWING_SUFFIX))
-        picture = stack.enter_context(picture_file(export.outputs[-1]))
+        picture = stack.enter_context(whole_file(export.outputs[-1], DRAWING))
 
     def save(name: str, found: Extracted) -> None:
         FORMATS[format].write(file, found.features)

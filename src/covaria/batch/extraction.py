@@ -16,9 +16,9 @@ from covaria.errors import require, require_count
 from covaria.extraction.pipeline import extract
 from covaria.features import Features
 from covaria.files.folders import Skipped
+from covaria.files.pictures import picture_bytes
 from covaria.files.writing import PathLike
 from covaria.formats.exif import Exif
-from covaria.formats.replacing import picture_bytes
 from covaria.imaging.decoding import decode_and_inspect, open_image
 from covaria.imaging.reading import read_image
 from covaria.runtime.cache import Cache

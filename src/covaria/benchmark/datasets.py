@@ -8,7 +8,8 @@ import pooch
 import requests
 
 from covaria.errors import CovariaError, look_up, require
-from covaria.files.writing import PathLike, draft_folder
+from covaria.files.drafts import draft_folder, exclusive
+from covaria.files.writing import PathLike
 from covaria.runtime.progress import Progress, silent
 
 
@@ -70,14 +71,17 @@ def download(
     targets = {archive: folder / archive.partition(".")[0] for archive in dataset.checksums}
     for path in (folder, *targets.values()):
         require(path.is_dir() or not path.exists(), f"cannot write into {path}: it is a file")
-    folder.mkdir(parents=True, exist_ok=True)
     for archive, target in targets.items():
-        if not (target.is_dir() and any(target.iterdir())):
+        if not _is_there(target):
             address = f"{(mirror or dataset.address).rstrip('/')}/{archive}"
-            with draft_folder(folder) as scratch:
+            with draft_folder(folder, target) as scratch:
                 file = _fetch(address, dataset.checksums[archive], scratch / archive, progress)
                 _unpack(file, target)
     return folder if len(targets) > 1 else next(iter(targets.values()))
+
+
+def _is_there(target: Path) -> bool:
+    return target.is_dir() and any(target.iterdir())
 
 
 def _fetch(address: str, checksum: str, file: Path, progress: Progress) -> Path:
@@ -102,7 +106,10 @@ def _unpack(file: Path, target: Path) -> None:
             archive.extractall(draft, filter="data")
     except tarfile.TarError as error:
         raise CovariaError(f"cannot unpack {file.name}: {error}") from error
-    (draft / target.name if (draft / target.name).is_dir() else draft).replace(target)
+    unpacked = draft / target.name if (draft / target.name).is_dir() else draft
+    with exclusive(target, wait=True):
+        if not _is_there(target):  # Another run may have been faster.
+            unpacked.replace(target)
 
 
 @dataclass

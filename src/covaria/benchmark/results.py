@@ -15,6 +15,7 @@ from covaria.benchmark.protocols.regions import is_oxford
 from covaria.benchmark.sequences import Sequence
 from covaria.errors import look_up, require, require_count
 from covaria.features import Features
+from covaria.files.replacing import text_kind
 from covaria.files.tables import write_table
 from covaria.files.writing import PathLike, whole_file
 
@@ -135,8 +136,11 @@ class Results:
 
     def write_csv(self, path: PathLike) -> None:
         """Write all rows, under a header."""
-        with whole_file(path) as draft:
+        with whole_file(path, _RESULTS_TABLE) as draft:
             write_table(draft, [Row._fields, *self.rows])
+
+
+_RESULTS_TABLE = text_kind("a table of benchmark results", ",".join(Row._fields))
 
 
 def mean_of(rows: Iterable[Row], column: str = "value") -> float:

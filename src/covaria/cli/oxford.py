@@ -33,18 +33,19 @@ def run(context: typer.Context) -> None:
     import covaria
     from covaria.cli.oxford_detectors import detect_like_oxford
     from covaria.features import circular_frames
+    from covaria.files.pictures import DRAWING, picture_bytes
+    from covaria.files.writing import whole_file
     from covaria.formats.files import FORMATS
-    from covaria.formats.replacing import features_file, picture_bytes, picture_file
 
     outputs = list(job.outputs)
     with ExitStack() as stack:
         drafts = {
-            stack.enter_context(features_file(path, format)): FORMATS[format]
+            stack.enter_context(whole_file(path, FORMATS[format].kind)): FORMATS[format]
             for path, format in job.outputs.items()
         }
         if job.draw:
             outputs.append(Path(f"{outputs[0]}.png"))
-            picture = stack.enter_context(picture_file(outputs[-1]))
+            picture = stack.enter_context(whole_file(outputs[-1], DRAWING))
         scene = covaria.Scene(job.image)
         if job.regions:
             features = covaria.read_features(job.regions, "oxford", image_size=scene.size)

@@ -46,7 +46,7 @@ def run(
     ] = False,
 ) -> None:
     """Weigh classifiers' mistakes by how alike the classes are."""
-    from covaria.files.writing import json_text, whole_file
+    from covaria.files.writing import json_text
     from covaria.taxonomy.scoring.costs import Costs, as_costs
     from covaria.taxonomy.scoring.predictions import score_file
 
@@ -66,10 +66,10 @@ def run(
     distinct = len({name for _, name, _ in scored}) == len(scored)
     models = {name if distinct else f"{path}: {name}": mistakes for path, name, mistakes in scored}
     if plot:
+        from covaria.files.pictures import save_figure
         from covaria.report.confusion import confusion_figure
 
-        with whole_file(plot) as draft:
-            confusion_figure(models).savefig(draft, dpi=144)
+        save_figure(confusion_figure(models), plot, dpi=144)
     if as_json:
         records = [{"model": name, **mistakes.as_dict()} for name, mistakes in models.items()]
         print(json_text(records[0] if len(records) == 1 else records), end="")

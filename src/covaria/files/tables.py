@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from covaria.errors import CovariaError, require
+from covaria.files.names import as_unicode, from_unicode
 from covaria.files.writing import PathLike
 
 # A spreadsheet runs a cell that starts with one of these signs. An apostrophe makes it text.
@@ -26,13 +27,13 @@ def write_table(path: PathLike, rows: Iterable[Sequence[object]]) -> None:
 
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        return "'" + value if _FORMULA.match(value) else value
+        return as_unicode("'" + value if _FORMULA.match(value) else value)
     return None if isinstance(value, float) and math.isnan(value) else value
 
 
 def cell_text(cell: str) -> str:
     """The text that `write_table` was given for a cell."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return from_unicode(cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell)
 
 
 def read_text(path: PathLike) -> str:

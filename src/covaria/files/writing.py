@@ -1,140 +1,113 @@
 """Write results whole or not at all. Enter these contexts before long work, to fail early."""
 
-import hashlib
 import json
 import os
-import platform
 import shutil
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from tempfile import mkdtemp
+from typing import TypeAlias
 
-import psutil
-
-from covaria.errors import CovariaError, require
+from covaria.files.drafts import draft_folder, exclusive, made_folder
+from covaria.files.names import as_unicode
+from covaria.files.record import RECORD_NAME, entries_of, read_record, recorded_kind, write_record
+from covaria.files.replacing import FileKind, exists, require_replaceable
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_RECORD = ".covaria-results.json"
-_RECORD_VERSION = 1
-# Then the process's number, which means something on this machine only.
-_DRAFTS = f".covaria-{zlib.crc32(platform.node().encode()):x}-"
+
+@contextmanager
+def whole_file(path: PathLike, kind: FileKind) -> Iterator[Path]:
+    """Yield a draft path of the same name. If the block succeeds, the draft replaces `path`.
+
+    A file that is there must be of the same `kind`. A link is followed, and permissions are kept.
+    """
+    named = Path(path)
+    require_replaceable(named, kind)
+    target = Path(os.path.realpath(named))
+    with draft_folder(target.parent, named) as drafts:
+        draft = drafts / named.name
+        yield draft
+        require_replaceable(named, kind)  # Another program may have written it meanwhile.
+        with suppress(OSError):
+            shutil.copymode(target, draft)
+        draft.replace(target)
 
 
 @contextmanager
-def whole_file(path: PathLike) -> Iterator[Path]:
-    """Yield a draft path of the same name. If the block succeeds, the draft replaces `path`."""
-    target = Path(path)
-    require(not target.is_dir(), f"cannot write {path}: it is a folder")
-    with draft_folder(target.parent) as drafts:
-        yield drafts / target.name
-        (drafts / target.name).replace(target)
-
-
-@contextmanager
-def result_folder(out: PathLike, kind: str, names: Iterable[str]) -> Iterator[Path]:
+def result_folder(out: PathLike, command: str, names: Iterable[str]) -> Iterator[Path]:
     """Yield a draft folder. If the block succeeds, its files called `names` move into `out`.
 
-    A file in `out` gives way only if an earlier run of the same `kind` wrote it and nobody has
-    changed it since. Such a file is removed if this run writes none of its name.
+    A file of one of these names that is there must be an unchanged result of the same `command`.
+    It is removed if this run writes none of its name.
     """
-    folder, names = Path(out), dict.fromkeys(names)
+    folder, names = Path(out), list(dict.fromkeys(names))
     with draft_folder(folder) as drafts:
-        _require_replaceable(folder, kind, names)
+        with exclusive(folder / RECORD_NAME, wait=True):
+            _earlier_results(folder, command, names)
         yield drafts
-        replaced = _require_replaceable(folder, kind, names)
-        recorded = _recorded(folder, "files")
-        files = {name: entry for name, entry in recorded.items() if name not in names}
-        written = [name for name in names if (drafts / name).exists()]
-        files |= {name: _entry(drafts / name, kind) for name in written}
-        for parent in {(folder / name).parent for name in written}:
-            parent.mkdir(parents=True, exist_ok=True)
-        # The record goes first and knows both sets, so that a run killed among the moves can
-        # be repeated.
-        record = {"version": _RECORD_VERSION, "files": files, "replaced": replaced}
-        (drafts / _RECORD).write_text(json.dumps(record))
-        (drafts / _RECORD).replace(folder / _RECORD)
-        for name in set(names) - set(written):
-            (folder / name).unlink(missing_ok=True)
-        for name in written:
-            (drafts / name).replace(folder / name)
-        with suppress(OSError), whole_file(folder / _RECORD) as draft:
-            draft.write_text(json.dumps({"version": _RECORD_VERSION, "files": files}))
+        with exclusive(folder / RECORD_NAME, wait=True):
+            _publish(drafts, folder, command, names)
 
 
-def check_result_folder(out: PathLike, kind: str, names: Iterable[str]) -> None:
+def check_result_folder(out: PathLike, command: str, names: Iterable[str]) -> None:
     """Raise what entering `result_folder` would raise, and change nothing."""
-    with draft_folder(Path(out)):
-        _require_replaceable(Path(out), kind, list(names))
+    folder = Path(out)
+    with draft_folder(folder), exclusive(folder / RECORD_NAME, wait=True):
+        _earlier_results(folder, command, names)
 
 
 def json_text(value: object) -> str:
     """Plain data as indented JSON, with null for NaN."""
     defined = json.loads(json.dumps(value), parse_constant=lambda _: None)
-    return json.dumps(defined, indent=2, ensure_ascii=False) + "\n"
+    return as_unicode(json.dumps(defined, indent=2, ensure_ascii=False)) + "\n"
 
 
-@contextmanager
-def draft_folder(folder: Path) -> Iterator[Path]:
-    """A hidden folder inside `folder`, so that moving a draft into place is one rename.
-
-    Those that killed runs left there are removed.
-    """
-    require(folder.is_dir() or not folder.exists(), f"cannot write into {folder}: it is a file")
-    with ExitStack() as stack:
-        try:
-            missing = [path for path in (folder, *folder.parents) if not path.exists()]
-            stack.callback(_remove_if_empty, missing)
-            folder.mkdir(parents=True, exist_ok=True)
-            _remove_abandoned_drafts(folder.absolute())
-            prefix = f"{_DRAFTS}{os.getpid()}-"
-            drafts = stack.enter_context(TemporaryDirectory(prefix=prefix, dir=folder))
-        except OSError as error:
-            raise CovariaError(f"cannot write into {folder}: {error.strerror}") from error
-        yield Path(drafts)
+def _earlier_results(folder: Path, command: str, names: Iterable[str]) -> list[str]:
+    """Those of the names that are taken, once it is certain that they may be replaced."""
+    kind = recorded_kind(folder, command)
+    taken = [name for name in names if exists(folder / name)]
+    for name in taken:
+        require_replaceable(folder / name, kind)
+    return taken
 
 
-@lru_cache  # Listing a folder again for each file that is written there would take quadratic time.
-def _remove_abandoned_drafts(folder: Path) -> None:
-    for path in folder.glob(f"{_DRAFTS}*-*"):
-        number = path.name.removeprefix(_DRAFTS).partition("-")[0]
-        if number.isdecimal() and not psutil.pid_exists(int(number)):
-            shutil.rmtree(path, ignore_errors=True)
-
-
-def _remove_if_empty(folders: list[Path]) -> None:
-    for folder in folders:
-        with suppress(OSError):
-            folder.rmdir()
-
-
-def _require_replaceable(folder: Path, kind: str, names: Iterable[str]) -> dict[str, Any]:
-    """Also returns the entries of the files that exist."""
-    files, replaced = _recorded(folder, "files"), _recorded(folder, "replaced")
-    present = {}
+def _publish(drafts: Path, folder: Path, command: str, names: list[str]) -> None:
+    """Move the drafts into the folder. After a failure, every move is taken back."""
+    earlier = _earlier_results(folder, command, names)
+    written = [name for name in names if exists(drafts / name)]
+    files = read_record(folder)
     for name in names:
-        path = folder / name
-        if path.exists():
-            present[name] = _entry(path, kind) if path.is_file() else {}
-            require(
-                present[name] in (files.get(name), replaced.get(name)),
-                f"{path} is not an unchanged result of this command; "
-                "move it, or choose another folder",
-            )
-    return present
+        files.pop(name, None)
+    files |= entries_of(drafts, written, command)
+
+    # A first record knows both sets of files, so that a run killed among the moves can be repeated.
+    aside = Path(mkdtemp(dir=drafts))
+    write_record(aside / "both", files=files, replaced=entries_of(folder, earlier, command))
+    write_record(aside / "final", files=files)
+    record = folder / RECORD_NAME
+    with ExitStack() as undo:
+        if record.exists():
+            shutil.copy(record, aside / "first")
+            undo.callback(os.replace, aside / "first", record)
+        else:
+            undo.callback(record.unlink, missing_ok=True)
+        (aside / "both").replace(record)
+        for number, name in enumerate(earlier):
+            _move(folder / name, aside / str(number), undo)
+        for parent in {(folder / name).parent for name in written}:
+            undo.enter_context(made_folder(parent))
+        for name in written:
+            _move(drafts / name, folder / name, undo)
+        (aside / "final").replace(record)
+        undo.pop_all()
 
 
-def _recorded(folder: Path, part: str) -> dict[str, Any]:
-    try:
-        return dict(json.loads((folder / _RECORD).read_bytes())[part])
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return {}
+def _move(source: Path, target: Path, undo: ExitStack) -> None:
+    def move_back() -> None:
+        if not exists(source):
+            os.replace(target, source)  # noqa: PTH105
 
-
-def _entry(path: Path, kind: str) -> dict[str, str]:
-    with path.open("rb") as file:
-        return {"kind": kind, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+    undo.callback(move_back)  # First, since Ctrl-C can come between any two lines.
+    source.replace(target)

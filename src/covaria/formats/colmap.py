@@ -16,7 +16,9 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.errors import CovariaError, require
 from covaria.features import RADIUS_PER_SIGMA, Features
-from covaria.files.writing import PathLike, draft_folder, whole_file
+from covaria.files.drafts import draft_folder
+from covaria.files.replacing import FileKind
+from covaria.files.writing import PathLike, whole_file
 from covaria.formats.exif import Exif
 from covaria.formats.sift_order import SIFT_KINDS, swap_convention
 from covaria.formats.store import Store
@@ -56,7 +58,7 @@ def require_colmap_descriptor(kind: str | None) -> None:
 def _working_copy(path: Path) -> Iterator[Path]:
     """A draft of the database. SQLite copies an existing one out and back, in one transaction."""
     if not path.is_file():
-        with whole_file(path) as draft:
+        with whole_file(path, FileKind("new", lambda _: False)) as draft:
             yield draft
         return
     try:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from covaria.errors import look_up, require
 from covaria.features import Features
+from covaria.files.replacing import FileKind
 from covaria.files.writing import PathLike, whole_file
 from covaria.formats import npz, oxford
 
@@ -15,13 +16,14 @@ from covaria.formats import npz, oxford
 class _Format:
     read: Callable[[Path], Features]
     write: Callable[[Path, Features], None]
+    kind: FileKind
     suffix: str | None = None
 
 
 FORMATS = {
-    "npz": _Format(npz.read_npz, npz.write_npz, ".npz"),
-    "oxford": _Format(oxford.read_oxford, oxford.write_format_1),
-    "oxford2": _Format(oxford.read_oxford, oxford.write_format_2),
+    "npz": _Format(npz.read_npz, npz.write_npz, npz.NPZ_FEATURES, ".npz"),
+    "oxford": _Format(oxford.read_oxford, oxford.write_format_1, oxford.OXFORD_FEATURES),
+    "oxford2": _Format(oxford.read_oxford, oxford.write_format_2, oxford.OXFORD_FEATURES),
 }
 
 
@@ -56,9 +58,9 @@ def write_features(path: PathLike, features: Features, format: str | None = None
     "npz", the default for that suffix, holds everything.
     "oxford" holds ellipses and descriptors. "oxford2" also holds orientation and response.
     """
-    write = _format(path, format).write
-    with whole_file(path) as draft:
-        write(draft, features)
+    chosen = _format(path, format)
+    with whole_file(path, chosen.kind) as draft:
+        chosen.write(draft, features)
 
 
 def _format(path: PathLike, name: str | None) -> _Format:

@@ -16,6 +16,7 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.errors import CovariaError, require
 from covaria.features import RADIUS_PER_SIGMA, Features
+from covaria.files.replacing import FileKind
 from covaria.files.writing import PathLike, whole_file
 from covaria.formats.exif import Exif
 from covaria.formats.sift_order import swap_convention
@@ -68,7 +69,7 @@ def _key(*names: str) -> str:
 def _working_copy(h5py: Any, path: Path, dataset: str) -> Iterator[Any]:
     """A draft of the file, which must be empty or hold the given dataset in its first group."""
     before = _stamp(path)
-    with whole_file(path.resolve()) as draft:
+    with whole_file(path, FileKind("an HDF5 file", h5py.is_hdf5)) as draft:
         if before:
             require(h5py.is_hdf5(path), f"{path} is not an HDF5 file; choose another name")
             shutil.copy(path, draft)

@@ -22,6 +22,7 @@ from covaria.features import (
     is_ellipse,
 )
 from covaria.files.numbers import Numbers, read_numbers
+from covaria.files.replacing import FileKind
 
 _ELLIPSE_COLUMNS = 5
 # Format 2's columns of geometry, and the region's radius in units of its scale column.
@@ -54,6 +55,17 @@ def read_oxford(path: Path) -> Features:
     if ((values >= 0) & (values <= 255) & (values == values.round())).all():
         values = values.astype(np.uint8)
     return Features(frames, response, None, values if width > geometry else None)
+
+
+def _holds_regions(path: Path) -> bool:
+    with path.open("rb") as file:
+        if b"\0" in file.read(1024):  # A binary file may be large, and need not be read.
+            return False
+    read_oxford(path)
+    return True
+
+
+OXFORD_FEATURES = FileKind("an Oxford file of features", _holds_regions)
 
 
 def _header(numbers: Numbers) -> tuple[int, int, dict[int, int]]:

@@ -7,13 +7,14 @@ Templates live in templates/ and extend base.html. Show a figure with
 import base64
 import io
 import math
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jinja2
 from PIL import Image
 
-from covaria.files.writing import PathLike
+from covaria.files.names import as_unicode
+from covaria.files.replacing import text_kind
+from covaria.files.writing import PathLike, whole_file
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#555555")
 """Colours that readers with a colour deficiency can tell apart."""
+_PAGE = text_kind("a report by Covaria", '<meta name="generator" content="Covaria">')
 
 
 def write_page(path: PathLike, template: str, **context: object) -> None:
@@ -34,7 +36,8 @@ def write_page(path: PathLike, template: str, **context: object) -> None:
     )
     environment.filters.update(figure_uri=figure_uri, image_uri=image_uri, number=number)
     page = environment.get_template(template).render(context)
-    Path(path).write_text(page, encoding="utf-8", errors="replace")
+    with whole_file(path, _PAGE) as draft:
+        draft.write_text(as_unicode(page), encoding="utf-8")
 
 
 def new_figure(width: float = 7, height: float = 4) -> "Figure":
@@ -55,7 +58,7 @@ def style_axes(axes: "Axes") -> "Axes":
 
 def plain(text: str) -> str:
     """A user's text for a Matplotlib label, where it is then never read as a formula."""
-    return text.replace("$", r"\$")
+    return as_unicode(text).replace("$", r"\$")
 
 
 def figure_uri(figure: "Figure") -> str:

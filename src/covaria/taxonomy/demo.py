@@ -1,5 +1,6 @@
 """A small collection that needs no download: synthetic views of scikit-image's photographs."""
 
+from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from PIL import Image
 
 from covaria.arrays import Array
 from covaria.errors import require
-from covaria.files.writing import PathLike
+from covaria.files.replacing import text_kind
+from covaria.files.writing import PathLike, whole_file
 from covaria.imaging.reading import read_rgb
 
 CREDITS = (
@@ -42,6 +44,7 @@ _PARTS = {
     "texture/gravel": ("gravel", 256, 256, 110),
 }
 _VIEW_SIDE = 200
+_COMMENT = "an image of Covaria's demo"
 
 
 def write_demo_collection(folder: PathLike, views: int = 10) -> None:
@@ -54,12 +57,14 @@ def write_demo_collection(folder: PathLike, views: int = 10) -> None:
     from skimage import data
 
     random = np.random.default_rng(0)
-    for name, (source, x, y, reach) in _PARTS.items():
-        photograph = read_rgb(getattr(data, source)())
-        (Path(folder) / name).mkdir(parents=True)
-        for number in range(1, views + 1):
-            view = Image.fromarray(_random_view(photograph, (x, y), reach, random))
-            view.save(Path(folder) / name / f"view-{number:02}.jpg", quality=90)
+    with ExitStack() as files:
+        for name, (source, x, y, reach) in _PARTS.items():
+            photograph = read_rgb(getattr(data, source)())
+            for number in range(1, views + 1):
+                view = Image.fromarray(_random_view(photograph, (x, y), reach, random))
+                path = Path(folder, name, f"view-{number:02}.jpg")
+                draft = files.enter_context(whole_file(path, text_kind(_COMMENT, _COMMENT)))
+                view.save(draft, quality=90, comment=_COMMENT)
 
 
 def _random_view(

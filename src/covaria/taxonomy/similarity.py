@@ -9,8 +9,9 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.errors import look_up, require, require_count
+from covaria.files.replacing import CLASS_MATRIX
 from covaria.files.tables import write_table
-from covaria.files.writing import PathLike
+from covaria.files.writing import PathLike, whole_file
 from covaria.runtime.cache import CacheLike, as_cache
 from covaria.runtime.progress import Progress, silent
 from covaria.runtime.tasks import Workers
@@ -154,7 +155,8 @@ class ClassSimilarity:
     def write_csv(self, path: PathLike) -> None:
         """Write the matrix, with class names in its first row and column."""
         rows = zip(self.classes, self.matrix.tolist(), strict=True)
-        write_table(path, [["class", *self.classes], *([name, *row] for name, row in rows)])
+        with whole_file(path, CLASS_MATRIX) as draft:
+            write_table(draft, [["class", *self.classes], *([name, *row] for name, row in rows)])
 
     def _class_matrix(self, means: Array) -> Array:
         return self.comparison.class_matrix(means, self.labelling.sizes)

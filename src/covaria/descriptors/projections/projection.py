@@ -1,24 +1,22 @@
 """Fitted linear maps: PCA bases and whitenings, and their files."""
 
 import hashlib
-import os
-import zlib
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import resources
-from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from covaria.arrays import Array
 from covaria.descriptors.linear import LinearMap
-from covaria.errors import CovariaError, require, require_count
+from covaria.errors import require, require_count
 from covaria.features import as_descriptors
+from covaria.files.npz import npz_kind, open_npz, stored_version
+from covaria.files.writing import PathLike, whole_file
 
 _VERSION = 1
-_DAMAGE = BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError
+_FILE_KIND = npz_kind("a projection", "version", "source", "mean", "matrix")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,26 +84,19 @@ class Projection:
         require(length <= self.length, f"the projection has {self.length} components, not {length}")
         return Projection(self.mean, self.matrix[:, :length], self.source)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: PathLike) -> None:
         """Write a NumPy .npz file of `version`, `source`, `mean` and `matrix`."""
-        with Path(path).open("wb") as file:
+        with whole_file(path, _FILE_KIND) as draft, draft.open("wb") as file:
             np.savez_compressed(
                 file, version=_VERSION, source=self.source, mean=self.mean, matrix=self.matrix
             )
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Projection":
+    def load(cls, path: PathLike) -> "Projection":
         """Read what `save` wrote. Nothing is unpickled."""
-        try:
-            with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
-                version = int(stored["version"])
-                if version == _VERSION:
-                    return cls(stored["mean"], stored["matrix"], str(stored["source"]))
-        except OSError as error:
-            raise CovariaError(f"cannot read {path}: {error.strerror}") from error
-        except _DAMAGE as error:
-            raise CovariaError(f"{path} is not a projection file, or is damaged") from error
-        raise CovariaError(f"{path} has format version {version}; this Covaria reads {_VERSION}")
+        with open_npz(path) as arrays:
+            stored_version(arrays, "version", _VERSION, "projection")
+            return cls(arrays["mean"], arrays["matrix"], str(arrays["source"]))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Projection) and repr(self) == repr(other)

@@ -1,8 +1,6 @@
 """Class similarity from a user's own vectors."""
 
 import re
-import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +11,7 @@ from numpy.typing import ArrayLike
 from covaria.arrays import Array
 from covaria.descriptors.histograms.normalisation import unit_rows
 from covaria.errors import CovariaError, look_up, require, require_count
+from covaria.files.npz import open_npz
 from covaria.files.sheets import Sheet, title_key
 from covaria.files.writing import PathLike
 from covaria.runtime.progress import Progress, silent
@@ -97,19 +96,12 @@ def read_embeddings(path: PathLike) -> Embeddings:
 
 
 def _read_archive(path: Path) -> Embeddings:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            keys = {title_key(key): key for key in archive.files}
-            vectors, labels, paths = (
-                next((archive[keys[name]] for name in names if name in keys), None)
-                for names in (_VECTOR_NAMES, (*LABEL_TITLES, "y"), PATH_TITLES)
-            )
-    except FileNotFoundError:
-        raise CovariaError(f"cannot read {path}: no such file") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
-        raise CovariaError(f"cannot read {path}: it is not a whole .npz file") from error
-    except ValueError as error:
-        raise CovariaError(f"cannot read {path}: {error}; save text with .astype(str)") from error
+    with open_npz(path) as archive:
+        keys = {title_key(key): key for key in archive}
+        vectors, labels, paths = (
+            next((archive[keys[name]] for name in names if name in keys), None)
+            for names in (_VECTOR_NAMES, (*LABEL_TITLES, "y"), PATH_TITLES)
+        )
     if vectors is None or labels is None:
         raise CovariaError(
             f"{path} needs the arrays 'vectors' and 'labels'; it has {[*keys.values()]}"

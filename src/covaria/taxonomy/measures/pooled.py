@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from importlib.resources import as_file, files
 from typing import ClassVar
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.compiled.jit import kernel
 from covaria.descriptors.histograms.normalisation import unit_rows
+from covaria.files.npz import open_npz
 from covaria.imaging.reading import ImageLike, read_rgb
 from covaria.taxonomy.measures.base import Measure
 from covaria.taxonomy.measures.dense import SIDE, dense_descriptors, working_copy
@@ -57,8 +58,9 @@ class Vocabulary:
 @cache
 def shipped_vocabulary() -> Vocabulary:
     """The words that scripts/fit_vocabulary.py found in free photographs."""
-    with (files("covaria.taxonomy.measures") / "data" / "vocabulary.npz").open("rb") as file:
-        return Vocabulary(**np.load(file))
+    resource = files("covaria.taxonomy.measures") / "data" / "vocabulary.npz"
+    with as_file(resource) as path, open_npz(path) as arrays:
+        return Vocabulary(**arrays)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from covaria.arrays import Array
 from covaria.descriptors.registry import DescriptorLike, as_descriptor, describe_each
 from covaria.detectors.registry import DetectorLike, detect
 from covaria.errors import look_up, require, require_count
+from covaria.files.replacing import text_kind
 from covaria.files.tables import write_table
-from covaria.files.writing import PathLike
+from covaria.files.writing import PathLike, whole_file
 from covaria.imaging.reading import read_image
 from covaria.imaging.scene import Scene
 from covaria.runtime.cache import CacheLike, as_cache
@@ -104,7 +105,8 @@ class Study:
     def write_csv(self, path: PathLike) -> None:
         """Write every figure as one row: table, descriptor, protocol, category, measure, value."""
         header = ["table", "descriptor", "protocol", "category", "measure", "value"]
-        write_table(path, [header, *self._rows()])
+        with whole_file(path, text_kind("a table of the study", ",".join(header))) as draft:
+            write_table(draft, [header, *self._rows()])
 
     def _rows(self) -> Iterator[list[object]]:
         for name, by_protocol in self.scores.items():
