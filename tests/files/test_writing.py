@@ -24,7 +24,7 @@ def test_other_files_are_never_replaced(tmp_path, earlier):
     if earlier:
         write(tmp_path, "mine" if earlier == "another" else "before an edit", earlier)
     (tmp_path / "a.csv").write_text("mine")
-    with pytest.raises(CovariaError, match=r"a\.csv exists and is not an unchanged result"):
+    with pytest.raises(CovariaError, match=r"a\.csv is not an unchanged result"):
         result_folder(tmp_path, "test", ["a.csv"]).__enter__()
     assert (tmp_path / "a.csv").read_text() == "mine"
 

@@ -42,7 +42,7 @@ def recorded_kind(folder: Path, command: str) -> FileKind:
         recorded = [part[name] for part in parts if name in part]
         return bool(recorded) and _entry(path, command) in recorded
 
-    return FileKind("an unchanged result of this command", recognises)
+    return FileKind("an unchanged result of this command", recognises, verb="is not")
 
 
 def _entry(path: Path, command: str) -> dict[str, str]:

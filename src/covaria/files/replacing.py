@@ -14,12 +14,14 @@ class FileKind:
     """A kind of output, such as a projection or a drawing.
 
     Attributes:
-        name: Completes the sentence "The file is not ...".
+        name: Its words in a message.
         recognises: Whether a file is of this kind. Raising `ValueError` or `OSError` means no.
+        verb: What stands between another file's path and `name` when that file is refused.
     """
 
     name: str
     recognises: Callable[[Path], bool]
+    verb: str = "exists and does not hold"
 
 
 def require_replaceable(path: Path, kind: FileKind) -> None:
@@ -29,7 +31,7 @@ def require_replaceable(path: Path, kind: FileKind) -> None:
     require(not path.is_dir(), f"cannot write {path}: it is a folder")
     require(
         path.is_file() and (path.stat().st_size == 0 or _is_of_kind(path, kind)),
-        f"{path} exists and is not {kind.name}; move it, or choose another name",
+        f"{path} {kind.verb} {kind.name}; move it, or choose another name",
     )
     # Renaming would replace it all the same, but the user has asked to keep it.
     require(os.access(path, os.W_OK), f"cannot write {path}: it is read-only")

@@ -69,7 +69,7 @@ def _key(*names: str) -> str:
 def _working_copy(h5py: Any, path: Path, dataset: str) -> Iterator[Any]:
     """A draft of the file, which must be empty or hold the given dataset in its first group."""
     before = _stamp(path)
-    with whole_file(path, FileKind("an HDF5 file", h5py.is_hdf5)) as draft:
+    with whole_file(path, FileKind("an HDF5 file", h5py.is_hdf5, "is not")) as draft:
         if before:
             require(h5py.is_hdf5(path), f"{path} is not an HDF5 file; choose another name")
             shutil.copy(path, draft)

@@ -10,7 +10,7 @@ from covaria.files.npz import npz_kind, open_npz, stored_version
 
 _VERSION_KEY, _VERSION = "covaria_features_version", 1
 
-NPZ_FEATURES = npz_kind("an .npz file of features", _VERSION_KEY)
+NPZ_FEATURES = npz_kind("npz features", _VERSION_KEY)
 
 
 def write_npz(path: Path, features: Features) -> None:

@@ -65,7 +65,7 @@ def _holds_regions(path: Path) -> bool:
     return True
 
 
-OXFORD_FEATURES = FileKind("an Oxford file of features", _holds_regions)
+OXFORD_FEATURES = FileKind("oxford features", _holds_regions)
 
 
 def _header(numbers: Numbers) -> tuple[int, int, dict[int, int]]:
