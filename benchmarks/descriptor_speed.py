@@ -12,7 +12,8 @@ from gemm import gemm_association_counts
 import covaria
 from covaria.descriptors import DifferentialInvariants, SteerableFilters
 from covaria.descriptors.histograms.normalisation import unit_rows
-from covaria.descriptors.registry import DESCRIPTORS, as_descriptor
+from covaria.descriptors.registry import DESCRIPTORS
+from covaria.extraction.resolver import as_descriptor
 from covaria.matching.neighbours import nearest_neighbours
 from covaria.taxonomy import read_collection
 

@@ -11,7 +11,8 @@ from photographs import grey_photographs
 import covaria
 from covaria.descriptors import DifferentialInvariants, Projection, SteerableFilters
 from covaria.descriptors.projections.fitted import WhitenedDescriptor
-from covaria.descriptors.registry import DESCRIPTORS, as_descriptor
+from covaria.descriptors.registry import DESCRIPTORS
+from covaria.extraction.resolver import as_descriptor
 
 FOLDER = Path(__file__).parents[1] / "src/covaria/descriptors/projections/bases"
 LENGTHS = {"gloh": 128, "pca-sift": 36}

@@ -13,9 +13,12 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from covaria.arrays import Array
 from covaria.errors import require, require_count
+from covaria.identity import HAMMING, DescriptorIdentity
 
 RADIUS_PER_SIGMA = 3.0
 """A scale-space detector's region has this radius, in units of its detection scale."""
+
+_BINARY_KINDS = ("orb", "brisk", "akaze", "brief", "freak", "latch", "beblid", "teblid")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +31,8 @@ class Features:
         image_size: (width, height), or None where a file did not record it.
         descriptors: (n, d) uint8 or float32, or None.
         descriptor_name: The kind of descriptor, or None where it is unknown.
+        descriptor_identity: The name again, with the options, weights and metric, as far as
+            they are known. Descriptors are matched only if their identities agree.
     """
 
     frames: Array
@@ -35,6 +40,7 @@ class Features:
     image_size: tuple[int, int] | None
     descriptors: Array | None = None
     descriptor_name: str | None = None
+    descriptor_identity: DescriptorIdentity | None = None
 
     def __post_init__(self) -> None:
         frames = self._freeze("frames", np.float64)
@@ -48,12 +54,25 @@ class Features:
             object.__setattr__(self, "descriptors", as_descriptors(self.descriptors))
             rows = len(self._freeze("descriptors", None))
             require(rows == len(frames), f"{rows} descriptors do not fit {len(frames)} regions")
+        object.__setattr__(self, "descriptor_identity", self._identity())
         if self.image_size is not None:
             require(len(self.image_size) == 2, "image_size must be (width, height)")
             width, height = self.image_size
             require_count("the image width", width)
             require_count("the image height", height)
             object.__setattr__(self, "image_size", (int(width), int(height)))
+
+    def _identity(self) -> DescriptorIdentity | None:
+        if self.descriptors is None:
+            return None
+        identity = self.descriptor_identity or DescriptorIdentity()
+        holds_bytes = self.descriptors.dtype == np.uint8
+        metric = identity.metric
+        if metric is None and holds_bytes and _is_binary_kind(self.descriptor_name):
+            metric = HAMMING
+        if metric == HAMMING and not holds_bytes:  # as after a projection of the bits
+            metric = None
+        return replace(identity, name=self.descriptor_name, metric=metric)
 
     def _freeze(self, field: str, dtype: DTypeLike | None) -> Array:
         array = np.array(getattr(self, field), dtype=dtype, order="C")
@@ -118,6 +137,10 @@ class Features:
         if self.descriptors is not None:
             described = f", {self.descriptor_name or 'descriptors'} × {self.descriptors.shape[1]}"
         return f"Features({len(self)} regions{described}, image_size={self.image_size})"
+
+
+def _is_binary_kind(name: str | None) -> bool:
+    return (name or "").lower().removeprefix("opencv:") in _BINARY_KINDS
 
 
 def as_descriptors(values: ArrayLike) -> Array:

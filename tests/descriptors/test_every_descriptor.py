@@ -11,7 +11,8 @@ import covaria
 from covaria import CovariaError, Features
 from covaria import descriptors as d
 from covaria.descriptors import base
-from covaria.descriptors.registry import DESCRIPTORS, as_descriptor
+from covaria.descriptors.registry import DESCRIPTORS
+from covaria.extraction.resolver import as_descriptor
 
 LENGTHS = {
     **dict.fromkeys(["sift", "rootsift", "dsp-sift", "gloh"], 128),

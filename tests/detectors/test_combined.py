@@ -4,7 +4,7 @@ from skimage.data import camera
 
 import covaria
 from covaria.detectors import Combined, Mser
-from covaria.detectors.registry import as_detector
+from covaria.extraction.resolver import as_detector
 from covaria.features import circular_frames
 
 PHOTO = camera()[70:370, 130:430]

@@ -8,10 +8,11 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
-from covaria.batch.extraction import Extracted, Extraction, extract_each
+from covaria.batch.extraction import Extracted, extract_each
 from covaria.batch.pairs import Pair, Pairing, match_pairs
-from covaria.descriptors.registry import as_descriptor
 from covaria.errors import CovariaError, look_up, require
+from covaria.extraction.options import Extraction
+from covaria.extraction.resolver import as_descriptor
 from covaria.files.folders import Skipped
 from covaria.files.pictures import DRAWING
 from covaria.files.writing import PathLike, result_folder, whole_file

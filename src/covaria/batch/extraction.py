@@ -1,19 +1,15 @@
 """The features of many image files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
-
-from PIL import Image
+from typing import NamedTuple
 
 from covaria.arrays import Array
 from covaria.batch.images import map_images
-from covaria.descriptors.registry import DescriptorLike, as_descriptor
-from covaria.detectors.registry import DetectorLike, as_detector
-from covaria.errors import require, require_count
-from covaria.extraction.pipeline import extract
+from covaria.errors import require
+from covaria.extraction.options import Extraction
 from covaria.features import Features
 from covaria.files.folders import Skipped
 from covaria.files.pictures import picture_bytes
@@ -26,33 +22,6 @@ from covaria.runtime.keys import content_key, settings_key
 from covaria.runtime.progress import Progress
 from covaria.runtime.tasks import Workers
 from covaria.sources.listing import mask_of
-
-Draw: TypeAlias = Callable[[Path, Features], Image.Image]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Extraction:
-    """What to do with each image. Most fields are the arguments of `extract`.
-
-    Attributes:
-        mask: One image for all, or a folder that holds a.jpg.png or a.png for each a.jpg.
-        draw: A function from an image's path and features to a picture, such as `draw_regions`.
-    """
-
-    detector: DetectorLike = "hessian-affine"
-    descriptor: DescriptorLike = "rootsift"
-    max_features: int | None = None
-    max_size: int | None = None
-    upright: bool = False
-    mask: PathLike | None = None
-    draw: Draw | None = None
-
-    def __post_init__(self) -> None:
-        as_detector(self.detector)
-        as_descriptor(self.descriptor)
-        for name in ("max_features", "max_size"):
-            if getattr(self, name) is not None:
-                require_count(name, getattr(self, name))
 
 
 class Extracted(NamedTuple):
@@ -115,14 +84,6 @@ def _decode(root: Path, masks: PathLike | None, path: Path) -> _Decoded:
 
 def _extract(settings: Extraction, images: list[_Decoded]) -> list[Extracted]:
     (image,) = images
-    features = extract(
-        image.grey,
-        settings.detector,
-        settings.descriptor,
-        max_features=settings.max_features,
-        mask=image.mask,
-        upright=settings.upright,
-        max_size=settings.max_size,
-    )
+    features = settings.features_of(image.grey, image.mask)
     drawing = picture_bytes(settings.draw(image.path, features)) if settings.draw else None
     return [Extracted(features, image.exif, drawing)]

@@ -1,24 +1,20 @@
 """Anyone's detector or descriptor, in the one form that the runner calls."""
 
 import os
-import runpy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import cv2
 import numpy as np
 
 from covaria.benchmark.protocols.overlap import shapes_of
-from covaria.descriptors.orientation import oriented_frames
-from covaria.descriptors.registry import as_descriptor, describe_each
 from covaria.detectors.base import Detector
-from covaria.detectors.registry import as_detector, detect
 from covaria.errors import CovariaError, require
 from covaria.extraction.opencv_method import OpenCVMethod
-from covaria.features import Features, upright_frames
+from covaria.extraction.resolver import as_descriptor, as_detector, outside_method
+from covaria.extraction.stages import describe_each, detect
+from covaria.features import Features
 from covaria.formats.files import read_features
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scene import Scene
@@ -66,16 +62,6 @@ class RegionFiles:
         return found[0]
 
 
-@dataclass(frozen=True, kw_only=True)
-class _NamedOpenCVMethod(OpenCVMethod):
-    """OpenCV's objects cannot be pickled, so a worker makes its own from the name."""
-
-    made_from: tuple[str, int | None]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _resolved, self.made_from
-
-
 def find_regions(
     method: Any, image: ImageLike, scene: Scene, budget: int | None
 ) -> tuple[Features, bool]:
@@ -84,7 +70,7 @@ def find_regions(
     if isinstance(method, RegionFiles):
         path, ranked = method.beside(image), method.ranked
         found = read_features(path, image_size=scene.size, magnification=method.magnification)
-    elif isinstance(method, Detector) and not isinstance(method, OpenCVMethod):
+    elif _takes_a_budget(method):
         return detect(scene, method, max_features=budget), True
     else:
         found = detect(scene, method)
@@ -92,6 +78,13 @@ def find_regions(
     if ranked or len(np.unique(found.response)) > 1:
         return found[np.argsort(-found.response, kind="stable")[:budget]], True
     return found, len(found) < 2
+
+
+def _takes_a_budget(method: Any) -> bool:
+    """Most of OpenCV's detectors do not, and some give no responses to rank by."""
+    if isinstance(method, OpenCVMethod):
+        return hasattr(method.feature2d, "setMaxFeatures")
+    return isinstance(method, Detector)
 
 
 def describe_regions(
@@ -104,20 +97,12 @@ def describe_regions(
     # every ratio test.
     _, firsts = np.unique(shapes_of(regions.frames).round(4), axis=0, return_index=True)
     regions = regions[np.sort(firsts)]
-    frames = oriented_frames(scene.scale_space, upright_frames(regions.frames))
-    oriented = Features(frames, regions.response, scene.size)
-    ours = {label: one for label, one in methods.items() if not isinstance(one, OpenCVMethod)}
-    each = describe_each(scene, oriented, ours.values(), keep_orientation=True) if ours else []
-    described = dict(zip(ours, each, strict=True))
-    return {
-        label: described[label] if label in ours else method.describe(scene, oriented)
-        for label, method in methods.items()
-    }
+    return dict(zip(methods, describe_each(scene, regions, methods.values()), strict=True))
 
 
-def labelled_detectors(detectors: Methods, budget: int | None) -> dict[str, Any]:
+def labelled_detectors(detectors: Methods) -> dict[str, Any]:
     """Check detectors, and give each its label."""
-    labelled = _labelled(detectors, budget)
+    labelled = _labelled(detectors)
     for label, method in labelled.items():
         if not isinstance(method, RegionFiles):
             checked = as_detector(method)
@@ -133,18 +118,17 @@ def labelled_descriptors(descriptors: Methods) -> dict[str, Any]:
             not isinstance(method, RegionFiles),
             f"give {label} as a detector: its descriptors come with its regions",
         )
-        if not isinstance(method, OpenCVMethod):
-            labelled[label] = as_descriptor(method)
+        labelled[label] = as_descriptor(method)
     return labelled
 
 
-def _labelled(methods: Methods, budget: int | None = None) -> dict[str, Any]:
+def _labelled(methods: Methods) -> dict[str, Any]:
     if isinstance(methods, Mapping):
-        return {str(label): _resolved(method, budget) for label, method in methods.items()}
+        return {str(label): _resolved(method) for label, method in methods.items()}
     labelled: dict[str, Any] = {}
     several = isinstance(methods, Iterable) and not isinstance(methods, str)
     for given in methods if several else [methods]:
-        method = _resolved(given, budget)
+        method = _resolved(given)
         label = getattr(method, "name", None) or getattr(method, "__name__", type(method).__name__)
         label = given if isinstance(given, str) else label
         require(label not in labelled, f"two methods are called {label}")
@@ -152,28 +136,8 @@ def _labelled(methods: Methods, budget: int | None = None) -> dict[str, Any]:
     return labelled
 
 
-def _resolved(method: Any, budget: int | None) -> Any:
-    """What "files:SUFFIX", "opencv:NAME" and "FILE.py:NAME" stand for."""
-    if isinstance(method, str):
-        source, _, name = method.rpartition(":")
-        if source == "files":
-            return RegionFiles(name)
-        if source == "opencv":
-            method = _opencv_object(name)
-            if budget and hasattr(method, "setMaxFeatures"):  # ORB would stop at 500.
-                method.setMaxFeatures(budget)
-            return _NamedOpenCVMethod(method, made_from=(f"opencv:{name}", budget))
-        if source.endswith(".py"):
-            require(Path(source).is_file(), f"{source} is missing")
-            defined = runpy.run_path(source)
-            require(name in defined, f"{source} does not define {name}")
-            method = defined[name]
-    return OpenCVMethod(method) if isinstance(method, cv2.Feature2D) else method
-
-
-def _opencv_object(name: str) -> Any:
-    try:
-        return attrgetter(name)(cv2).create()
-    except (AttributeError, cv2.error):
-        example = "such as SIFT, ORB or xfeatures2d.HarrisLaplaceFeatureDetector"
-        raise CovariaError(f"this OpenCV cannot create {name!r}; name a class, {example}") from None
+def _resolved(method: Any) -> Any:
+    """Only a benchmark can take "files:SUFFIX"."""
+    if isinstance(method, str) and method.startswith("files:"):
+        return RegionFiles(method.removeprefix("files:"))
+    return outside_method(method)

@@ -17,6 +17,7 @@ from covaria.benchmark.protocols.points import information_content
 from covaria.benchmark.protocols.regions import repeatability
 from covaria.benchmark.results import EVALUATIONS, Example, Results, Row, Settings, grouped, mean_of
 from covaria.benchmark.sequences import Sequence, read_sequences
+from covaria.defaults import DEFAULT_DETECTOR
 from covaria.errors import CovariaError, require
 from covaria.features import Features
 from covaria.files.writing import PathLike
@@ -49,7 +50,7 @@ _Pair: TypeAlias = tuple[Sequence, int, _View, _View]
 
 def evaluate(
     sequences: PathLike | Sequence | Iterable[Sequence],
-    detectors: methods.Methods = "hessian-affine",
+    detectors: methods.Methods = DEFAULT_DETECTOR,
     descriptors: methods.Methods = (),
     *,
     protocol: str = "default",
@@ -79,7 +80,7 @@ def evaluate(
     """
     chosen = (evaluations,) if isinstance(evaluations, str) else tuple(evaluations)
     settings = Settings(protocol, max_features, overlap_error, descriptor_overlap_error, chosen)
-    finders = methods.labelled_detectors(detectors, settings.budget)
+    finders = methods.labelled_detectors(detectors)
     describers = methods.labelled_descriptors(descriptors)
     require(finders, "choose at least one detector")
     require(OWN not in describers, f"the label {OWN!r} is kept for a detector's own descriptors")

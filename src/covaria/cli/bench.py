@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from covaria.cli.options import ALL_CORES, OutFolder, Scheduler, UseCache, Workers, working_on
+from covaria.defaults import DEFAULT_DETECTOR
 from covaria.errors import look_up, require
 
 _FIGURE_FORMATS = ("pdf", "svg")
@@ -26,7 +27,7 @@ def run(
     out: OutFolder,
     detector: Annotated[
         list[str] | None,
-        _several("NAME", "hessian-affine", "A name, files:SUFFIX, opencv:CLASS or FILE.py:NAME."),
+        _several("NAME", DEFAULT_DETECTOR, "A name, files:SUFFIX, opencv:CLASS or FILE.py:NAME."),
     ] = None,
     descriptor: Annotated[
         list[str] | None, _several("NAME", "sift", "A name, opencv:CLASS, FILE.py:NAME or none.")
@@ -101,7 +102,7 @@ def run(
         benchmark.RegionFiles(name.removeprefix("files:"), magnification, ranked)
         if name.startswith("files:")
         else name
-        for name in detector or ["hessian-affine"]
+        for name in detector or [DEFAULT_DETECTOR]
     ]
     names = [f"{name}.{suffix}" for name in FIGURES for suffix in _FIGURE_FORMATS]
     with result_folder(out, "bench", ["results.csv", "report.html", *names]) as drafts:

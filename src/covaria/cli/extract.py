@@ -19,6 +19,7 @@ from covaria.cli.options import (
     Workers,
     working_on,
 )
+from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
 
 
 def run(
@@ -40,8 +41,8 @@ def run(
             help="npz, oxford, oxford2, colmap or hloc.",
         ),
     ] = None,
-    detector: Detector = "hessian-affine",
-    descriptor: Descriptor = "rootsift",
+    detector: Detector = DEFAULT_DETECTOR,
+    descriptor: Descriptor = DEFAULT_DESCRIPTOR,
     max_features: Annotated[
         int | None,
         typer.Option(

@@ -17,6 +17,7 @@ from covaria.cli.options import (
     Upright,
     Workers,
 )
+from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
 
 
 def run(
@@ -30,8 +31,8 @@ def run(
             help="homography (a plane or a turning camera), affine, or fundamental (any scene).",
         ),
     ] = "homography",
-    detector: Detector = "hessian-affine",
-    descriptor: Descriptor = "rootsift",
+    detector: Detector = DEFAULT_DETECTOR,
+    descriptor: Descriptor = DEFAULT_DESCRIPTOR,
     max_features: Annotated[
         int, typer.Option(min=1, metavar="N", help="Keep an image's N strongest regions.")
     ] = 8192,

@@ -7,8 +7,8 @@ from typing import Any
 
 from covaria.arrays import Array
 from covaria.cli.oxford_flags import DETECTOR_FLAGS
-from covaria.detectors.registry import as_detector
 from covaria.detectors.selection import Selection
+from covaria.extraction.resolver import as_detector
 from covaria.features import Features
 from covaria.imaging.scene import Scene
 

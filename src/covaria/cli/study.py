@@ -19,6 +19,7 @@ from covaria.cli.options import (
     Workers,
     working_on,
 )
+from covaria.defaults import DEFAULT_DETECTOR
 from covaria.errors import require
 
 
@@ -34,7 +35,7 @@ def run(
             help="A descriptor, or 'all'. May be repeated.",
         ),
     ] = None,
-    detector: Detector = "hessian-affine",
+    detector: Detector = DEFAULT_DETECTOR,
     max_features: Annotated[
         int, typer.Option(metavar="N", help="The most regions an image.")
     ] = 150,

@@ -17,6 +17,7 @@ from covaria.cli.options import (
     Workers,
     working_on,
 )
+from covaria.defaults import DEFAULT_DETECTOR
 from covaria.errors import CovariaError, require
 
 Measure = Annotated[
@@ -55,7 +56,7 @@ def run(
     ratio: Annotated[
         float | None, _option("R", "0.7", "For associations: the nearest-neighbour ratio.")
     ] = None,
-    detector: Annotated[str | None, _option("NAME", "hessian-affine", "For associations.")] = None,
+    detector: Annotated[str | None, _option("NAME", DEFAULT_DETECTOR, "For associations.")] = None,
     descriptor: Annotated[str | None, _option("NAME", "sift", "For associations.")] = None,
     model: Annotated[
         str | None,

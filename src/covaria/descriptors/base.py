@@ -11,8 +11,10 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.errors import require, require_count, require_range
 from covaria.features import as_descriptors
+from covaria.identity import EUCLIDEAN, DescriptorIdentity
 from covaria.imaging.patches import SMALLEST_PATCH, map_regions, sample_patches
 from covaria.imaging.scale_space import ScaleSpace
+from covaria.naming import changed_options, options_text
 
 REGIONS_AT_ONCE = 256
 """The patches of so many regions stay in the processor's cache."""
@@ -49,11 +51,29 @@ class Descriptor(ABC):
 
     name: ClassVar[str]
     patch_size: ClassVar[int]
+    version: ClassVar[int] = 1
+    """Raise it when the vectors change, so that old and new ones are never matched or mixed."""
+    told_by_name: ClassVar[tuple[str, ...]] = ()
+    """The options that `name` already tells apart."""
 
     magnification: float = 3.0
 
     def __post_init__(self) -> None:
         require_range("magnification", self.magnification, 0.01, 100)
+
+    @property
+    def weights(self) -> str:
+        """A digest of the fitted weights, or "" if there are none."""
+        return ""
+
+    @property
+    def identity(self) -> DescriptorIdentity:
+        """What must be equal for two sets of its vectors to be matched."""
+        changed = changed_options(self)
+        options = {name: changed[name] for name in changed if name not in self.told_by_name}
+        return DescriptorIdentity(
+            self.name, options_text(options), self.version, self.weights, EUCLIDEAN
+        )
 
     @abstractmethod
     def of_patches(self, patches: Array) -> Array:
@@ -104,6 +124,8 @@ class PatchFunction(Descriptor):
         name: What `Features.descriptor_name` says. By default, the function's name.
     """
 
+    told_by_name: ClassVar[tuple[str, ...]] = ("function", "name")
+
     function: Callable[[Array], Array]
     patch_size: int = field(default=32, kw_only=True)  # type: ignore[misc]
     name: str = field(default="", kw_only=True)  # type: ignore[misc]
@@ -113,6 +135,10 @@ class PatchFunction(Descriptor):
         require_count("patch_size", self.patch_size, least=SMALLEST_PATCH)
         own_name = getattr(self.function, "__name__", type(self.function).__name__)
         object.__setattr__(self, "name", self.name or own_name)
+
+    @property
+    def weights(self) -> str:
+        return getattr(self.function, "weights_digest", "")
 
     def of_patches(self, patches: Array) -> Array:
         if not len(patches):  # Few functions expect no patches, yet the length must be known.

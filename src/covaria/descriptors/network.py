@@ -1,7 +1,9 @@
 """A PyTorch module as a descriptor."""
 
 import copy
+import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,9 @@ def patch_network(
         module: A `torch.nn.Module`.
         patch_size: s. By default the module's own `patch_size`, or else 32.
         magnification: How far the patch reaches from the centre, in radii of the region.
+
+    Returns:
+        A descriptor for `describe` or `extract`.
     """
     return PatchFunction(
         _Network(copy.deepcopy(module).eval()),
@@ -34,6 +39,13 @@ def patch_network(
 @dataclass(frozen=True)
 class _Network:
     module: Any
+
+    @cached_property
+    def weights_digest(self) -> str:
+        digest = hashlib.sha256()
+        for tensor in self.module.state_dict().values():
+            digest.update(tensor.detach().float().cpu().numpy().tobytes())
+        return digest.hexdigest()[:8]
 
     def __call__(self, patches: Array) -> Array:
         import torch

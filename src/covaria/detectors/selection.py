@@ -1,7 +1,7 @@
 """From a detector's candidates to its result: rank, refine, mask, merge, and stop at the budget."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -44,6 +44,12 @@ class Selection:
         admitted = np.empty(len(frames), np.bool_)
         _admit(np.require(frames, np.float64, ["C", "W"]), self.image_size, self.mask, admitted)
         return admitted
+
+    def strongest(self, found: Features) -> Features:
+        """Return the strongest admitted rows of finished features, with their descriptors."""
+        ranked = strongest_first(found.response)
+        ranked = ranked[self.admits(found.frames)[ranked]]
+        return replace(found[ranked[: self.max_features]], image_size=self.image_size)
 
     def choose(
         self,

@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 
 from covaria.arrays import Array
+from covaria.defaults import DEFAULT_DETECTOR
 from covaria.descriptors.orientation import oriented_frames
-from covaria.descriptors.registry import DescriptorLike, as_descriptor, describe
-from covaria.detectors.registry import DetectorLike, as_detector, detect
 from covaria.errors import require, require_count
+from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor, as_detector
+from covaria.extraction.stages import describe, detect
 from covaria.features import Features, upright_frames
 from covaria.formats.opencv import from_keypoints, to_descriptors, to_keypoints
 from covaria.imaging.scene import Scene
@@ -34,7 +35,7 @@ class Feature2D:
     """
 
     nfeatures: int = 0
-    detector: DetectorLike = "hessian-affine"
+    detector: DetectorLike = DEFAULT_DETECTOR
     descriptor: DescriptorLike = "sift"
     upright: bool = False
 

@@ -7,15 +7,16 @@ from functools import partial
 import numpy as np
 
 from covaria.arrays import Array
+from covaria.defaults import DEFAULT_DETECTOR
 from covaria.descriptors.base import Descriptor
 from covaria.descriptors.orientation import oriented_frames
 from covaria.descriptors.projections.estimation import fit_basis, fit_whitening
 from covaria.descriptors.projections.fitted import FittedDescriptor, WhitenedDescriptor
 from covaria.descriptors.projections.projection import Projection, shipped_projection
 from covaria.descriptors.projections.reduced import unprojected
-from covaria.descriptors.registry import DescriptorLike, as_descriptor
-from covaria.detectors.registry import DetectorLike, detect
 from covaria.errors import require
+from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor
+from covaria.extraction.stages import detect
 from covaria.features import upright_frames
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scene import Scene
@@ -32,7 +33,7 @@ def fit_projection(
     length: int | None = None,
     *,
     whiten: bool | None = None,
-    detector: DetectorLike = "hessian-affine",
+    detector: DetectorLike = DEFAULT_DETECTOR,
     max_features: int | None = 2000,
     upright: bool = False,
     workers: Workers = 1,

@@ -1,17 +1,17 @@
 """Detection and description in one call."""
 
-from covaria.descriptors.registry import DescriptorLike, as_descriptor, describe
-from covaria.detectors.registry import DetectorLike, detect
-from covaria.errors import require_count
+from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
+from covaria.extraction.options import Extraction
+from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor, as_detector
 from covaria.features import Features
-from covaria.imaging.reading import ImageLike, read_image
+from covaria.imaging.reading import ImageLike
 from covaria.imaging.scene import Scene
 
 
 def extract(
     image: ImageLike | Scene,
-    detector: DetectorLike = "hessian-affine",
-    descriptor: DescriptorLike = "rootsift",
+    detector: DetectorLike = DEFAULT_DETECTOR,
+    descriptor: DescriptorLike = DEFAULT_DESCRIPTOR,
     *,
     max_features: int | None = None,
     mask: ImageLike | None = None,
@@ -19,28 +19,30 @@ def extract(
     max_size: int | None = None,
     workers: int = 1,
 ) -> Features:
-    """`detect`, then `describe`, on one scale space. The arguments are theirs.
+    """Find and describe an image's regions: `detect`, then `describe`, on one scale space.
 
-    With `max_size`, a larger image is first reduced to that many pixels on its longer side.
-    The mask and the result are still in the original pixels. `workers` threads share the work
-    on the one image, which pays from about a megapixel on; the result is the same.
+    Args:
+        image, detector, max_features, mask: As for `detect`.
+        descriptor, upright: As for `describe`.
+        max_size: First reduce a larger image to this many pixels on its longer side. The mask
+            and the result are still in the original pixels.
+        workers: How many threads share the work on the one image. This pays from about a
+            megapixel on, and the result is the same.
+
+    Returns:
+        The described regions, strongest first.
+
+    Example:
+        >>> import covaria
+        >>> from skimage.data import camera
+        >>> covaria.extract(camera(), max_features=500)
+        Features(500 regions, rootsift × 128, image_size=(512, 512))
     """
-    method = as_descriptor(descriptor)
-    if max_size is not None:
-        from covaria.imaging.resizing import reduced, rescaled
-
-        require_count("max_size", max_size)
-        grey = image.grey if isinstance(image, Scene) else read_image(image)
-        small, mask = reduced(grey, None if mask is None else read_image(mask), max_size)
-        found = extract(
-            Scene(small, workers),
-            detector,
-            method,
-            max_features=max_features,
-            mask=mask,
-            upright=upright,
-        )
-        return rescaled(found, small.shape[::-1], grey.shape[::-1])
-    scene = image if isinstance(image, Scene) else Scene(image, workers)
-    regions = detect(scene, detector, max_features=max_features, mask=mask)
-    return describe(scene, regions, method, upright=upright)
+    extraction = Extraction(
+        detector=as_detector(detector),
+        descriptor=as_descriptor(descriptor),
+        max_features=max_features,
+        max_size=max_size,
+        upright=upright,
+    )
+    return extraction.features_of(image, mask, workers)

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.errors import require
 from covaria.features import (
     RADIUS_PER_SIGMA,
-    Array,
     Features,
     determinants,
     frames_from_ellipses,

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from covaria.descriptors.registry import DescriptorLike
-from covaria.detectors.registry import DetectorLike
+from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
 from covaria.extraction.pipeline import extract
+from covaria.extraction.resolver import DescriptorLike, DetectorLike
 from covaria.features import Features
 from covaria.imaging.reading import ImageLike, read_image
 from covaria.matches import Matches
@@ -33,8 +33,8 @@ def match_images(
     image_b: ImageLike,
     model: str = "homography",
     *,
-    detector: DetectorLike = "hessian-affine",
-    descriptor: DescriptorLike = "rootsift",
+    detector: DetectorLike = DEFAULT_DETECTOR,
+    descriptor: DescriptorLike = DEFAULT_DESCRIPTOR,
     max_features: int | None = 8192,
     max_size: int | None = None,
     upright: bool = False,

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from covaria.arrays import Array
+from covaria.identity import HAMMING
 from covaria.matches import Matches
 from covaria.matching.kernels.matcher import Matcher
-from covaria.matching.kernels.packing import Described, comparable_arrays, pack
+from covaria.matching.kernels.packing import Described, comparable_arrays, metric_of, pack
 from covaria.matching.kernels.ratio_test import NO_TEST, squared_ratio
 from covaria.matching.kernels.screening import repays_screen
 
@@ -21,7 +22,14 @@ class Neighbours:
     second_distance: Array
 
 
-def match(a: Described, b: Described, *, ratio: float | None = 0.8, mutual: bool = True) -> Matches:
+def match(
+    a: Described,
+    b: Described,
+    *,
+    ratio: float | None = 0.8,
+    mutual: bool = True,
+    metric: str | None = None,
+) -> Matches:
     """Match each descriptor of `a` to its nearest in `b`, by exact search.
 
     A row of zeros, which a flat patch gives, never matches. Of equally near rows the first wins.
@@ -31,28 +39,55 @@ def match(a: Described, b: Described, *, ratio: float | None = 0.8, mutual: bool
         ratio: Keep a match only if its distance is at most this times the second smallest.
             The test needs two candidates and a second distance above 0. None turns it off.
         mutual: Keep a match only if it also holds from `b` to `a`, ratio test included.
+        metric: For plain arrays: "euclidean", the default, or "hamming" for bytes that hold
+            bits, as ORB's do. `Features` know their own.
+
+    Returns:
+        The matches, in the order of `a`.
+
+    Example:
+        >>> import covaria
+        >>> from skimage.data import stereo_motorcycle
+        >>> left, right, _ = stereo_motorcycle()
+        >>> a, b = covaria.extract(left), covaria.extract(right)
+        >>> matches = covaria.match(a, b)
+        >>> shifts = a.centres[matches.pairs[:, 0]] - b.centres[matches.pairs[:, 1]]
+        >>> bool((abs(shifts[:, 1]) < 2).mean() > 0.9)  # A stereo pair's matches share rows.
+        True
     """
-    limit = squared_ratio(ratio)
-    first, second = comparable_arrays([a, b])
-    return _matches(first, second, limit, mutual)[0]
+    metric = metric_of([a, b], metric)
+    limit = squared_ratio(ratio, metric)
+    first, second = comparable_arrays([a, b], metric)
+    pairs, smallest, _ = _search(first, second, limit, mutual)
+    return Matches(pairs, _distances(smallest, metric))
 
 
 def nearest_neighbours(queries: Described, candidates: Described) -> Neighbours:
-    """The nearest candidate of each query. Rows of zeros take no part."""
+    """Return the nearest candidate of each query. Rows of zeros take no part."""
+    metric = metric_of([queries, candidates])
     first, second = comparable_arrays([queries, candidates])
-    matches, second_distances = _matches(first, second, NO_TEST, mutual=False)
-    found = Neighbours(np.full(len(first), -1), *np.full((2, len(first)), np.inf, np.float32))
-    rows = matches.pairs[:, 0]
-    found.index[rows], found.distance[rows] = matches.pairs[:, 1], matches.distances
-    found.second_distance[rows] = second_distances
+    pairs, smallest, next_smallest = _search(first, second, NO_TEST, mutual=False)
+    found = Neighbours(
+        index=np.full(len(first), -1),
+        distance=np.full(len(first), np.inf, np.float32),
+        second_distance=np.full(len(first), np.inf, np.float32),
+    )
+    rows = pairs[:, 0]
+    found.index[rows] = pairs[:, 1]
+    found.distance[rows] = _distances(smallest, metric)
+    found.second_distance[rows] = _distances(next_smallest, metric)
     return found
 
 
-def _matches(first: Array, second: Array, limit: float, mutual: bool) -> tuple[Matches, Array]:
-    """The matches, and the second smallest distance of each."""
+def _search(first: Array, second: Array, limit: float, mutual: bool) -> tuple[Array, Array, Array]:
+    """The pairs of rows, and the smallest and second smallest squared distance of each."""
     packed = pack([first, second])
     matcher = Matcher.of(packed, limit, repays_screen(len(first), *second.shape))
     found = matcher.matches(np.array([0]), np.array([1]), mutual)
     found = found.take(np.argsort(found["query"], kind="stable"))
     pairs = np.column_stack([packed.rows[found["query"]], packed.rows[found["nearest"]]])
-    return Matches(pairs, np.sqrt(found["smallest"])), np.sqrt(found["second"])
+    return pairs, found["smallest"], found["second"]
+
+
+def _distances(squared: Array, metric: str) -> Array:
+    return squared.copy() if metric == HAMMING else np.sqrt(squared)

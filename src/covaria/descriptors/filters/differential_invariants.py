@@ -26,6 +26,7 @@ class DifferentialInvariants(JetDescriptor):
     """
 
     name: ClassVar[str] = "differential-invariants"
+    told_by_name: ClassVar[tuple[str, ...]] = ("projection", "length")
 
     length: int = 12
 

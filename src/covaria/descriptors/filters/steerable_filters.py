@@ -20,6 +20,7 @@ class SteerableFilters(JetDescriptor):
     """
 
     name: ClassVar[str] = "steerable-filters"
+    told_by_name: ClassVar[tuple[str, ...]] = ("projection", "length")
 
     length: int = 14
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,8 @@ class FittedDescriptor(NormalisedDescriptor):
         projection: "shipped", your own from `covaria.fit_projection`, or None for the raw vector.
     """
 
+    told_by_name: ClassVar[tuple[str, ...]] = ("projection",)
+
     projection: ProjectionChoice | None = "shipped"
 
     def __post_init__(self) -> None:
@@ -36,6 +38,12 @@ class FittedDescriptor(NormalisedDescriptor):
     def variant(self) -> str:
         """What names the raw vector, and with it the projections that fit."""
         return type(self).name
+
+    @property
+    def weights(self) -> str:
+        if self.projection is None:
+            return ""
+        return chosen_projection(self.projection, self.variant).digest
 
     @abstractmethod
     def raw(self, patches: Array) -> Array:

@@ -11,7 +11,8 @@ from covaria.descriptors.projections.fitted import (
     name_suffix,
 )
 from covaria.descriptors.projections.projection import Projection
-from covaria.descriptors.registry import DescriptorLike, as_descriptor
+from covaria.descriptors.registry import PatchDescriptorLike, as_patch_descriptor
+from covaria.identity import DescriptorIdentity
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,16 @@ class Reduced(Descriptor):
             or the shipped one, which every built-in descriptor has.
     """
 
-    descriptor: DescriptorLike
+    descriptor: PatchDescriptorLike
     length: int
     projection: ProjectionChoice = "shipped"
     magnification: float = field(init=False, repr=False, kw_only=True)
     _raw: Descriptor = field(init=False, repr=False, compare=False)
+    _weights: str = field(init=False, repr=False, compare=False)
     _first: Projection = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        method, choice = as_descriptor(self.descriptor), self.projection
+        method, choice = as_patch_descriptor(self.descriptor), self.projection
         if isinstance(method, FittedDescriptor) and choice == "shipped":
             choice = method.projection or choice
         raw, source = unprojected(method)
@@ -46,10 +48,15 @@ class Reduced(Descriptor):
             "magnification": method.magnification,
             "patch_size": method.patch_size,
             "_raw": raw,
+            "_weights": projection.digest,
             "_first": projection.first(self.length),
         }
         for name, value in derived.items():
             object.__setattr__(self, name, value)
+
+    @property
+    def identity(self) -> DescriptorIdentity:
+        return replace(self._raw.identity, name=self.name, weights=self._weights)
 
     def of_patches(self, patches: Array) -> Array:
         return self._first(self._raw.of_patches(patches))

@@ -10,6 +10,7 @@ from covaria.arrays import Array
 from covaria.compiled.dot import values_a_step
 from covaria.errors import require
 from covaria.features import Features, as_descriptors
+from covaria.identity import EUCLIDEAN, HAMMING, DescriptorIdentity, common_identity
 
 Described: TypeAlias = Features | ArrayLike
 
@@ -26,10 +27,24 @@ class Packed(NamedTuple):
     rows: Array  # each row's index in its own set
 
 
-def comparable_arrays(described: Sequence[Described]) -> list[Array]:
-    """The descriptor arrays, checked to be of one kind and length, in one type."""
-    named = {item.descriptor_name for item in described if isinstance(item, Features)} - {None}
-    require(len(named) < 2, f"cannot match different descriptors: {' and '.join(sorted(named))}")  # type: ignore[arg-type]
+def metric_of(described: Sequence[Described], metric: str | None = None) -> str:
+    """Check that the descriptors' identities agree, and return how they are compared."""
+    identities = [item.descriptor_identity for item in described if isinstance(item, Features)]
+    declared = common_identity(identities).metric
+    asked = DescriptorIdentity(metric=metric).metric
+    require(
+        None in (asked, declared) or asked == declared,
+        f"these descriptors are compared by {declared} distance, not {asked}",
+    )
+    return asked or declared or EUCLIDEAN
+
+
+def comparable_arrays(described: Sequence[Described], metric: str | None = None) -> list[Array]:
+    """Return the descriptor arrays, checked to be of one kind and length, in one type.
+
+    Binary descriptors get one value a bit, so their squared distance is the Hamming distance.
+    """
+    metric = metric_of(described, metric)
     arrays = []
     for item in described:
         values = item.descriptors if isinstance(item, Features) else item
@@ -37,9 +52,19 @@ def comparable_arrays(described: Sequence[Described]) -> list[Array]:
         arrays.append(as_descriptors(values))  # type: ignore[arg-type]
     lengths = sorted({array.shape[1] for array in arrays})
     require(len(lengths) < 2, f"cannot match descriptors of different lengths: {lengths}")
+    if metric == HAMMING:
+        arrays = _one_value_a_bit(arrays)
     all_bytes = all(array.dtype == np.uint8 for array in arrays if len(array))
-    fits = all_bytes and max(lengths, default=0) <= _LONGEST_BYTES
+    fits = all_bytes and all(array.shape[1] <= _LONGEST_BYTES for array in arrays)
     return [array.astype(np.uint8 if fits else np.float32, copy=False) for array in arrays]
+
+
+def _one_value_a_bit(arrays: list[Array]) -> list[Array]:
+    if all(((array == 0) | (array == 1)).all() for array in arrays):
+        return [array.astype(np.uint8) for array in arrays]
+    are_bytes = all(array.dtype == np.uint8 for array in arrays if len(array))
+    require(are_bytes, "the Hamming distance needs uint8 descriptors, or zeros and ones")
+    return [np.unpackbits(array.astype(np.uint8, copy=False), axis=1) for array in arrays]
 
 
 def pack(arrays: Sequence[Array]) -> Packed:

@@ -12,6 +12,7 @@ from covaria.arrays import Array
 from covaria.compiled.dot import squared_distance
 from covaria.compiled.jit import inline, kernel
 from covaria.errors import require
+from covaria.identity import EUCLIDEAN, HAMMING
 from covaria.matching.kernels.layouts import Layout
 from covaria.matching.kernels.packing import Packed
 from covaria.matching.kernels.search import Queries, arrange, search
@@ -32,12 +33,14 @@ FINDING = np.dtype(
 )
 
 
-def squared_ratio(ratio: float | None) -> float:
-    """Check a ratio, and return it as the kernels take it."""
+def squared_ratio(ratio: float | None, metric: str = EUCLIDEAN) -> float:
+    """Check a ratio of distances, and return the limit on the kernels' squared distances."""
     if ratio is None:
         return NO_TEST
     require(0 < ratio <= 1, f"ratio must be above 0 and at most 1, not {ratio}")
-    return float(ratio) ** 2 * _ROUNDING
+    # The Hamming distance is itself a squared distance: that of the bits.
+    power = 1 if metric == HAMMING else 2
+    return float(ratio) ** power * _ROUNDING
 
 
 def not_failing(packed: Packed, layout: Layout, limit: float, rows: Array, jobs: Array) -> Array:

@@ -10,11 +10,11 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.batch.counts import collection_blocks
 from covaria.compiled.jit import kernel
+from covaria.defaults import DEFAULT_DETECTOR
 from covaria.descriptors.histograms.normalisation import unit_rows
-from covaria.descriptors.registry import DescriptorLike, as_descriptor
-from covaria.detectors.registry import DetectorLike, as_detector
 from covaria.errors import require_count
 from covaria.extraction.pipeline import extract
+from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor, as_detector
 from covaria.features import Features
 from covaria.imaging.reading import ImageLike, read_image
 from covaria.matching.associations import count_block
@@ -38,7 +38,7 @@ class Associations(Measure):
     """
 
     name: ClassVar[str] = "associations"
-    detector: DetectorLike = "hessian-affine"
+    detector: DetectorLike = DEFAULT_DETECTOR
     descriptor: DescriptorLike = "sift"
     max_features: int = 150
     ratio: float = 0.7

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.descriptors.registry import DescriptorLike, as_descriptor, describe_each
-from covaria.detectors.registry import DetectorLike, detect
+from covaria.defaults import DEFAULT_DETECTOR
 from covaria.errors import look_up, require, require_count
 from covaria.files.replacing import text_kind
+from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor
+from covaria.extraction.stages import describe_each, detect
 from covaria.files.tables import write_table
 from covaria.files.writing import PathLike, whole_file
 from covaria.imaging.reading import read_image
@@ -134,7 +135,7 @@ def descriptor_study(
     reference: "ReferenceLike | None" = None,
     descriptors: Iterable[DescriptorLike] = PAPER_DESCRIPTORS,
     *,
-    detector: DetectorLike = "hessian-affine",
+    detector: DetectorLike = DEFAULT_DETECTOR,
     max_features: int = 150,
     ratio: float = 0.7,
     leave_out: str | None = None,

@@ -1,0 +1,4 @@
+"""The methods that run when none is named. It imports nothing, so commands can show them."""
+
+DEFAULT_DETECTOR = "hessian-affine"
+DEFAULT_DESCRIPTOR = "rootsift"

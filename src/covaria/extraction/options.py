@@ -1,0 +1,75 @@
+"""The one record of extraction options. Every public signature that extracts fills it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from PIL import Image
+
+from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
+from covaria.errors import require_count
+from covaria.extraction.opencv_method import OpenCVMethod
+from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor, as_detector
+from covaria.extraction.stages import describe, detect
+from covaria.features import Features
+from covaria.files.writing import PathLike
+from covaria.imaging.reading import ImageLike, read_image
+from covaria.imaging.scene import Scene
+
+Draw: TypeAlias = Callable[[Path, Features], Image.Image]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extraction:
+    """What to do with each image. The options are checked when the record is made.
+
+    Attributes:
+        detector, descriptor, max_features, max_size, upright: As for `extract`.
+        mask: For `extract_files`: one image for all, or a folder that holds a.jpg.png or a.png
+            for each a.jpg.
+        draw: For `extract_files`: a function from an image's path and features to a picture,
+            such as `draw_regions`.
+    """
+
+    detector: DetectorLike = DEFAULT_DETECTOR
+    descriptor: DescriptorLike = DEFAULT_DESCRIPTOR
+    max_features: int | None = None
+    max_size: int | None = None
+    upright: bool = False
+    mask: PathLike | None = None
+    draw: Draw | None = None
+
+    def __post_init__(self) -> None:
+        as_detector(self.detector)
+        as_descriptor(self.descriptor)
+        if self.max_features is not None:
+            require_count("max_features", self.max_features, least=0)
+        if self.max_size is not None:
+            require_count("max_size", self.max_size)
+
+    def cache_identity(self) -> tuple[object, object]:
+        """Return the methods, since a name alone carries no version."""
+        return as_detector(self.detector), as_descriptor(self.descriptor)
+
+    def features_of(
+        self, image: ImageLike | Scene, mask: ImageLike | None = None, workers: int = 1
+    ) -> Features:
+        """Return one image's described regions. The arguments are those of `extract`."""
+        if self.max_size is None:
+            scene = image if isinstance(image, Scene) else Scene(image, workers)
+            return self._in_scene(scene, mask)
+
+        from covaria.imaging.resizing import reduced, rescaled
+
+        grey = image.grey if isinstance(image, Scene) else read_image(image)
+        small, mask = reduced(grey, None if mask is None else read_image(mask), self.max_size)
+        found = self._in_scene(Scene(small, workers), mask)
+        return rescaled(found, small.shape[::-1], grey.shape[::-1])
+
+    def _in_scene(self, scene: Scene, mask: ImageLike | None) -> Features:
+        detector, descriptor = as_detector(self.detector), as_descriptor(self.descriptor)
+        regions = detect(scene, detector, max_features=self.max_features, mask=mask)
+        if isinstance(descriptor, OpenCVMethod) and descriptor == detector and not self.upright:
+            return regions  # OpenCV has described them, at its own orientations.
+        return describe(scene, regions, descriptor, upright=self.upright)

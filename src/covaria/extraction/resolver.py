@@ -1,0 +1,85 @@
+"""The one place where a name, a function or another library's object becomes a method.
+
+| Text | Stands for |
+|---|---|
+| `mser`, `mser(delta=3)` | A built-in method, perhaps with options |
+| `mser+dog` | Several detectors under one budget |
+| `opencv:ORB`, `opencv:ORB(nlevels=4)` | A class of OpenCV, with the arguments of its `create` |
+| `FILE.py:NAME` | What a Python file defines under that name |
+"""
+
+import re
+import runpy
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from covaria import detectors
+from covaria.arrays import Array
+from covaria.descriptors.base import Descriptor
+from covaria.descriptors.registry import PatchDescriptorLike, as_patch_descriptor
+from covaria.detectors.base import Detector, FunctionDetector
+from covaria.detectors.registry import DETECTORS
+from covaria.errors import require
+from covaria.extraction.opencv_method import OpenCVMethod, named_opencv_method
+from covaria.features import Features
+from covaria.naming import named_method, split_list
+
+DetectorLike: TypeAlias = str | Detector | Callable[[Array], Features]
+DescriptorLike: TypeAlias = PatchDescriptorLike | OpenCVMethod
+Describer: TypeAlias = Descriptor | OpenCVMethod
+
+_OPENCV = "opencv:"
+_IN_FILE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
+
+
+def as_detector(detector: DetectorLike) -> Detector:
+    """Return the `Detector` that a text, a function or an OpenCV object stands for."""
+    if isinstance(detector, str):
+        parts = split_list(detector, "+")
+        if len(parts) > 1 and not _is_one_file(detector):
+            return detectors.Combined(tuple(map(as_detector, parts)))
+    method = outside_method(detector)
+    if isinstance(method, Detector):
+        return method
+    if isinstance(method, str):
+        return named_method("detector", method, DETECTORS, detectors)
+    require(
+        callable(method) and not isinstance(method, type),
+        f"a detector is a name, a Detector instance or a function, not {method!r}",
+    )
+    return FunctionDetector(method)
+
+
+def as_descriptor(descriptor: DescriptorLike) -> Describer:
+    """Return the method that a text, a function, a network or an OpenCV object stands for."""
+    method = outside_method(descriptor)
+    if isinstance(method, OpenCVMethod):
+        method.require_descriptor()
+        return method
+    return as_patch_descriptor(method)
+
+
+def outside_method(method: Any) -> Any:
+    """Return OpenCV's methods wrapped, and a file's method loaded. The rest stays as it is."""
+    if isinstance(method, str):
+        if method.startswith(_OPENCV):
+            return named_opencv_method(method.removeprefix(_OPENCV))
+        if in_file := _IN_FILE.fullmatch(method):
+            method = _defined_in(Path(in_file["file"]), in_file["name"])
+    cv2 = sys.modules.get("cv2")  # Whoever holds one of its objects has imported it.
+    return OpenCVMethod(method) if cv2 and isinstance(method, cv2.Feature2D) else method
+
+
+def _is_one_file(text: str) -> bool:
+    """A path may hold a plus sign too."""
+    in_file = _IN_FILE.fullmatch(text)
+    return in_file is not None and Path(in_file["file"]).is_file()
+
+
+def _defined_in(file: Path, name: str) -> Any:
+    require(file.is_file(), f"{file} is missing")
+    defined = runpy.run_path(str(file))
+    require(name in defined, f"{file} does not define {name}")
+    return defined[name]

@@ -1,0 +1,141 @@
+"""The two stages of extraction: `detect` and `describe`."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from covaria.arrays import Array
+from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
+from covaria.descriptors.base import Descriptor, describe_frames
+from covaria.descriptors.orientation import oriented_frames
+from covaria.detectors.selection import Selection
+from covaria.errors import require
+from covaria.extraction.resolver import (
+    Describer,
+    DescriptorLike,
+    DetectorLike,
+    as_descriptor,
+    as_detector,
+)
+from covaria.features import Features, upright_frames
+from covaria.imaging.reading import ImageLike, read_image
+from covaria.imaging.scene import Scene
+
+
+def detect(
+    image: ImageLike | Scene,
+    detector: DetectorLike = DEFAULT_DETECTOR,
+    *,
+    max_features: int | None = None,
+    mask: ImageLike | None = None,
+) -> Features:
+    """Find regions in an image.
+
+    Args:
+        image: A path, a Pillow image, an array or a `Scene`.
+        detector: A name such as "mser", "mser(delta=3)", "mser+dog" or "opencv:SIFT", an
+            object from `covaria.detectors`, or a function from the grey image to `Features`.
+        max_features: Keep at most this many, counted after masking, shape adaptation and
+            non-maximum suppression. None keeps all that pass the detector's threshold.
+        mask: An image of the same size. Centres lie only where it is not zero.
+
+    Returns:
+        The regions, strongest first, in the image's pixels.
+
+    Example:
+        >>> import covaria
+        >>> from skimage.data import camera
+        >>> regions = covaria.detect(camera(), max_features=100)
+        >>> regions.frames.shape
+        (100, 2, 3)
+    """
+    method = as_detector(detector)
+    scene = Scene.of(image)
+    allowed = None if mask is None else read_image(mask) > 0
+    return method.find(scene, Selection(scene.size, max_features, allowed))
+
+
+def describe(
+    image: ImageLike | Scene,
+    regions: Features,
+    descriptor: DescriptorLike = DEFAULT_DESCRIPTOR,
+    *,
+    upright: bool = False,
+    keep_orientation: bool = False,
+) -> Features:
+    """Describe regions.
+
+    Args:
+        image: A path, a Pillow image, an array or a `Scene`.
+        regions: From any detector. Where a patch leaves the image, the border pixels repeat.
+            A flat patch, or a centre outside the image, gives zeros, which never match.
+        descriptor: A name such as "gloh", "sift(clip=0.3)" or "opencv:ORB", an object from
+            `covaria.descriptors`, or a function from (n, 32, 32) patches to an (n, d) array.
+        upright: Keep the image's vertical rather than turn to the dominant gradient. This
+            matches better where no image is rotated.
+        keep_orientation: Describe the frames exactly as given.
+
+    Returns:
+        The regions in their order, each with its descriptor and the frame that was described.
+
+    Example:
+        >>> import covaria
+        >>> from skimage.data import camera
+        >>> scene = covaria.Scene(camera())
+        >>> regions = covaria.detect(scene, max_features=100)
+        >>> covaria.describe(scene, regions, "sift").descriptors.shape
+        (100, 128)
+    """
+    return describe_each(
+        image, regions, [descriptor], upright=upright, keep_orientation=keep_orientation
+    )[0]
+
+
+def describe_each(
+    image: ImageLike | Scene,
+    regions: Features,
+    descriptors: Iterable[DescriptorLike],
+    *,
+    upright: bool = False,
+    keep_orientation: bool = False,
+) -> list[Features]:
+    """Describe regions with several descriptors, faster than with one call for each.
+
+    They share the scale space, the orientations, and patches of equal size and magnification.
+
+    Returns:
+        What `describe` gives for each descriptor, in their order.
+    """
+    require(
+        isinstance(descriptors, Iterable) and not isinstance(descriptors, str),
+        f"descriptors must be a list, not {descriptors!r}",
+    )
+    methods = [as_descriptor(descriptor) for descriptor in descriptors]
+    require(not (upright and keep_orientation), "choose one of upright and keep_orientation")
+    scene = Scene.showing(image, regions)
+    frames = regions.frames if keep_orientation else description_frames(scene, regions, upright)
+    # Such a patch is mostly streaks of border pixels, which look alike in unrelated images.
+    outside = np.flatnonzero(~Selection(scene.size).admits(frames))
+    described = []
+    for method, vectors in zip(methods, _vectors(methods, scene, frames), strict=True):
+        vectors[outside] = 0
+        described.append(
+            Features(frames, regions.response, scene.size, vectors, method.name, method.identity)
+        )
+    return described
+
+
+def description_frames(scene: Scene, regions: Features, upright: bool) -> Array:
+    """Return the regions' frames, upright or turned to each one's dominant gradient."""
+    frames = upright_frames(regions.frames)
+    return frames if upright else oriented_frames(scene.scale_space, frames)
+
+
+def _vectors(methods: list[Describer], scene: Scene, frames: Array) -> list[Array]:
+    """Covaria's own descriptors run together, so that they share patches."""
+    own = [method for method in methods if isinstance(method, Descriptor)]
+    of_own = iter(describe_frames(own, scene.scale_space, frames) if own else [])
+    return [
+        next(of_own) if isinstance(method, Descriptor) else method.vectors(scene, frames)
+        for method in methods
+    ]
