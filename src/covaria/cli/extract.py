@@ -93,9 +93,9 @@ def run(
     """
     import covaria
     from covaria.batch.export import extract_files
-    from covaria.batch.extraction import Extraction
     from covaria.batch.pairs import Pairing
     from covaria.cli.terminal import progress_bars
+    from covaria.extraction.options import Extraction
     from covaria.sources.listing import read_pairs
 
     extraction = Extraction(

@@ -10,9 +10,9 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.defaults import DEFAULT_DETECTOR
 from covaria.errors import look_up, require, require_count
-from covaria.files.replacing import text_kind
 from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor
 from covaria.extraction.stages import describe_each, detect
+from covaria.files.replacing import text_kind
 from covaria.files.tables import write_table
 from covaria.files.writing import PathLike, whole_file
 from covaria.imaging.reading import read_image
