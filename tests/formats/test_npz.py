@@ -14,7 +14,7 @@ def test_every_field_comes_back(tmp_path, features):
     write_features(tmp_path / "a.npz", features)
     np.testing.assert_equal(vars(read_features(tmp_path / "a.npz")), vars(features))
     with np.load(tmp_path / "a.npz", allow_pickle=False) as arrays:
-        assert dict(arrays)["covaria_features_version"] == 1
+        assert dict(arrays)["covaria_features_version"] == 2
 
 
 @pytest.mark.parametrize(

@@ -13,12 +13,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covaria.arrays import Array
-from covaria.defaults import DEFAULT_DESCRIPTOR
 from covaria.descriptors.base import PatchBlock, describe_blocks, in_blocks
 from covaria.descriptors.histograms.pooling import triangles
 from covaria.descriptors.linear import LinearMap
 from covaria.descriptors.orientation import oriented_frames
-from covaria.descriptors.registry import PatchDescriptorLike, as_patch_descriptor
+from covaria.descriptors.registry import DescriptorLike, as_descriptor
 from covaria.errors import require
 from covaria.features import circular_frames
 from covaria.imaging.levels import Layout, Levels
@@ -32,10 +31,7 @@ _ORIENTATION_PATCH = 16, 4.0
 
 
 def describe_patches(
-    patches: Iterable[ArrayLike],
-    descriptor: PatchDescriptorLike = DEFAULT_DESCRIPTOR,
-    *,
-    upright: bool = False,
+    patches: Iterable[ArrayLike], descriptor: DescriptorLike = "rootsift", *, upright: bool = False
 ) -> Array:
     """(n, d) descriptors of your own grey patches.
 
@@ -48,7 +44,7 @@ def describe_patches(
         descriptor: As in `describe`.
         upright: Describe the patches as they lie, rather than turned to their dominant gradient.
     """
-    method = as_patch_descriptor(descriptor)
+    method = as_descriptor(descriptor)
     require(isinstance(patches, Iterable), "patches must be an (n, height, width) array")
     given = [np.asarray(patch) for patch in patches]
     by_shape = defaultdict(list)

@@ -50,9 +50,17 @@ def as_patch_descriptor(descriptor: PatchDescriptorLike) -> Descriptor:
     if isinstance(descriptor, str):
         return named_method("descriptor", descriptor, _CLASSES, descriptors)
     require(
+        not hasattr(descriptor, "feature2d"),
+        "OpenCV's descriptors work on whole images: they take no patches and no projection",
+    )
+    require(
         callable(descriptor) and not isinstance(descriptor, type),
         f"a descriptor is a name, a Descriptor instance or a function, not {descriptor!r}",
     )
     if "torch" in sys.modules and isinstance(descriptor, sys.modules["torch"].nn.Module):
         return descriptors.patch_network(descriptor)
     return PatchFunction(descriptor)
+
+
+DescriptorLike = PatchDescriptorLike
+as_descriptor = as_patch_descriptor

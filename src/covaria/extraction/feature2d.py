@@ -1,7 +1,7 @@
 """Covaria behind the interface of OpenCV's detectors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import cv2
@@ -9,11 +9,11 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.defaults import DEFAULT_DETECTOR
-from covaria.descriptors.orientation import oriented_frames
 from covaria.errors import require, require_count
-from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor, as_detector
-from covaria.extraction.stages import describe, detect
-from covaria.features import Features, upright_frames
+from covaria.extraction.options import Extraction
+from covaria.extraction.resolver import DescriptorLike, DetectorLike
+from covaria.extraction.stages import describe
+from covaria.features import Features
 from covaria.formats.opencv import from_keypoints, to_descriptors, to_keypoints
 from covaria.imaging.scene import Scene
 
@@ -41,12 +41,11 @@ class Feature2D:
 
     def __post_init__(self) -> None:
         require_count("nfeatures", self.nfeatures, least=0)
-        as_detector(self.detector)
-        as_descriptor(self.descriptor)
+        self._extraction()
 
     def detect(self, image: Array, mask: Array | None = None) -> Keypoints:
         """Oriented keypoints, strongest first, where the mask is not zero."""
-        return tuple(to_keypoints(self._regions(_scene(image), mask)))
+        return tuple(to_keypoints(self._extraction().regions_of(_scene(image), mask)))
 
     def compute(
         self, image: Array, keypoints: Sequence[cv2.KeyPoint], descriptors: Any = None
@@ -59,7 +58,7 @@ class Feature2D:
     ) -> tuple[Keypoints, Array]:
         """`detect` and `compute`, on one scale space."""
         scene = _scene(image)
-        regions = self._regions(scene, mask)
+        regions = self._extraction().regions_of(scene, mask)
         return tuple(to_keypoints(regions)), self._descriptors(scene, regions)
 
     def descriptorSize(self) -> int:
@@ -78,12 +77,13 @@ class Feature2D:
         """The name, in OpenCV's style."""
         return "Feature2D.Covaria"
 
-    def _regions(self, scene: Scene, mask: Array | None) -> Features:
-        regions = detect(scene, self.detector, max_features=self.nfeatures or None, mask=mask)
-        frames = upright_frames(regions.frames)
-        if not self.upright:
-            frames = oriented_frames(scene.scale_space, frames)
-        return replace(regions, frames=frames)
+    def _extraction(self) -> Extraction:
+        return Extraction(
+            detector=self.detector,
+            descriptor=self.descriptor,
+            max_features=self.nfeatures or None,
+            upright=self.upright,
+        )
 
     def _descriptors(self, scene: Scene, regions: Features) -> Array:
         return to_descriptors(describe(scene, regions, self.descriptor, keep_orientation=True))

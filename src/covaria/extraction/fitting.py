@@ -9,15 +9,14 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.defaults import DEFAULT_DETECTOR
 from covaria.descriptors.base import Descriptor
-from covaria.descriptors.orientation import oriented_frames
 from covaria.descriptors.projections.estimation import fit_basis, fit_whitening
 from covaria.descriptors.projections.fitted import FittedDescriptor, WhitenedDescriptor
 from covaria.descriptors.projections.projection import Projection, shipped_projection
 from covaria.descriptors.projections.reduced import unprojected
+from covaria.descriptors.registry import as_patch_descriptor
 from covaria.errors import require
-from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor
-from covaria.extraction.stages import detect
-from covaria.features import upright_frames
+from covaria.extraction.options import Extraction
+from covaria.extraction.resolver import DescriptorLike, DetectorLike, outside_method
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scene import Scene
 from covaria.runtime.tasks import Workers, map_tasks
@@ -48,41 +47,46 @@ def fit_projection(
             small errors in each region's frame cause. By default, what the descriptor ships with.
         detector, max_features, upright: Which regions of each image are described, and how.
         workers: A number of threads, or an executor. The fit does not depend on it.
+
+    Returns:
+        The projection, with the most telling component first.
     """
-    method = as_descriptor(descriptor)
+    method = as_patch_descriptor(outside_method(descriptor))
+    extraction = Extraction(detector=detector, max_features=max_features, upright=upright)
     one_image = isinstance(images, str | os.PathLike | np.ndarray)
     require(isinstance(images, Iterable) and not one_image, "images must be a list of images")
     raw, source = unprojected(method)
     inputs = raw.of_nothing().shape[1]
-    whiten = isinstance(method, WhitenedDescriptor) if whiten is None else whiten
+    ships_whitened = isinstance(method, WhitenedDescriptor)
+    if whiten is None:
+        whiten = ships_whitened
     if length is None:
-        reduces = isinstance(method, FittedDescriptor) and not isinstance(
-            method, WhitenedDescriptor
-        )
-        length = shipped_projection(source).length if reduces else inputs
-    task = partial(_describe, raw, detector, max_features, upright, whiten)
-    described = map_tasks(task, images, workers)
+        ships_reduced = isinstance(method, FittedDescriptor) and not ships_whitened
+        length = shipped_projection(source).length if ships_reduced else inputs
+
     if whiten:
-        return fit_whitening(
-            ((first, second) for first, second in described), inputs, length, source
-        )
-    return fit_basis((values for (values,) in described), inputs, length, source)
+        pairs = map_tasks(partial(_true_and_disturbed, raw, extraction), images, workers)
+        return fit_whitening(pairs, inputs, length, source)
+    batches = map_tasks(partial(_descriptors, raw, extraction), images, workers)
+    return fit_basis(batches, inputs, length, source)
 
 
-def _describe(
-    method: Descriptor,
-    detector: DetectorLike,
-    max_features: int | None,
-    upright: bool,
-    disturb: bool,
-    image: ImageLike | Scene,
-) -> list[Array]:
-    """An image's descriptors and, with `disturb`, those of slightly wrong frames."""
+def _descriptors(method: Descriptor, extraction: Extraction, image: ImageLike | Scene) -> Array:
     scene = Scene.of(image)
-    frames = upright_frames(detect(scene, detector, max_features=max_features).frames)
-    versions = [frames if upright else oriented_frames(scene.scale_space, frames)]
-    if disturb:
-        deviations = [_SHAPE_ERROR, _SHAPE_ERROR, _POSITION_ERROR]
-        errors = np.random.default_rng(len(frames)).normal(0, deviations, frames.shape)
-        versions.append(versions[0] + versions[0][:, :, :2] @ errors)
-    return [method.of_frames(scene.scale_space, each).astype(np.float32) for each in versions]
+    return _described(method, scene, extraction.regions_of(scene).frames)
+
+
+def _true_and_disturbed(
+    method: Descriptor, extraction: Extraction, image: ImageLike | Scene
+) -> tuple[Array, Array]:
+    """An image's descriptors, and those of slightly wrong frames."""
+    scene = Scene.of(image)
+    frames = extraction.regions_of(scene).frames
+    deviations = [_SHAPE_ERROR, _SHAPE_ERROR, _POSITION_ERROR]  # for the columns of [A | centre]
+    errors = np.random.default_rng(len(frames)).normal(0, deviations, frames.shape)
+    disturbed = frames + frames[:, :, :2] @ errors
+    return _described(method, scene, frames), _described(method, scene, disturbed)
+
+
+def _described(method: Descriptor, scene: Scene, frames: Array) -> Array:
+    return method.of_frames(scene.scale_space, frames).astype(np.float32)

@@ -1,7 +1,7 @@
 """The one record of extraction options. Every public signature that extracts fills it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,7 +11,7 @@ from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
 from covaria.errors import require_count
 from covaria.extraction.opencv_method import OpenCVMethod
 from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor, as_detector
-from covaria.extraction.stages import describe, detect
+from covaria.extraction.stages import describe, description_frames, detect
 from covaria.features import Features
 from covaria.files.writing import PathLike
 from covaria.imaging.reading import ImageLike, read_image
@@ -66,6 +66,11 @@ class Extraction:
         small, mask = reduced(grey, None if mask is None else read_image(mask), self.max_size)
         found = self._in_scene(Scene(small, workers), mask)
         return rescaled(found, small.shape[::-1], grey.shape[::-1])
+
+    def regions_of(self, scene: Scene, mask: ImageLike | None = None) -> Features:
+        """Return a scene's regions, with the frames that would be described."""
+        regions = detect(scene, self.detector, max_features=self.max_features, mask=mask)
+        return replace(regions, frames=description_frames(scene, regions, self.upright))
 
     def _in_scene(self, scene: Scene, mask: ImageLike | None) -> Features:
         detector, descriptor = as_detector(self.detector), as_descriptor(self.descriptor)
