@@ -21,7 +21,7 @@ def test_every_field_comes_back(tmp_path, features):
     ("arrays", "message"),
     [
         ({"weights": [1]}, "no Covaria features"),
-        ({"covaria_features_version": 2}, "format version 2"),
+        ({"covaria_features_version": 3}, "format version 3"),
         ({"covaria_features_version": 1}, "frames"),
         ({"covaria_features_version": 1, "frames": np.array([{}])}, "Python objects"),
         ({"covaria_features_version": 1, "frames": [1], "response": [1]}, r"\(n, 2, 3\)"),
