@@ -66,7 +66,6 @@ def test_two_blank_classes_in_one_category_still_give_results(command, tmp_path,
         ("nowhere", "nowhere does not exist"),
         ("images/cup", "no subfolder with images"),
         ("single", "only 'cup'"),
-        ("thin", "too few in 'lonely'"),
         ("images --reference r.csv", "unknown classes: 'spon'"),
         ("images --reference none.csv", "none.csv"),
         ("images --measure best", "pooled, associations, learned"),
@@ -83,8 +82,6 @@ def test_bad_input_gets_one_line_before_any_work(command, folder, monkeypatch, a
     monkeypatch.chdir(folder.parent)
     monkeypatch.setattr("covaria.taxonomy.similarity.survey", None)
     shutil.copytree(folder / "cup", "single/cup")
-    shutil.copytree(folder, "thin")
-    shutil.copytree(folder / "cup", "thin/lonely", ignore=shutil.ignore_patterns("*[234].jpg"))
     (folder.parent / "r.csv").write_text("class,category\ncup,a\nspon,a\n")
     (folder.parent / "summary.json").write_text("mine")
     done = command("taxonomy", "--out", "out", *arguments.split())

@@ -98,7 +98,7 @@ class _Pictures:
     """Data URIs of a collection's images. None where there is no file to show."""
 
     def __init__(self, collection: Collection) -> None:
-        self._paths = collection.paths
+        self._examples = collection.examples
         self.thumbnail = cache(self._thumbnail)
 
     def _thumbnail(self, image: int, side: int) -> str | None:
@@ -121,6 +121,6 @@ class _Pictures:
 
     def _read(self, image: int, side: int) -> Image.Image | None:
         try:
-            return read_picture(self._paths[image], at_least=side, brightened=True)
+            return read_picture(self._examples[image].image(), at_least=side, brightened=True)
         except CovariaError:
             return None

@@ -13,8 +13,8 @@ from covaria.errors import CovariaError, require
 from covaria.files.tables import read_table, read_text
 from covaria.files.writing import PathLike
 from covaria.sources.labels import ClassIndex, listed, loose
+from covaria.sources.nesting import leaf_folders, name_leaves
 from covaria.taxonomy import newick
-from covaria.taxonomy.collection import leaf_folders, name_leaves
 from covaria.taxonomy.published import NAMED_REFERENCES
 
 Category: TypeAlias = tuple[str, ...]

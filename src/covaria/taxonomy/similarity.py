@@ -15,7 +15,7 @@ from covaria.files.writing import PathLike, whole_file
 from covaria.runtime.cache import CacheLike, as_cache
 from covaria.runtime.progress import Progress, silent
 from covaria.runtime.tasks import Workers
-from covaria.taxonomy.collection import Collection, read_collection
+from covaria.taxonomy.collection import Collection, Source, read_collection
 from covaria.taxonomy.measures.base import Measure, as_measure
 from covaria.taxonomy.reference import Reference, ReferenceLike, read_reference
 from covaria.taxonomy.statistics.agreement import Agreement, agreement
@@ -69,6 +69,11 @@ class ClassSimilarity:
     def classes(self) -> tuple[str, ...]:
         """The names of the matrix's rows and columns."""
         return self.collection.classes
+
+    @property
+    def listed(self) -> tuple[str, ...]:
+        """All classes as the source numbers them, with those that were left out."""
+        return self.collection.source_classes
 
     @property
     def self_pairs(self) -> bool:
@@ -167,9 +172,13 @@ class ClassSimilarity:
 
 
 def class_similarity(
-    folder: PathLike | Collection,
+    folder: Source,
     measure: str | Measure = "pooled",
     *,
+    labels: Any = None,
+    split: str | None = None,
+    per_class: int | None = None,
+    names: Any = None,
     reference: "ReferenceLike | None" = None,
     protocol: str = "corrected",
     keep_copies: bool = False,
@@ -182,7 +191,7 @@ def class_similarity(
     """Measure how alike the classes of an image collection look.
 
     Args:
-        folder: Class folders or a CSV, as `read_collection` takes them, or a `Collection`.
+        folder, labels, split, per_class, names: The labelled images, as in `read_collection`.
         measure: "pooled", "associations", "learned", or an object that carries its options.
         reference: Categories to score against; see `read_reference`. Nested class folders are
             their own reference. It never influences the similarities.
@@ -197,11 +206,11 @@ def class_similarity(
     method = as_measure(measure, **options)
     keep_copies = look_up("protocol", protocol, SELF_PAIRS) or keep_copies
     require_count("seed", seed, 0)
-    collection = folder if isinstance(folder, Collection) else read_collection(folder)
+    collection = read_collection(folder, labels, split=split, per_class=per_class, names=names)
     categories = fit_reference(collection, reference)
     method.prepare()
     store = as_cache(cache)
-    method.forecast(collection.paths, workers, store)
+    method.forecast(collection.files_or_examples, workers, store)
     found = survey(
         collection,
         method.read,

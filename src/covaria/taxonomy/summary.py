@@ -21,6 +21,7 @@ def summary(similarity: ClassSimilarity, found: Findings) -> dict[str, Any]:
     return {
         "version": VERSION,
         "settings": similarity.settings,
+        "source": collection.reading.as_dict(),
         "classes": dict(zip(classes, collection.sizes.tolist(), strict=True)),
         "images": len(collection.paths),
         "objects": _scores(similarity.objects, similarity.self_pairs),

@@ -1,24 +1,20 @@
 """Describe a collection's images, and set aside those that would break or bias the result."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.batch.images import map_images
-from covaria.errors import CovariaError
+from covaria.batch.examples import map_examples
 from covaria.files.folders import Skipped
 from covaria.runtime.cache import Cache
-from covaria.runtime.keys import content_key, settings_key
 from covaria.runtime.progress import Progress, silent
 from covaria.runtime.serial_blas import serial_blas
 from covaria.runtime.tasks import Workers
-from covaria.sources.labels import listed
+from covaria.sources.examples import Example
 from covaria.taxonomy.audit.copies import first_copies, signature
 from covaria.taxonomy.collection import Collection
 
@@ -27,96 +23,101 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Survey(Generic[T]):
-    """The usable images of a collection, each with its description.
+    """The described examples of a collection, of all its splits.
 
     Attributes:
-        pictures: (N,). Equal where images of different classes are copies of one picture.
+        collection: Without the images that are unreadable, or copies within their class.
+        all_descriptions: One for each of `collection.everything`; None where there is no image.
+        all_pictures: As long as `collection.everything`. Equal for copies of one picture.
     """
 
     collection: Collection
-    descriptions: list[T]
-    pictures: Array
+    all_descriptions: list[T | None]
+    all_pictures: Array
+
+    @property
+    def descriptions(self) -> list[T]:
+        """(N,): those of the images that the similarity comes from."""
+        used = (self.all_descriptions[at] for at in self.collection.used)
+        return [description for description in used if description is not None]
+
+    @property
+    def pictures(self) -> Array:
+        """(N,). Equal where images of different classes are copies of one picture."""
+        return self.all_pictures[self.collection.used]
 
 
 def survey(
     collection: Collection,
-    read: Callable[[Path], Array],
+    read: Callable[[Any], Array],
     describe: Callable[[list[Array]], Sequence[T]],
     *,
     batch_size: int = 1,
     keep_copies: bool = False,
+    other_splits: bool = True,
     workers: Workers = 1,
     progress: Progress = silent,
     cache: Cache | None = None,
 ) -> Survey[T]:
-    """Describe every image. Skip unreadable files and, within a class, further copies."""
-    outcomes = signed(collection.paths, read, describe, batch_size, workers, progress, cache)
-    descriptions, signatures, reasons = {}, [], {}
+    """Describe every example. Skip unreadable ones and, within a class, further copies.
+
+    Without `other_splits`, only the images that the similarity comes from are described.
+    """
+    everything, wanted = collection.everything, collection.used.tolist()
+    if other_splits:
+        # After the used ones, so that the first of some copies is never a test image. An image
+        # with neither label nor split is a stray file.
+        used = set(wanted)
+        others = (at for at, example in enumerate(everything) if example.label or example.split)
+        wanted += [at for at in others if at not in used]
+    descriptions: list[T | None] = [None] * len(everything)
+    signatures, unreadable = {}, {}
+    examples = [everything[at] for at in wanted]
     with serial_blas():  # saves the tasks of this process from setting it each time
-        for row, outcome in enumerate(outcomes):
+        for row, outcome in signed(examples, read, describe, batch_size, workers, progress, cache):
             if isinstance(outcome, Skipped):
-                reasons[row] = outcome.reason
+                unreadable[wanted[row]] = outcome.reason
             else:
-                signatures.append(outcome[0])
-                descriptions[row] = outcome[1]
-    pictures = np.arange(len(collection.paths))
+                signatures[wanted[row]], descriptions[wanted[row]] = outcome
+    pictures = np.arange(len(everything))
     if signatures and not keep_copies:
-        readable = np.array(list(descriptions))
-        pictures[readable] = readable[first_copies(np.array(signatures))]
-    usable, rows = usable_part(collection, pictures, reasons)
-    return Survey(usable, [descriptions[row] for row in rows], pictures[rows])
+        readable = np.array([at for at in wanted if at in signatures])
+        pictures[readable] = readable[first_copies(np.array([signatures[at] for at in readable]))]
+    copies = copies_within_classes(collection, pictures[collection.used])
+    return Survey(collection.skipping(unreadable | copies), descriptions, pictures)
 
 
 def signed(
-    paths: Sequence[Path],
-    read: Callable[[Path], Array],
+    examples: Sequence[Example],
+    read: Callable[[Any], Array],
     describe: Callable[[list[Array]], Sequence[T]],
     batch_size: int = 1,
     workers: Workers = 1,
     progress: Progress = silent,
     cache: Cache | None = None,
-) -> Iterator[tuple[Array, T] | Skipped]:
-    """Each image's signature and description."""
-    process = partial(_sign_and_describe, describe)
-    return map_images(
+) -> Iterator[tuple[int, tuple[Array, T] | Skipped]]:
+    """Each example's position, with its signature and description, in the order of storage."""
+    return map_examples(
         read,
-        process,
-        paths,
+        partial(_sign_and_describe, describe),
+        examples,
         batch_size=batch_size,
         workers=workers,
         progress=progress,
         cache=cache,
-        key_of=partial(content_key, settings_key(read, process) if cache else None),
     )
 
 
-def usable_part(
-    collection: Collection, pictures: Array, unreadable: dict[int, str]
-) -> tuple[Collection, Array]:
-    """The collection without unreadable rows, copies within a class and classes left too small.
-
-    Also returns the rows that remain.
-    """
-    labels, paths, reasons = collection.labels, collection.paths, dict(unreadable)
-    seen: dict[tuple[int, int], int] = {}
-    for row, key in enumerate(zip(labels.tolist(), pictures.tolist(), strict=True)):
-        if seen.setdefault(key, row) != row:
-            reasons[row] = f"a copy of {collection.shown(paths[seen[key]])}"
-    kept = ~np.isin(np.arange(len(labels)), list(reasons))
-    thin = np.bincount(labels[kept], minlength=len(collection.classes)) < 2
-    if thin.any():
-        names = listed(np.array(collection.classes, object)[thin])
-        example = min(row for row in reasons if thin[labels[row]])
-        cause = f"{collection.shown(paths[example])}: {reasons[example]}"
-        message = f"fewer than two readable, distinct images in {names} ({cause})"
-        if (~thin).sum() < 2:
-            raise CovariaError(f"too few classes remain: {message}")
-        logging.getLogger("covaria").warning("Left out, with %s.", message)
-        alone = np.flatnonzero(kept & thin[labels])
-        reasons |= dict.fromkeys(alone.tolist(), "no other usable image in its class")
-        kept[alone] = False
-    skipped = (Skipped(paths[row], reasons[row]) for row in sorted(reasons))
-    return collection.keeping(kept, skipped), np.flatnonzero(kept)
+def copies_within_classes(collection: Collection, pictures: Array) -> dict[int, str]:
+    """Reasons for `Collection.skipping`. `pictures` is (N,), and equal for copies."""
+    originals: dict[tuple[int, int], int] = {}
+    reasons = {}
+    keys = zip(collection.labels.tolist(), pictures.tolist(), strict=True)
+    for at, key in zip(collection.used.tolist(), keys, strict=True):
+        original = originals.setdefault(key, at)
+        if original != at:
+            reasons[at] = f"a copy of {collection.named(collection.everything[original])}"
+    return reasons
 
 
 def _sign_and_describe(

@@ -38,7 +38,7 @@ class Measure(ABC):
     def compare(self, descriptions: list[Array], labels: Array) -> Comparison:
         """Set up s(k, l) for a collection's descriptions."""
 
-    def forecast(self, paths: Sequence[Path], workers: Workers, cache: Cache | None) -> None:  # noqa: B027
+    def forecast(self, paths: Sequence[Any], workers: Workers, cache: Cache | None) -> None:  # noqa: B027
         """Log how long the comparison will take, if it may be long."""
 
     def prepare(self) -> None:  # noqa: B027

@@ -23,7 +23,7 @@ from covaria.taxonomy.measures.vectors import DotProducts
 from covaria.taxonomy.reference import ReferenceLike
 from covaria.taxonomy.similarity import SELF_PAIRS, ClassSimilarity, fit_reference
 from covaria.taxonomy.statistics.class_sums import Labelling, tally
-from covaria.taxonomy.survey import usable_part
+from covaria.taxonomy.survey import copies_within_classes
 
 _VECTOR_NAMES = ("vectors", "embeddings", "features", "x")
 # Columns of numbers that are no dimensions. A label's number would make the classes look distinct.
@@ -76,7 +76,8 @@ def embedding_similarity(
     categories = fit_reference(collection, reference)
     values = values[order]
     pictures = np.arange(len(values)) if keep_copies else first_equal_rows(values)
-    collection, rows = usable_part(collection, pictures, {})
+    collection = collection.skipping(copies_within_classes(collection, pictures))
+    rows = collection.used
     comparison = DotProducts(unit_rows(values[rows].astype(np.float32)), collection.labels)
     labelling = Labelling(collection.labels, pictures[rows], seed)
     sums = tally(comparison, labelling, progress=progress)

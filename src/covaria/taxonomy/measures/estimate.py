@@ -14,6 +14,7 @@ from covaria.matching.kernels.packing import comparable_arrays
 from covaria.matching.kernels.ratio_test import squared_ratio
 from covaria.runtime.cache import Cache
 from covaria.runtime.tasks import Workers, thread_count
+from covaria.sources.examples import Example
 from covaria.taxonomy.survey import signed
 
 _FEWEST_IMAGES = 500  # Fewer are done in seconds, or else show their pace at once.
@@ -39,7 +40,7 @@ def seconds_a_pair(arrays: list[Array], ratio: float) -> float:
 
 
 def announce_time(
-    paths: Sequence[Path],
+    paths: Sequence[Path | Example],
     read: Callable[[Path], Array],
     describe: Callable[[list[Array]], Sequence[Array | list[Array]]],
     ratio: float,
@@ -49,9 +50,10 @@ def announce_time(
     """Log the time to match all pairs. A description is an array, or one for each descriptor."""
     if len(paths) < _FEWEST_IMAGES:
         return
-    chosen = paths[:: len(paths) // _SAMPLED_IMAGES]
+    sampled = paths[:: len(paths) // _SAMPLED_IMAGES]
+    chosen = [one if isinstance(one, Example) else Example(one) for one in sampled]
     outcomes = signed(chosen, read, describe, workers=workers, cache=cache)
-    found = (outcome[1] for outcome in outcomes if not isinstance(outcome, Skipped))
+    found = (outcome[1] for _, outcome in outcomes if not isinstance(outcome, Skipped))
     sample = zip(*(one if isinstance(one, list) else [one] for one in found), strict=True)
     pairs, threads = len(paths) * (len(paths) + 1) // 2, thread_count(workers) or 1
     seconds = pairs * sum(seconds_a_pair(list(arrays), ratio) for arrays in sample) / threads
