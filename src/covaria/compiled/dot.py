@@ -18,9 +18,8 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 from numba import types
-from numba.core import cgutils
-from numba.core.registry import cpu_target
 
+from covaria.compiled import private
 from covaria.compiled.lowering import (
     VectorType,
     as_vector,
@@ -31,8 +30,7 @@ from covaria.compiled.lowering import (
 )
 from covaria.compiled.vector import Vector, lower_load
 
-_, _, _FEATURE_LIST = cpu_target.target_context.codegen().magic_tuple()
-_FEATURES = {name[1:] for name in _FEATURE_LIST.split(",") if name.startswith("+")}
+_FEATURES = private.processor_features()
 
 WIDE = 16 if "avx512bw" in _FEATURES else 8 if "avx2" in _FEATURES else 4
 """The 32-bit lanes of the widest vector that the processor multiplies."""
@@ -131,8 +129,8 @@ def _squared_distance(context: Any, builder: Any, signature: Any, arguments: Any
     length = builder.extract_value(context.make_array(kind)(context, builder, values).shape, 1)
     loaded = context.get_value_type(VectorType(kind.dtype, step))
     lanes = loaded if floats else ir.VectorType(ir.IntType(32), WIDE)
-    sums = cgutils.alloca_once(builder, lanes, zfill=True)
-    with cgutils.for_range_slice(builder, length.type(0), length, length.type(step)) as (at, _):
+    sums = private.alloca_once(builder, lanes, zfill=True)
+    with private.for_range_slice(builder, length.type(0), length, length.type(step)) as (at, _):
         starts = [builder.add(builder.mul(row, length), at) for row in rows]
         pointers = [element_pointer(context, builder, kind, values, i, loaded) for i in starts]
         sides = [builder.load(pointer, align=1) for pointer in pointers]

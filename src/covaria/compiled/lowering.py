@@ -6,8 +6,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
+
+from covaria.compiled import private
 
 Emit = Callable[..., Any]
 
@@ -64,14 +65,14 @@ def element_pointer(
     if context.enable_boundscheck:
         for step in (0, getattr(target, "count", 1) - 1):
             reached = builder.add(index, index.type(step))
-            cgutils.do_boundscheck(context, builder, reached, parts.nitems)
+            private.do_boundscheck(context, builder, reached, parts.nitems)
     return builder.bitcast(builder.gep(parts.data, [index]), target.as_pointer())
 
 
 def call_intrinsic(builder: Any, name: str, result: Any, arguments: Sequence[Any]) -> Any:
     """Call an LLVM intrinsic by its full name."""
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+    return builder.call(private.get_or_insert_function(builder.module, kind, name), arguments)
 
 
 def is_flat(array: Any) -> bool:
@@ -139,7 +140,7 @@ def _lower_operators() -> None:
 
 @lowers(len, lambda vector: types.intp if isinstance(vector, VectorType) else None, VectorType)
 def _lanes(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return cgutils.intp_t(signature.args[0].lanes)
+    return private.intp_t(signature.args[0].lanes)
 
 
 _lower_operators()

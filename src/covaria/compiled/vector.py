@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
+from covaria.compiled import private
 from covaria.compiled.lowering import (
     VectorType,
     as_vector,
@@ -228,7 +228,7 @@ def _total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         low = shuffle(builder, vector, vector, range(half))
         vector = builder.fadd(low, shuffle(builder, vector, vector, range(half, 2 * half)))
         half //= 2
-    return builder.extract_element(vector, cgutils.int32_t(0))
+    return builder.extract_element(vector, private.int32_t(0))
 
 
 def bits(mask: Vector) -> int:
@@ -239,7 +239,7 @@ def bits(mask: Vector) -> int:
 @lowers(bits, lambda mask: types.intp if mask.dtype == types.boolean else None, VectorType)
 def _bits(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     packed = builder.bitcast(values[0], ir.IntType(signature.args[0].lanes))
-    return builder.zext(packed, cgutils.intp_t)
+    return builder.zext(packed, private.intp_t)
 
 
 def trailing_zeros(number: int) -> int:
@@ -249,4 +249,4 @@ def trailing_zeros(number: int) -> int:
 
 @lowers(trailing_zeros, lambda number: number, types.Integer)
 def _trailing_zeros(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.cttz(values[0], cgutils.true_bit)
+    return builder.cttz(values[0], private.true_bit)

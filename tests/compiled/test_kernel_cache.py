@@ -1,0 +1,101 @@
+"""A kernel is compiled again when, and only when, its stored code cannot be used."""
+
+import runpy
+import sys
+from collections import namedtuple
+
+import numba
+import numpy as np
+import pytest
+
+from covaria.compiled.digest import kernel_digest
+
+pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="compiles")
+
+SOURCE = '''
+import numpy as np
+from covaria.compiled.jit import inline, kernel
+
+STEP, TABLE, UNUSED = 2, np.array([10, 20]), 5
+
+@inline
+def stepped(x, times=1):
+    """Some words."""
+    return x + STEP * times
+
+@kernel
+def entry(x):
+    return stepped(x) + TABLE[1]
+'''
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    """Gives the kernel as a new process would find it, with its cache below `tmp_path`."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "kernels"))
+
+    def entry(source=SOURCE):
+        (tmp_path / "example.py").write_text(source)
+        return runpy.run_path(str(tmp_path / "example.py"), run_name=__name__)["entry"]
+
+    return entry
+
+
+def compiles(entry, expected=23):
+    assert entry(1) == expected
+    return not entry.stats.cache_hits
+
+
+def test_comments_and_other_code_do_not_matter(load):
+    assert compiles(load())
+    edited = SOURCE.replace("Some words", "Other\nwords").replace(", 5", ", 6  # a comment")
+    assert not compiles(load(edited))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "result"),
+    [("= 2,", "= 3,", 24), ("20]", "30]", 33), ("x + STEP", "x - STEP", 19), ("s=1", "s=2", 25)],
+)
+def test_what_a_kernel_reaches_does_matter(load, old, new, result):
+    assert compiles(load())
+    assert compiles(load(SOURCE.replace(old, new)), result)
+
+
+def test_the_order_of_an_arguments_fields_matters(load):
+    pairs = namedtuple("Pair", "a b")(1, 2), namedtuple("Pair", "b a")(1, 2)
+    assert len({kernel_digest(load().py_func, [numba.typeof(pair)]) for pair in pairs}) == 2
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", ["empty", "cut", "one bit"])
+def test_a_damaged_file_is_made_again(load, tmp_path, suffix, damage):
+    assert compiles(load())
+    (path,) = tmp_path.rglob(f"*.{suffix}")
+    content = np.frombuffer(path.read_bytes(), np.uint8).copy()
+    content[len(content) // 2] ^= damage == "one bit"
+    path.write_bytes(content[: {"empty": 0, "cut": len(content) // 2}.get(damage)])
+    assert compiles(load())
+    assert not compiles(load())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_full_disk_costs_only_time(load, tmp_path):
+    import resource
+
+    entry, limits = load(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        result = entry(1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert result == 23
+    assert not [*tmp_path.rglob("*.nbc*")]
+    assert compiles(load())
+
+
+def test_a_kernel_runs_where_no_folder_is_writable(load, tmp_path, monkeypatch):
+    (tmp_path / "kernels").touch()
+    (tmp_path / "__pycache__").touch()
+    for variable in ("HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(variable, str(tmp_path / "kernels"))
+    assert compiles(load())

@@ -1,0 +1,83 @@
+"""What Covaria takes from Numba's undocumented parts. A failing test's name says what moved."""
+
+import importlib
+import inspect
+import re
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+
+import covaria
+
+NAMES = {
+    "caching:NullCache": [],
+    "caching:FunctionCache": ["py_func"],
+    "caching:FunctionCache.load_overload": ["sig", "target_context"],
+    "caching:FunctionCache.save_overload": ["sig", "data"],
+    "caching:FunctionCache.flush": [],
+    "caching:IndexDataCacheFile": ["cache_path", "filename_base", "source_stamp"],
+    "caching:IndexDataCacheFile._dump": ["obj"],
+    "caching:IndexDataCacheFile.load": ["key"],
+    "caching:IndexDataCacheFile.save": ["key", "data"],
+    "cgutils:alloca_once": ["builder", "ty", "zfill"],
+    "cgutils:do_boundscheck": ["context", "builder", "ind", "dimlen"],
+    "cgutils:for_range_slice": ["builder", "start", "stop", "step"],
+    "cgutils:get_or_insert_function": ["module", "fnty", "name"],
+    "cgutils:int32_t": [],
+    "cgutils:intp_t": [],
+    "cgutils:true_bit": [],
+    "registry:cpu_target.target_context.codegen": [],
+    "serialize:dumps": ["obj"],
+}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_numba_still_has(name):
+    module, path = name.split(":")
+    found = importlib.import_module(f"numba.core.{module}")
+    for attribute in path.split("."):
+        found = getattr(found, attribute)
+    assert not NAMES[name] or set(NAMES[name]) <= set(inspect.signature(found).parameters)
+
+
+def test_magic_tuple_still_ends_with_the_features():
+    from numba.core.registry import cpu_target
+
+    _, _, features = cpu_target.target_context.codegen().magic_tuple()
+    assert re.fullmatch(r"([+-][\w.-]+,?)*", features)
+
+
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="compiles")
+@pytest.mark.parametrize(
+    ("option", "mark"), [("NO_REFERENCE_COUNTS", "NRT_decref"), ("NO_C_WRAPPER", "@cfunc.")]
+)
+def test_the_options_nrt_and_no_cfunc_wrapper_still_work(option, mark):
+    from covaria.compiled import private
+
+    def code(options):
+        first = numba.njit(**options)(lambda array: array[0])
+        first(np.ones(1))
+        return "".join(first.inspect_llvm().values())
+
+    assert mark in code({})
+    assert mark not in code(getattr(private, option))
+
+
+def test_the_attributes_cache_and_cache_file_are_still_there():
+    from numba.core import caching, registry
+
+    def function():
+        pass
+
+    assert isinstance(registry.CPUDispatcher(function)._cache, caching.NullCache)
+    assert isinstance(caching.FunctionCache(function)._cache_file, caching.IndexDataCacheFile)
+
+
+def test_only_one_module_uses_private_names():
+    private = re.compile(r"numba\.(core|np|cpython)\b|\b_nrt\b|magic_tuple|cgutils")
+    sources = Path(covaria.__file__).parent.rglob("*.py")
+    assert [path.name for path in sources if private.search(path.read_text("utf-8"))] == [
+        "private.py"
+    ]
