@@ -65,10 +65,20 @@ KeepCopies = Annotated[
 ]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="For every random choice.")]
 Detector = Annotated[
-    str, typer.Option(metavar="NAME", autocompletion=_detector_names, help="The region detector.")
+    str,
+    typer.Option(
+        metavar="NAME",
+        autocompletion=_detector_names,
+        help="The region detector, such as mser, 'mser(delta=3)' or opencv:SIFT.",
+    ),
 ]
 Descriptor = Annotated[
-    str, typer.Option(metavar="NAME", autocompletion=_descriptor_names, help="The descriptor.")
+    str,
+    typer.Option(
+        metavar="NAME",
+        autocompletion=_descriptor_names,
+        help="The descriptor, such as sift, 'sift(clip=0.3)' or opencv:ORB.",
+    ),
 ]
 MaxSize = Annotated[
     int | None,

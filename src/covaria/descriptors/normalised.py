@@ -23,7 +23,8 @@ DISTANCE = np.hypot(X, Y)
 DISC = np.clip(RADIUS - DISTANCE, 0, 1)
 """The weights of the measurement region. Its soft rim keeps it round, and off the border."""
 
-WINDOW = np.exp(-(DISTANCE**2) / 360)
+_WINDOW_VARIANCE = 180
+WINDOW = np.exp(-(DISTANCE**2) / (2 * _WINDOW_VARIANCE))
 """The weights of gradients: a Gaussian of 13.4 samples."""
 
 _MEAN_WEIGHTS = (DISC / DISC.sum()).astype(np.float32).ravel()
@@ -70,6 +71,7 @@ def _normalise(patches: Array) -> None:
         for at in range(SIZE * SIZE):
             variance += _MEAN_WEIGHTS[at] * (patch[at] - mean) * (patch[at] - mean)
         deviation = math.sqrt(variance)
-        gain = np.float32(1 / deviation if deviation > _FLAT_DEVIATION * (1 + abs(mean)) else 0)
+        has_contrast = deviation > _FLAT_DEVIATION * (1 + abs(mean))
+        gain = np.float32(1 / deviation if has_contrast else 0)
         for at in range(SIZE * SIZE):
             patch[at] = (patch[at] - mean) * gain

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from itertools import cycle
 
 import numpy as np
-from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 
 from covaria.arrays import Array
 from covaria.errors import require, require_count
 from covaria.features import Features
 from covaria.imaging.reading import ImageLike, read_picture
+from covaria.matches import MatchesLike, as_matches
 
 _BRIGHT = ("#ffe119", "#00e5ff", "#ff4fa3", "#76ff03", "#ff9100", "#b388ff", "#ff3d3d", "#1de9b6")
 _ANGLES = np.linspace(0, 2 * np.pi, 41)
@@ -23,7 +23,7 @@ _GAP = 8
 def draw_regions(
     image: ImageLike, regions: Features, *, colour: str = _BRIGHT[0], max_size: int = 1600
 ) -> Image.Image:
-    """The image with each region's ellipse, at most `max_size` pixels on its longer side."""
+    """Return the image with each region's ellipse, at most `max_size` pixels a side."""
     require_count("max_size", max_size)
     picture = _picture(image, regions)
     zoom = min(1, max_size / max(picture.size))
@@ -37,17 +37,18 @@ def draw_matches(
     a: Features,
     image_b: ImageLike,
     b: Features,
-    pairs: ArrayLike,
+    pairs: MatchesLike,
     *,
     height: int = 600,
     lines: bool = True,
 ) -> Image.Image:
-    """Two images side by side, `height` pixels high, with each matched pair in one colour.
+    """Return two images side by side, `height` pixels high, with each matched pair in one colour.
 
-    `pairs` is (k, 2): a row of `a` and a row of `b`. `lines` joins the centres of each pair.
+    `pairs` is `Matches`, or (k, 2): a row of `a` and a row of `b`.
+    `lines` joins the centres of each pair.
     """
     require_count("height", height)
-    rows = np.asarray(pairs, np.intp).reshape(-1, 2)
+    rows = as_matches(pairs, len(a), len(b)).pairs
     first, second = _picture(image_a, a), _picture(image_b, b)
     left, starts = _enlarged(first, a.frames[rows[:, 0]], height / first.height)
     right, ends = _enlarged(second, b.frames[rows[:, 1]], height / second.height)

@@ -39,8 +39,13 @@ class DifferentialInvariants(JetDescriptor):
         return super().variant + ("-8" if self.length == 8 else "")
 
     def raw(self, patches: Array) -> Array:
-        g, _, ww, wv, vv, www, wwv, wvv, vvv, wwww, *_, vvvv = steered(self.jets(patches)).T
+        derivatives = steered(self.jets(patches)).T
+        g = derivatives[0]  # Lv, which follows, is 0 by the choice of w.
+        ww, wv, vv = derivatives[2:5]
+        www, wwv, wvv, vvv = derivatives[5:9]
+        wwww, vvvv = derivatives[9], derivatives[13]
         inverse = g / (g * g + _EPSILON**2)
-        second = [g * g, ww + vv, g * g * ww, ww * ww + 2 * wv * wv + vv * vv]
-        rest = [vvv, wvv, wwv, www, wv * inverse, vv * inverse, g * vvvv, g * wwww]
-        return np.column_stack((second + rest)[: int(self.length)])
+        second_order = [g * g, ww + vv, g * g * ww, ww * ww + 2 * wv * wv + vv * vv]
+        third_order = [vvv, wvv, wwv, www]
+        further = [wv * inverse, vv * inverse, g * vvvv, g * wwww]
+        return np.column_stack((second_order + third_order + further)[: int(self.length)])

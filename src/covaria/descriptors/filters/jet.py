@@ -62,7 +62,8 @@ def steered(jets: Array) -> Array:
 @kernel
 def _steer(jets: Array, terms: Array, turned: Array) -> None:
     for index in range(len(jets)):
-        jet, first = jets[index], 0
+        jet = jets[index]
+        first = 0  # where the derivatives of the current order begin
         length = np.hypot(jet[0], jet[1])
         cos, sin = (jet[0] / length, jet[1] / length) if length > 0 else (np.float32(1), length)
         for order in range(1, _ORDER + 1):

@@ -52,12 +52,15 @@ def _sum_all(patches: Array, steps: Array, moments: Array) -> None:
     for index in range(len(patches)):
         patch = patches[index]
         for field in range(len(steps)):
-            step, zero = steps[field], splat(0.0)
+            step = steps[field]
+            zero = splat(0.0)
+            # The sums of F and of F², for each of the five monomials.
             first = second = zero, zero, zero, zero, zero
             # The disc ends more than a vector before the last inner row does.
             for at in range(SIZE, SIZE * (SIZE - 1) - LANES, LANES):
                 value = load(patch, at + step) - (load(patch, at - step) if step else zero)
-                first, second = _add(first, value, at), _add(second, value * value, at)
+                first = _add(first, value, at)
+                second = _add(second, value * value, at)
             for monomial in range(len(first)):
                 moments[index, field * _COUNT + monomial] = total(first[monomial])
                 moments[index, field * _COUNT + len(first) + monomial] = total(second[monomial])

@@ -40,7 +40,9 @@ class PcaSift(FittedDescriptor):
         mapped = _to_components(projection)(as_rows(_TO_COSINES.on_both_axes(patches)))
         values, rest = np.split(mapped, [projection.length], axis=1)
         lengths = np.sqrt(np.einsum("ij,ij->i", rest, rest))[:, None]
-        return (values / np.where(lengths > 0, lengths, 1) - projection.offset) * (lengths > 0)
+        has_gradients = lengths > 0  # A flat patch keeps its zeros.
+        of_unit_vectors = values / np.where(has_gradients, lengths, 1)
+        return (of_unit_vectors - projection.offset) * has_gradients
 
 
 def _gradients() -> Array:

@@ -6,7 +6,7 @@ cells' weights are added beforehand: the cost follows the range of sizes, not th
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from covaria.descriptors.own_patches import own_patch_block
 from covaria.errors import require_count, require_range
 
 _CELLS = 4
+_BINS = 8
 _SIZE = 32
 _BAND = 2.5  # The smallest cells on a patch are then 2.4 samples wide.
 _CELL = (_SIZE - 2) / (_CELLS + 1)  # Votes reach half a cell beyond the grid, gradients one more.
@@ -56,23 +57,30 @@ class DspSift(Descriptor):
         return self.of_block(own_patch_block(patches, self.magnification, upright=True))
 
     def of_block(self, block: PatchBlock) -> Array:
-        histograms = None
-        for share, pooling in _bands(self.smallest, self.sizes):
-            patches = block.patches(_SIZE, self.magnification * share)
-            histograms = pooling.histograms(len(patches)) if histograms is None else histograms
-            pool_gradients(patches, pooling, histograms)
-        assert histograms is not None
+        bands = _bands(self.smallest, self.sizes)
+        patches = [block.patches(_SIZE, self.magnification * band.share) for band in bands]
+        histograms = bands[0].pooling.histograms(len(patches[0]))
+        for band, of_band in zip(bands, patches, strict=True):
+            pool_gradients(of_band, band.pooling, histograms)
         return normalised_bytes(as_rows(histograms), self.clip, root=False)
 
 
+class _Band(NamedTuple):
+    """Sizes that share one patch."""
+
+    share: float  # the patch's size, as a share of the largest
+    pooling: Pooling  # the summed cells of the sizes
+
+
 @lru_cache(maxsize=8)
-def _bands(smallest: float, count: int) -> list[tuple[float, Pooling]]:
-    """Each patch's size, as a share of the largest, and the summed cells of the sizes it serves."""
-    sizes, bands = np.linspace(1, smallest, count), []
+def _bands(smallest: float, count: int) -> list[_Band]:
+    sizes = np.linspace(1, smallest, count)
+    bands = []
     while len(sizes):
         served = sizes >= sizes[0] / _BAND
         weights = sum(_cells(size / sizes[0]) for size in sizes[served])
-        bands.append((float(sizes[0]), Pooling.of(np.asarray(weights), direction_shares(8))))
+        pooling = Pooling.of(np.asarray(weights), direction_shares(_BINS))
+        bands.append(_Band(float(sizes[0]), pooling))
         sizes = sizes[~served]
     return bands
 
@@ -81,6 +89,7 @@ def _cells(share: float) -> Array:
     """(16, size, size) weights of a SIFT grid that fills this share of the patch."""
     offsets = (np.arange(_SIZE) - (_SIZE - 1) / 2) / (_CELL * share)  # in cells
     centres = np.arange(_CELLS)[:, None] - (_CELLS - 1) / 2
-    along = np.maximum(1 - np.abs(offsets - centres), 0) * np.exp(-2 * (offsets / _CELLS) ** 2)
+    window = np.exp(-0.5 * (offsets / (_CELLS / 2)) ** 2)  # Lowe's: σ is half the grid
+    along = np.maximum(1 - np.abs(offsets - centres), 0) * window
     # On a patch of its own, the grid would have 1 / share² as many gradients, share times as long.
     return np.einsum("iy,jx->ijyx", along, along).reshape(-1, _SIZE, _SIZE) / share

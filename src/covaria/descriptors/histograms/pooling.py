@@ -43,14 +43,16 @@ class Pooling(NamedTuple):
         for index, (group, samples) in enumerate(groups.items()):
             cells[index, : len(group)] = group
             listed[starts[index] : starts[index + 1], : len(group)] = weights[samples][:, group]
-        padded = np.pad(shares, [(0, 0), (0, -shares.shape[1] % LANES)]).reshape(CODES, -1, LANES)
+        all_samples = [sample for samples in groups.values() for sample in samples]
+        padded = np.pad(shares, [(0, 0), (0, -shares.shape[1] % LANES)])
+        by_vector = padded.reshape(CODES, -1, LANES).transpose(1, 0, 2)
         return cls(
-            starts.astype(np.uintp),
-            cells,
-            np.array([sample for samples in groups.values() for sample in samples], np.uint32),
-            listed,
-            np.array(padded.transpose(1, 0, 2), np.float32, order="C"),
-            weights.shape[1],
+            starts=starts.astype(np.uintp),
+            cells=cells,
+            samples=np.array(all_samples, np.uint32),
+            weights=listed,
+            shares=np.array(by_vector, np.float32, order="C"),
+            cell_count=weights.shape[1],
         )
 
     def histograms(self, count: int) -> Array:
@@ -100,7 +102,8 @@ def gradient_votes(patch: Array, lengths: Array, codes: Array) -> None:
         at = min(block, end - LANES)
         length, turns = polar(*gradient(patch, at, size))
         store(lengths, at, length)
-        store(codes, at, truncate(turns * CODES + 0.5) & CODES - 1)
+        nearest_code = truncate(turns * CODES + 0.5)
+        store(codes, at, nearest_code & (CODES - 1))  # A whole turn is code 0 again.
 
 
 @subroutine
@@ -108,6 +111,7 @@ def add_votes(pooling: Pooling, strengths: Array, codes: Array, histograms: Arra
     """Add one patch's votes to its (cells, padded bins) histograms."""
     shares, zero = pooling.shares, splat(0.0)
     for group in range(len(pooling.cells)):
+        # The first and the second vector of bins, for each of the group's four cells.
         low = high = zero, zero, zero, zero
         for entry in range(pooling.starts[group], pooling.starts[group + 1]):
             sample, weights = pooling.samples[entry], pooling.weights[entry]

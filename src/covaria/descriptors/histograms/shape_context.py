@@ -6,7 +6,7 @@ normals lie bin · 45° from the patch's x axis, in either sense.
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -74,11 +74,24 @@ class ShapeContext(NormalisedDescriptor):
     def of_normalised(self, patches: Array) -> Array:
         # By bin the rings' cells, and then the central cell's bins: one vector each.
         sums = np.empty((len(patches), _BINS + 1, LANES), np.float32)
-        (lengths, codes), (weak, edges) = vote_buffers(SIZE), vote_buffers(SIZE)
-        thresholds = float(self.low), float(self.high)
-        _pool(patches, _cells(self.radii), thresholds, (lengths, weak), (codes, edges), sums)
+        lengths, codes = vote_buffers(SIZE)
+        weak, edges = vote_buffers(SIZE)
+        central, rings = _cells(self.radii)
+        scratch = _Scratch(lengths, codes, weak, edges)
+        _pool(patches, central, rings, float(self.low), float(self.high), scratch, sums)
         normalised_floats(as_rows(sums), self.clip)
-        return np.hstack([sums[:, _BINS, :_BINS], as_rows(sums[:, :_BINS].transpose(0, 2, 1))])
+        of_centre = sums[:, _BINS, :_BINS]
+        of_rings = as_rows(sums[:, :_BINS].transpose(0, 2, 1))
+        return np.hstack([of_centre, of_rings])
+
+
+class _Scratch(NamedTuple):
+    """Room for one patch's edges."""
+
+    lengths: Array  # of each sample's gradient
+    codes: Array  # of its direction
+    weak: Array  # its length where it is a weak edge that is not yet listed, or else 0
+    edges: Array  # the flat indices of the edge samples
 
 
 @lru_cache(maxsize=8)
@@ -91,33 +104,37 @@ def _cells(radii: Radii) -> tuple[Array, Array]:
 @kernel
 def _pool(
     patches: Array,
-    cells: tuple[Array, Array],
-    thresholds: tuple[float, float],
-    floats: tuple[Array, Array],
-    integers: tuple[Array, Array],
+    central: Array,
+    rings: Array,
+    low: float,
+    high: float,
+    scratch: _Scratch,
     sums: Array,
 ) -> None:
-    (central, rings), (lengths, weak), (codes, edges) = cells, floats, integers
+    lengths, codes = scratch.lengths, scratch.codes
     for index in range(len(patches)):
         gradient_votes(patches[index], lengths, codes)
-        a = b = c = d = middle = splat(0.0)
-        for at in edges[: _canny(patches[index], lengths, thresholds, weak, edges)]:
-            votes, shares = lengths[at] * load(rings, at * LANES), _SHARES[codes[at]]
-            a, b = a + shares[0] * votes, b + shares[1] * votes
-            c, d = c + shares[2] * votes, d + shares[3] * votes
+        edge_count = _canny(patches[index], low, high, scratch)
+        bin_0 = bin_1 = bin_2 = bin_3 = middle = splat(0.0)
+        for at in scratch.edges[:edge_count]:
+            votes = lengths[at] * load(rings, at * LANES)
+            shares = _SHARES[codes[at]]
+            bin_0 += shares[0] * votes
+            bin_1 += shares[1] * votes
+            bin_2 += shares[2] * votes
+            bin_3 += shares[3] * votes
             middle += lengths[at] * central[at] * load(shares, 0)
-        for row, vector in enumerate((a, b, c, d, middle)):
+        for row, vector in enumerate((bin_0, bin_1, bin_2, bin_3, middle)):
             store(sums[index], row * LANES, vector)
 
 
 @inline
-def _canny(
-    patch: Array, lengths: Array, thresholds: tuple[float, float], weak: Array, edges: Array
-) -> int:
-    """List the flat indices of the edge samples in `edges`, and return how many there are."""
-    (low, high), count = thresholds, 0
+def _canny(patch: Array, low: float, high: float, scratch: _Scratch) -> int:
+    """List the edge samples in `scratch.edges`, and return how many there are."""
+    weak, edges = scratch.weak, scratch.edges
+    count = 0
     for at in _BLOCKS:
-        ridge = _ridge(patch, lengths, at) * load(_SEARCHED, at)
+        ridge = _ridge(patch, scratch.lengths, at) * load(_SEARCHED, at)
         store(weak, at, select((ridge > low) & (ridge <= high), ridge, 0.0))
         strong = bits(ridge > high)
         store(edges, count, load(_SET_LANES, strong * LANES) + at)
@@ -127,7 +144,7 @@ def _canny(
     while done < count:
         left = edges[done] - 1
         around = load(weak, left - SIZE) + load(weak, left) + load(weak, left + SIZE)
-        if bits(around > 0.0) & 0b111:
+        if bits(around > 0.0) & 0b111:  # the three columns of the 3 × 3 square
             for step in _NEIGHBOURS:
                 at = edges[done] + step
                 if weak[at] > 0:

@@ -22,6 +22,9 @@ def principal_components(descriptors: ArrayLike, length: int, source: str = "") 
         descriptors: Rows of zeros, which flat patches give, are left out.
         length: How many components to keep.
         source: The descriptors' name. Descriptors of another name then refuse the basis.
+
+    Returns:
+        A projection for `Reduced`, or for a descriptor's `projection` option.
     """
     rows = as_descriptors(descriptors)
     batches = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
@@ -53,8 +56,10 @@ def fit_whitening(
         spread.add(first[both])
         noise.add(first[both] - second[both])
     mean, covariance = spread.moments(inputs)
-    ridge = _RIDGE * np.diag(np.maximum(covariance.diagonal(), 1e-12 * covariance.trace()))
-    _, vectors = eigh(covariance, noise.moments(inputs)[1] + ridge)
+    _, noise_covariance = noise.moments(inputs)
+    variances = np.maximum(covariance.diagonal(), 1e-12 * covariance.trace())
+    # The generalised eigenvectors v have vᵀ · noise · v = 1, and come by rising variance.
+    _, vectors = eigh(covariance, noise_covariance + _RIDGE * np.diag(variances))
     return Projection(mean, _signed(vectors[:, ::-1][:, :length]), source)
 
 
@@ -66,14 +71,17 @@ def require_length(length: int, inputs: int) -> None:
 
 def _signed(vectors: Array) -> Array:
     """Eigenvectors with their largest element positive, as solvers leave the sign open."""
-    return vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])])
+    largest_rows = np.abs(vectors).argmax(axis=0, keepdims=True)
+    return vectors * np.sign(np.take_along_axis(vectors, largest_rows, axis=0))
 
 
 class _Spread:
     """Running sums for a mean and a covariance."""
 
     def __init__(self, inputs: int) -> None:
-        self.count, self.sum, self.products = 0, np.zeros(inputs), np.zeros((inputs, inputs))
+        self.count = 0
+        self.sum = np.zeros(inputs)
+        self.products = np.zeros((inputs, inputs))
 
     def add(self, rows: Array) -> None:
         values = rows.astype(np.float64)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.matching.kernels.layouts import Layout, exact_layout
+from covaria.matching.kernels.encodings import Encoding, exact_encoding
 from covaria.matching.kernels.packing import Packed
 from covaria.matching.kernels.ratio_test import OPEN, not_failing
 from covaria.matching.kernels.screening import screen_for
@@ -16,13 +16,14 @@ class Matcher(NamedTuple):
 
     packed: Packed
     limit: float  # from `squared_ratio`
-    exact: Layout
-    screen: Layout | None
+    exact: Encoding
+    screen: Encoding | None
 
     @classmethod
     def of(cls, packed: Packed, limit: float, screened: bool) -> "Matcher":
         """`screened` spends some time at first, to save more of it in a long search."""
-        exact, largest_set = exact_layout(packed.values), int(np.diff(packed.starts).max())
+        exact = exact_encoding(packed.values)
+        largest_set = int(np.diff(packed.starts).max())
         screen = screen_for(packed.values, limit, largest_set) if screened else None
         is_quicker = screen and screen.query_words.nbytes < exact.query_words.nbytes
         return cls(packed, limit, exact, screen if is_quicker else None)
@@ -32,13 +33,17 @@ class Matcher(NamedTuple):
 
         Each match is a `ratio_test.FINDING` whose query is a packed row.
         """
-        starts, rows = self.packed.starts, np.arange(len(self.packed.values), dtype=np.int32)
-        found = self._passing(rows, np.column_stack([starts[sets], starts[sets + 1], others]))
+        starts = self.packed.starts
+        rows = np.arange(len(self.packed.values), dtype=np.int32)
+        jobs = np.column_stack([starts[sets], starts[sets + 1], others])
+        found = self._passing(rows, jobs)
         if not mutual:
             return found
         # Few pass, so looking back from their partners alone is far cheaper than a second search.
         back = self._each_passing(found["nearest"], self.packed.sets[found["query"]])
-        return found.take(back["query"][back["nearest"] == found["query"][back["query"]]])
+        forward = back["query"]  # For each match that holds backwards, its place in `found`.
+        leads_home = back["nearest"] == found["query"][forward]
+        return found.take(forward[leads_home])
 
     def _passing(self, rows: Array, jobs: Array) -> Array:
         """As `not_failing`, with nothing left open."""
@@ -53,10 +58,10 @@ class Matcher(NamedTuple):
 
     def _each_passing(self, rows: Array, sets: Array) -> Array:
         """The same where each row has its own set. The rows for one set share their panels."""
-        order, counts = np.argsort(sets, kind="stable"), np.bincount(sets)
+        order = np.argsort(sets, kind="stable")
+        counts = np.bincount(sets)
         ends = counts.cumsum()
-        found = self._passing(
-            rows[order], np.column_stack([ends - counts, ends, np.arange(len(ends))])
-        )
+        jobs = np.column_stack([ends - counts, ends, np.arange(len(ends))])
+        found = self._passing(rows[order], jobs)
         found["query"] = order[found["query"]]
         return found

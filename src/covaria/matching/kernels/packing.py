@@ -69,7 +69,8 @@ def _one_value_a_bit(arrays: list[Array]) -> list[Array]:
 
 def pack(arrays: Sequence[Array]) -> Packed:
     """Join arrays from `comparable_arrays`."""
-    given_starts, length = np.cumsum([0, *map(len, arrays)]), arrays[0].shape[1]
+    given_starts = np.cumsum([0, *map(len, arrays)])
+    length = arrays[0].shape[1]
     width = length + -length % values_a_step(arrays[0].itemsize)
     padded = np.zeros((given_starts[-1], width), arrays[0].dtype)
     np.concatenate(arrays, out=padded[:, :length])

@@ -13,7 +13,7 @@ from covaria.compiled.dot import squared_distance
 from covaria.compiled.jit import inline, kernel
 from covaria.errors import require
 from covaria.identity import EUCLIDEAN, HAMMING
-from covaria.matching.kernels.layouts import Layout
+from covaria.matching.kernels.encodings import Encoding
 from covaria.matching.kernels.packing import Packed
 from covaria.matching.kernels.search import Queries, arrange, search
 
@@ -43,50 +43,57 @@ def squared_ratio(ratio: float | None, metric: str = EUCLIDEAN) -> float:
     return float(ratio) ** power * _ROUNDING
 
 
-def not_failing(packed: Packed, layout: Layout, limit: float, rows: Array, jobs: Array) -> Array:
+def not_failing(
+    packed: Packed, encoding: Encoding, limit: float, rows: Array, jobs: Array
+) -> Array:
     """A `FINDING` for each query that passes the test, or still may.
 
     The queries are packed `rows`. A job is (first, last, set), and seeks rows[first:last] in that
     set. Jobs with the same queries are quicker one after another.
     """
     sizes = jobs[:, 1] - jobs[:, 0]
-    found, queries = np.empty(sizes.sum(), FINDING), Queries.room(layout, sizes.max(initial=0))
-    return found[: _test(packed.padded, packed.starts, layout, queries, limit, rows, jobs, found)]
+    found = np.empty(sizes.sum(), FINDING)
+    queries = Queries.room(encoding, sizes.max(initial=0))
+    count = _test(packed.padded, packed.starts, encoding, queries, limit, rows, jobs, found)
+    return found[:count]
 
 
 @kernel
 def _test(
     values: Array,
     starts: Array,
-    layout: Layout,
+    encoding: Encoding,
     queries: Queries,
     limit: float,
     rows: Array,
     jobs: Array,
     found: Array,
 ) -> int:
-    count, arranged = 0, (0, 0)
+    count = 0
+    arranged = 0, 0  # the queries that lie in the panels
+    fewest_candidates = 1 if limit == NO_TEST else 2
     for job in range(len(jobs)):
         first, last, target = jobs[job, 0], jobs[job, 1], jobs[job, 2]
         start, end = starts[target], starts[target + 1]
-        if end - start < (1 if limit == NO_TEST else 2):
+        if end - start < fewest_candidates:
             continue
         if arranged != (first, last):
             arranged = first, last
-            arrange(layout, queries, rows[first:last])
-        search(layout, queries, last - first, start, end)
+            arrange(encoding, queries, rows[first:last])
+        search(encoding, queries, last - first, start, end)
         for query in range(last - first):
             row = rows[first + query]
             one, other = start + queries.nearest[query], start + queries.runner_up[query]
             to_one = squared_distance(values, row, one)
             to_other = squared_distance(values, row, other) if end - start > 1 else math.inf
             smallest, second = min(to_one, to_other), max(to_one, to_other)
-            rest = _lower_bound(layout, row, queries.third[query])
+            rest = _lower_bound(encoding, row, queries.third[query])
             if limit == NO_TEST:
                 settled = second < rest or rest == math.inf
             elif second == 0 or min(smallest, rest) > limit * second:
-                continue
+                continue  # Even the nearest that the bound allows would fail.
             else:
+                # No other candidate can be the nearest, or so near that the test fails.
                 settled = smallest < rest and smallest <= limit * min(second, rest)
             one_wins = to_one < to_other or (to_one == to_other and one < other)
             finding = found[count]
@@ -98,8 +105,8 @@ def _test(
 
 
 @inline
-def _lower_bound(layout: Layout, row: int, third: float) -> float:
+def _lower_bound(encoding: Encoding, row: int, third: float) -> float:
     """No candidate but the two that were proposed is at a smaller squared distance than this."""
-    coarse = math.sqrt(max(np.float64(third) + layout.query_terms[row], 0.0))
-    bound = max(coarse - layout.margin, 0.0) * layout.unit
+    coarse = math.sqrt(max(np.float64(third) + encoding.query_terms[row], 0.0))
+    bound = max(coarse - encoding.margin, 0.0) * encoding.unit
     return bound * bound

@@ -10,14 +10,14 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.dot import HAS_SHORT_SUMS
-from covaria.matching.kernels.layouts import (
+from covaria.matching.kernels.encodings import (
     PAIR_NORM,
     SHORT_NORM,
     SHORT_VALUE,
-    Layout,
-    pair_layout,
+    Encoding,
+    pair_encoding,
     sample_of,
-    short_layout,
+    short_encoding,
 )
 from covaria.runtime.serial_blas import serial_blas
 
@@ -26,14 +26,18 @@ _LOOSEST_RATIO = 0.9  # Beyond this, or with no test, a rough bound leaves too m
 _MOST_SHORT_ROWS = 2**15  # The search counts candidates in lanes as wide as its sums.
 _SMALLEST_RADIUS = 1e-12  # Squares of much smaller floats lose their digits.
 _ROWS_IN_CACHE = 1024
+_PAIRS_TO_REPAY_A_ROW = 500  # Making one row's copy takes as long as comparing so many pairs.
+_FLOAT32_STEP = 2.0**-24  # the largest relative error of one operation
 
 
 def repays_screen(count: int, others: int, length: int) -> bool:
     """Whether two sets are large enough to pay for coarse copies, and for finding their axes."""
-    return count * others > max(500 * (count + others), 2 * length**3)
+    cost_of_copies = _PAIRS_TO_REPAY_A_ROW * (count + others)
+    cost_of_axes = 2 * length**3  # an eigendecomposition
+    return count * others > max(cost_of_copies, cost_of_axes)
 
 
-def screen_for(values: Array, limit: float, largest_set: int) -> Layout | None:
+def screen_for(values: Array, limit: float, largest_set: int) -> Encoding | None:
     """Coarse copies for the squared ratio `limit`, or None where none could help."""
     length = values.shape[1]
     may_be_rough = 0 < limit < _LOOSEST_RATIO**2
@@ -63,24 +67,42 @@ def _main_axes(sample: Array, spare: float) -> Array:
 
 def _rounded(
     values: Array, centre: Array, radius: float, axes: Array | None, is_short: bool
-) -> Layout:
-    """The rows in whole numbers, at the finest scale at which the ball fits the layout."""
+) -> Encoding:
+    """The rows in whole numbers, at the finest scale at which the ball fits the encoding."""
     count, length = values.shape
-    rounded = np.empty((count, length if axes is None else axes.shape[1]), np.int16)
-    norm = (SHORT_NORM if is_short else PAIR_NORM) - math.sqrt(rounded.shape[1]) / 2
-    moved = 0.0
+    kept_axes = length if axes is None else axes.shape[1]
+    rounded = np.empty((count, kept_axes), np.int16)
+    # Rounding moves each element by ½ at most, and so lengthens a row by √kept_axes / 2 at most.
+    ball = (SHORT_NORM if is_short else PAIR_NORM) - math.sqrt(kept_axes) / 2
+    largest_rounding = 0.0
     for first in range(0, count, _ROWS_IN_CACHE):
-        rows = values[first : first + _ROWS_IN_CACHE] - centre
-        scales = norm / np.maximum(_norms(rows), radius)
-        rows = (rows if axes is None else rows @ axes) * scales[:, None]
+        block = slice(first, first + _ROWS_IN_CACHE)
+        rows = values[block] - centre
+        scales = ball / np.maximum(_norms(rows), radius)
+        if axes is not None:
+            rows = rows @ axes
+        rows = rows * scales[:, None]
         if is_short:
             rows.clip(-SHORT_VALUE, SHORT_VALUE, out=rows)
-        rounded[first : first + _ROWS_IN_CACHE] = whole = np.rint(rows)
-        moved = max(moved, float(_norms(rows - whole).max()))
-    # The floats were rounded too, in a sum over the row for the scale and for each axis.
-    moved += 2e-7 * (length + 8) * norm * (1 if axes is None else math.sqrt(axes.shape[1]))
-    layout = short_layout(rounded) if is_short else pair_layout(rounded)
-    return layout._replace(unit=radius / norm, margin=2 * moved)
+        whole = np.rint(rows)
+        rounded[block] = whole
+        largest_rounding = max(largest_rounding, float(_norms(rows - whole).max()))
+    moved = largest_rounding + ball * _float_error(length, 1 if axes is None else kept_axes)
+    encoding = short_encoding(rounded) if is_short else pair_encoding(rounded)
+    # Both rows of a pair have moved, so their distance may have grown by twice as much.
+    return encoding._replace(unit=radius / ball, margin=2 * moved)
+
+
+def _float_error(length: int, projections: int) -> float:
+    """A bound on how far float32 arithmetic moves a row of norm 1 on its way to the copy.
+
+    A sum of n products errs by at most n steps times the norms of its factors (Cauchy–Schwarz).
+    So a projection on a unit axis errs by `length` steps, the row's norm by half as many, and
+    the single operations around them by fewer than 8. Errors along k axes add up to √k times one.
+    The factor 2 covers the terms of second order, and axes that are not quite orthonormal.
+    """
+    steps = 1.5 * length + 8
+    return 2 * steps * _FLOAT32_STEP * math.sqrt(projections)
 
 
 def _norms(rows: Array) -> Array:

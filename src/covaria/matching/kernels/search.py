@@ -4,6 +4,7 @@ A panel of queries lies across the lanes of two vectors. Five candidates at a ti
 ten sums stay in registers. Distances are kept for one strip of candidates, in the fastest cache.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +13,11 @@ from covaria.arrays import Array
 from covaria.compiled.dot import WIDE, add_dots, filled, load_wide
 from covaria.compiled.jit import inline, subroutine
 from covaria.compiled.vector import Vector, aligned_zeros, bits, maximum, minimum, select, store
-from covaria.matching.kernels.layouts import TILE, Layout
+from covaria.matching.kernels.encodings import TILE, Encoding
 
 _STRIP = 32 * TILE
+# What `_keep` tracks for each query: three squared distances, and the rows of the first two.
+_FIRST, _SECOND, _THIRD, _NEAREST, _RUNNER_UP = range(5)
 
 
 class Queries(NamedTuple):
@@ -29,52 +32,62 @@ class Queries(NamedTuple):
     third: Array  # the third smallest squared distance
 
     @classmethod
-    def room(cls, layout: Layout, count: int) -> "Queries":
+    def room(cls, encoding: Encoding, count: int) -> "Queries":
         """Room for up to `count` queries, in one panel at least."""
-        dtype = layout.terms.dtype
-        lanes, limits = WIDE * 4 // dtype.itemsize, np.finfo if dtype.kind == "f" else np.iinfo
-        count = max(count + -count % (2 * lanes), 2 * lanes)
-        shape = count // (2 * lanes), layout.words.shape[1], 2 * lanes
+        dtype = encoding.terms.dtype
+        lanes = WIDE * 4 // dtype.itemsize  # A vector has `WIDE` lanes of four bytes.
+        width = 2 * lanes
+        panels = max(math.ceil(count / width), 1)
+        largest = (np.finfo if dtype.kind == "f" else np.iinfo)(dtype).max
+        row_type = f"i{dtype.itemsize}"  # Row numbers share the distances' lanes.
         return cls(
-            aligned_zeros(shape, layout.query_words.dtype),
-            aligned_zeros((_STRIP, 2 * lanes), dtype),
-            np.zeros(_STRIP, np.intp),
-            np.full(lanes, limits(dtype).max, dtype),
-            np.zeros(count, f"i{dtype.itemsize}"),
-            np.zeros(count, f"i{dtype.itemsize}"),
-            np.zeros(count, dtype),
+            panels=aligned_zeros(
+                (panels, encoding.words.shape[1], width), encoding.query_words.dtype
+            ),
+            strip=aligned_zeros((_STRIP, width), dtype),
+            close=np.zeros(_STRIP, np.intp),
+            far=np.full(lanes, largest, dtype),
+            nearest=np.zeros(panels * width, row_type),
+            runner_up=np.zeros(panels * width, row_type),
+            third=np.zeros(panels * width, dtype),
         )
 
 
 @subroutine
-def arrange(layout: Layout, queries: Queries, rows: Array) -> None:
+def arrange(encoding: Encoding, queries: Queries, rows: Array) -> None:
     """Make these rows the queries, by transposing them into panels."""
     _, length, width = queries.panels.shape
     for query in range(len(rows)):
-        words, panel = layout.query_words[rows[query]], queries.panels[query // width]
+        words, panel = encoding.query_words[rows[query]], queries.panels[query // width]
         for word in range(length):
             panel[word, query % width] = words[word]
 
 
 @subroutine
-def search(layout: Layout, queries: Queries, count: int, start: int, end: int) -> None:
+def search(encoding: Encoding, queries: Queries, count: int, start: int, end: int) -> None:
     """Compare `count` arranged queries with the rows from `start` up to `end`."""
-    strip, close, far = queries.strip, queries.close, load_wide(queries.far, 0)
-    half, zero = len(far), filled(load_wide(queries.nearest, 0), 0)
+    strip, close = queries.strip, queries.close
+    far = load_wide(queries.far, 0)
+    zero = filled(load_wide(queries.nearest, 0), 0)
+    half = len(far)  # of a panel: the left queries fill one vector, and the right ones another
     for first in range(0, count, 2 * half):
         panel = queries.panels[first // (2 * half)]
         left = right = far, far, far, zero, zero
         for top in range(start, end, _STRIP):
-            rows, listed = min(_STRIP, end - top), 0
-            _measure(panel, layout.words[top:], layout.terms[top:], rows, strip)
+            rows = min(_STRIP, end - top)
+            _measure(panel, encoding.words[top:], encoding.terms[top:], rows, strip)
             # Few late candidates are among any query's best. Listing them needs no branch.
+            listed = 0
             for row in range(rows):
-                close[listed], (to_left, to_right) = row, _load_both(strip, row, half)
-                listed += top == start or bits((to_left < left[2]) | (to_right < right[2])) != 0
+                to_left, to_right = _load_both(strip, row, half)
+                improves = (to_left < left[_THIRD]) | (to_right < right[_THIRD])
+                close[listed] = row
+                listed += top == start or bits(improves) != 0
             for row in close[:listed]:
                 to_left, to_right = _load_both(strip, row, half)
                 number = filled(zero, top - start + row)
-                left, right = _keep(left, to_left, number), _keep(right, to_right, number)
+                left = _keep(left, to_left, number)
+                right = _keep(right, to_right, number)
         _save(queries, first, left)
         _save(queries, first + half, right)
 
@@ -132,6 +145,6 @@ def _keep(best: Any, distance: Vector, row: Vector) -> Any:
 
 @inline
 def _save(queries: Queries, first: int, best: Any) -> None:
-    store(queries.third, first, best[2])
-    store(queries.nearest, first, best[3])
-    store(queries.runner_up, first, best[4])
+    store(queries.third, first, best[_THIRD])
+    store(queries.nearest, first, best[_NEAREST])
+    store(queries.runner_up, first, best[_RUNNER_UP])

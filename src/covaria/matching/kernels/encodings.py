@@ -16,7 +16,7 @@ _LARGEST_SQUARE = 1e36  # Squared distances of larger floats could overflow.
 _SAMPLE = 512
 
 
-class Layout(NamedTuple):
+class Encoding(NamedTuple):
     """Descriptors, or coarse copies of them, ready for the search.
 
     For a query q and a candidate c, ‖q − c‖² = query_terms[q] + terms[c] − 2 · dot, where dot is
@@ -32,27 +32,28 @@ class Layout(NamedTuple):
     margin: float = -math.inf  # After an exact search, no third candidate can matter.
 
 
-def exact_layout(values: Array) -> Layout:
+def exact_encoding(values: Array) -> Encoding:
     """The descriptors themselves: bytes, or float32."""
     if values.dtype != np.uint8:
-        return _float_layout(values)
+        return _float_encoding(values)
     if not HAS_VNNI:
-        return pair_layout(values)
+        return pair_encoding(values)
     unsigned = _padded(values, 4, np.uint8)
     norms = _squared_norms(unsigned)
     # q · c = q · (c − 128) + 128 Σq, so the shift to signed bytes is exact.
     query_terms = norms - 256 * unsigned.sum(axis=1, dtype=np.int32)
-    return Layout((unsigned ^ 128).view(np.int32), norms, unsigned.view(np.uint32), query_terms)
+    signed = unsigned ^ 128  # c − 128 in two's complement
+    return Encoding(signed.view(np.int32), norms, unsigned.view(np.uint32), query_terms)
 
 
-def pair_layout(values: Array) -> Layout:
+def pair_encoding(values: Array) -> Encoding:
     """Whole numbers, in rows no longer than `PAIR_NORM`."""
     parts = _padded(values, 2, np.int16)
     norms = _squared_norms(parts)
-    return Layout(parts.view(np.int32), norms, parts.view(np.int32), norms)
+    return Encoding(parts.view(np.int32), norms, parts.view(np.int32), norms)
 
 
-def short_layout(values: Array) -> Layout:
+def short_encoding(values: Array) -> Encoding:
     """Whole numbers up to ±`SHORT_VALUE`, in rows no longer than `SHORT_NORM`, for 16-bit sums."""
     signed = _padded(values, 2, np.int8)
     norms = _squared_norms(signed)
@@ -60,8 +61,9 @@ def short_layout(values: Array) -> Layout:
     # off SHORT_NORM² centres the range of ‖c‖² − 2 q · c, so only sums on the way wrap around.
     unsigned = signed.view(np.uint8) + np.uint8(SHORT_VALUE)
     terms = norms + 2 * SHORT_VALUE * signed.sum(axis=1, dtype=np.int32) - SHORT_NORM**2
-    twice = (signed.view(np.uint16) * np.uint32(0x10001)).view(np.int32)
-    return Layout(twice, terms.astype(np.int16), unsigned.view(np.uint16), norms + SHORT_NORM**2)
+    # Each pair of bytes stands in both halves of a 32-bit word, which is broadcast to all lanes.
+    twice = (signed.view(np.uint16) * np.uint32(0x0001_0001)).view(np.int32)
+    return Encoding(twice, terms.astype(np.int16), unsigned.view(np.uint16), norms + SHORT_NORM**2)
 
 
 def sample_of(values: Array) -> Array:
@@ -69,7 +71,7 @@ def sample_of(values: Array) -> Array:
     return values[:: max(len(values) // _SAMPLE, 1)]
 
 
-def _float_layout(values: Array) -> Layout:
+def _float_encoding(values: Array) -> Encoding:
     # Far from the origin, ‖q‖² + ‖c‖² − 2 q · c would lose the distance in rounding. A shift by
     # whole numbers keeps the sums exact for bytes that come as floats, as OpenCV's do.
     words, sample = _padded(values, 1, np.float32), sample_of(values)
@@ -77,12 +79,13 @@ def _float_layout(values: Array) -> Layout:
     words[: len(values)] -= centre.astype(np.float32)
     norms = np.einsum("ij,ij->i", words, words)
     require(norms.max() < _LARGEST_SQUARE, "descriptor values are too large to match")
-    return Layout(words, norms, words, norms)
+    return Encoding(words, norms, words, norms)
 
 
 def _padded(values: Array, per_word: int, dtype: type) -> Array:
     count, length = values.shape
-    parts: Array = np.zeros((count + TILE - 1, length + -length % per_word), dtype)
+    whole_words = math.ceil(length / per_word)
+    parts: Array = np.zeros((count + TILE - 1, whole_words * per_word), dtype)
     parts[:count, :length] = values
     return parts
 
