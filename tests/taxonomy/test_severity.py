@@ -84,7 +84,7 @@ def test_the_interval_covers_the_true_severity(count):
     ("truth", "answers", "cause"),
     [
         (["dog"], ["dgo"], "unknown class 'dgo'; the closest is 'dog'"),
-        (["dog"], [None], "unknown class 'None'"),
+        (["dog"], [None], "a label is empty"),
         (["dog"], [3], "no class at position 3"),
         (["dog"], ["dog", "cat"], "do not fit"),
         ([], [], "true labels must be"),

@@ -1,5 +1,6 @@
 """The one reader of NumPy's .npz files. Nothing is unpickled."""
 
+import io
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -19,14 +20,15 @@ _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, SyntaxError, T
 
 
 @contextmanager
-def open_npz(path: PathLike) -> Iterator[Mapping[str, Array]]:
+def open_npz(path: PathLike, content: bytes | None = None) -> Iterator[Mapping[str, Array]]:
     """Yield the file's arrays by name. Each is read when it is asked for.
 
     Damage, a missing array, and a `ValueError` or `TypeError` in the block all become one
-    `CovariaError`, "cannot read PATH: ...".
+    `CovariaError`, "cannot read PATH: ...". `content` is the file's bytes, if they are at hand.
     """
     try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+        file = Path(path).open("rb") if content is None else io.BytesIO(content)  # noqa: SIM115
+        with file, np.lib.npyio.NpzFile(file) as arrays:
             yield arrays
     except _DAMAGE as error:
         raise CovariaError(f"cannot read {path}: it is damaged, or no .npz file") from error

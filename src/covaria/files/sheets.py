@@ -13,7 +13,8 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.errors import CovariaError, require
-from covaria.files.tables import cell_text, delimiter_of, read_text
+from covaria.files.tables.text import read_text
+from covaria.files.tables.text import unescaped as cell_text
 from covaria.files.writing import PathLike
 
 _SAMPLE_ROWS = 50
@@ -171,3 +172,22 @@ class _Decimals:
         return next(
             (cell for mark, cell in self._grouped.items() if mark not in self._settled), None
         )
+
+
+_DELIMITERS = ",;\t"
+_SAMPLE_CHARACTERS = 2_000_000
+
+
+def delimiter_of(text: str) -> str:
+    """The delimiter that splits the most of the first rows into equally many cells."""
+    lines = text[:_SAMPLE_CHARACTERS].split("\n", _SAMPLE_ROWS)[:_SAMPLE_ROWS]
+
+    def agreeing_rows(delimiter: str) -> tuple[int, bool]:
+        try:
+            widths = [len(row) for row in csv.reader(lines, delimiter=delimiter) if len(row) > 1]
+        except csv.Error:  # With the wrong delimiter, a long row is one overlong cell.
+            widths = []
+        # On a tie the comma loses: it may be a decimal comma.
+        return max(map(widths.count, widths), default=0), bool(widths) and delimiter != ","
+
+    return max(_DELIMITERS, key=agreeing_rows)

@@ -71,6 +71,14 @@ class Reference:
         paths = {name: self.paths[name] for name in classes if name in self.paths}
         return type(self)(paths, self.name, self.published)
 
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """The reference with these classes and categories under new names."""
+        paths = {
+            names.get(name, name): tuple(names.get(part, part) for part in path)
+            for name, path in self.paths.items()
+        }
+        return type(self)(paths, self.name, self.published)
+
     def fitted(self, classes: Sequence[str]) -> Self:
         """The reference in a collection's spelling and order. It must name no other class."""
         index = ClassIndex(classes)
@@ -119,7 +127,9 @@ def read_reference(source: ReferenceLike) -> Reference:
 
 
 def _table_paths(path: Path) -> list[tuple[str, Category]]:
-    rows = read_table(path)
+    table = read_table(path)
+    columns = map(table.texts, range(len(table.header)))
+    rows = [table.header, *map(list, zip(*columns, strict=True))]
     for number, row in enumerate(rows):
         header = [loose(cell) for cell in row]
         names = [header.index(title) for title in _CLASS_HEADERS if title in header]

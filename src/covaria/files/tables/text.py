@@ -1,0 +1,54 @@
+"""Text files, and CSV cells that are safe to open in a spreadsheet."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from covaria.errors import CovariaError
+from covaria.files.names import as_unicode, from_unicode
+from covaria.files.writing import PathLike
+
+# A spreadsheet runs a cell that starts with one of these signs. An apostrophe makes it text.
+# Text that already has apostrophes there gets one more, so that reading undoes it exactly.
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+
+
+def write_table(path: PathLike, rows: Iterable[Sequence[object]]) -> None:
+    """Write rows, header included, as UTF-8 CSV. None and NaN become empty cells."""
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(map(_escaped, row) for row in rows)
+
+
+def _escaped(value: object) -> object:
+    if isinstance(value, str):
+        return as_unicode("'" + value if _FORMULA.match(value) else value)
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def unescaped(cell: str) -> str:
+    """The text that `write_table` was given for a cell."""
+    text = cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return from_unicode(text) if "\\" in text else text
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """A file's content, or an error of one line."""
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise CovariaError(f"cannot read {path}: {error.strerror}") from error
+
+
+def decoded(content: bytes, name: PathLike) -> str:
+    """UTF-8 text without its byte-order mark. `name` is for the error."""
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise CovariaError(f"cannot read {name}: it is not UTF-8 text; save it as UTF-8") from None
+
+
+def read_text(path: PathLike) -> str:
+    """A UTF-8 file's text, without its byte-order mark and with Unix line endings."""
+    return decoded(read_bytes(path), path).replace("\r\n", "\n").replace("\r", "\n")
