@@ -4,7 +4,7 @@ from covaria.arrays import Array
 from covaria.errors import require_count
 from covaria.features import Features
 from covaria.matches import Matches, MatchesLike, as_matches
-from covaria.matching.support import count_support
+from covaria.matching.local.support import count_support
 from covaria.matching.verification import local_affines
 
 LEAST_SUPPORT = 2
