@@ -18,17 +18,18 @@ from covaria import Cache, class_similarity
 from covaria.batch import counts, images
 from covaria.benchmark import RegionFiles, evaluate, runner, synthetic_sequence
 from covaria.descriptors import RootSift, Sift
+from covaria.matching import associations
 from covaria.matching.associations import UNKNOWN
 from covaria.runtime import keys
 from covaria.runtime.cache import recall, remember
-from covaria.runtime.keys import key_of
+from covaria.runtime.keys import settings_key
 
 
 @pytest.fixture
 def work(monkeypatch):
     """`work()` gives the images described and the pairs matched since it was last asked."""
     done = SimpleNamespace(images=0, pairs=0)
-    process, count = images._process_batch, counts.count_block
+    process, count = images._process_batch, associations.count_block
 
     def counting_images(read, describe, paths):
         done.images += len(paths)
@@ -44,7 +45,7 @@ def work(monkeypatch):
         return found
 
     monkeypatch.setattr(images, "_process_batch", counting_images)
-    monkeypatch.setattr(counts, "count_block", counting_pairs)
+    monkeypatch.setattr(associations, "count_block", counting_pairs)
     return since
 
 
@@ -147,8 +148,8 @@ def test_a_users_own_code_has_no_key(classes):
 
     wrapper = functools.wraps(covaria.draw_regions)(lambda *given: None)
     for own in (Mine(), wrapper, np.mean, lambda image: image, RegionFiles(".txt")):
-        assert key_of([own]) is None
-    assert len({key_of(one) for one in (Sift(), RootSift(), 1, 1.0, True, "1", (1,))}) == 7
+        assert settings_key([own]) is None
+    assert len({settings_key(one) for one in (Sift(), RootSift(), 1, 1.0, True, "1", (1,))}) == 7
     columns = [slice(4)]
 
     def describe(patches):

@@ -1,36 +1,27 @@
-"""Association counts of a collection, cached in cells that outlast changes to the collection.
+"""Association counts of a collection, cached so that they outlast changes to the collection.
 
-Images are cut into runs, where classes end and where their content says so, never by position.
-A cell is the pairs of two runs, and a block, which is one task, is the cells of a few runs.
+The cache holds the counts between each two runs of consecutive images. A run ends with its class,
+or at an image whose digest marks it, but never at a fixed position. So adding one image changes
+one run, and only the pairs of about 30 images are counted again.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache as computed_once
-from functools import partial
-from itertools import combinations_with_replacement, pairwise, product
-from typing import Any, NamedTuple, TypeAlias
+from itertools import pairwise
 
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.matching.associations import DESCRIPTORS_PER_SIDE, UNKNOWN, count_block, spans
+from covaria.matching.associations import DESCRIPTORS_PER_SIDE, association_blocks
 from covaria.matching.kernels.packing import Described, comparable_arrays
-from covaria.matching.kernels.ratio_test import squared_ratio
-from covaria.runtime.cache import Cache, recall, remember
-from covaria.runtime.keys import key_of, settings_key
-from covaria.runtime.tasks import Remote, Workers, map_jobs
+from covaria.runtime.cache import Cache
+from covaria.runtime.keys import settings_key
+from covaria.runtime.tasks import Workers
 
 # Storing a cell costs as much as a few pairs, so runs are seldom shorter than this. Smaller
 # classes share runs, but only where there are so many classes that it matters.
 _SHORT_RUN = 16
 _FEW_CLASSES = 128
-
-_Cells: TypeAlias = dict[bytes, Array]
-
-
-class _Run(NamedTuple):
-    rows: slice  # within its side of a block
-    key: bytes
+_LONGEST_RUN = 128
 
 
 def collection_blocks(
@@ -40,70 +31,28 @@ def collection_blocks(
     workers: Workers = 1,
     cache: Cache | None = None,
 ) -> Iterator[tuple[slice, slice, Array]]:
-    """As `association_blocks`, for images with ascending labels, computing what the cache lacks."""
-    limit, arrays = squared_ratio(ratio), comparable_arrays(descriptor_arrays)
-    digests = [key_of(array) or b"" for array in arrays]
-    cuts = _cuts(arrays, digests, labels)
-    sides, settings = spans(arrays, cuts), settings_key("associations", limit) if cache else None
-    runs = [
-        [
-            _Run(slice(a - side.start, b - side.start), key_of(settings, digests[a:b]) or b"")
-            for a, b in pairwise(cut for cut in cuts if side.start <= cut <= side.stop)
-        ]
-        for side in (sides if cache else ())
-    ]
-
-    @computed_once
-    def descriptors(side: int) -> Any:
-        chosen = arrays[sides[side]]
-        return workers.share(chosen) if isinstance(workers, Remote) else chosen
-
-    def job(pair: tuple[int, ...]) -> tuple[tuple[int, int, Array, _Cells], Any]:
-        i, j = pair
-        counts = np.full([sides[at].stop - sides[at].start for at in pair], UNKNOWN, np.int32)
-        lacking = _fill(_cells(counts, runs[i], runs[j]), cache) if cache else {}
-        if counts.min() != UNKNOWN:
-            return (i, j, counts, {}), None
-        return (i, j, counts, lacking), (descriptors(i), [] if i == j else descriptors(j), counts)
-
-    jobs = map(job, combinations_with_replacement(range(len(sides)), 2))
-    for (i, j, counts, lacking), found in map_jobs(partial(count_block, limit), jobs, workers):
-        if found is not None:
-            counts[:] = found
-            small = np.min_scalar_type(counts.max())
-            remember(cache, {key: cell.astype(small) for key, cell in lacking.items()})
-        yield sides[i], sides[j], counts
+    """Return `association_blocks` for images with ascending labels, cut into stable runs."""
+    cuts = _cuts(comparable_arrays(descriptor_arrays), labels)
+    return association_blocks(descriptor_arrays, ratio, workers, cache, cuts)
 
 
-def _cuts(arrays: list[Array], digests: list[bytes], labels: Array) -> list[int]:
+def _cuts(arrays: list[Array], labels: Array) -> list[int]:
     """Where each run begins, and where the last one ends."""
-    sizes, cuts, held = np.bincount(labels), [0], 0
-    apart = ((sizes >= _SHORT_RUN) | (len(sizes) <= _FEW_CLASSES)).tolist()
+    sizes = np.bincount(labels)
+    stands_alone = ((sizes >= _SHORT_RUN) | (len(sizes) <= _FEW_CLASSES)).tolist()
+    cuts, descriptors = [0], 0
     for end, (own, following) in enumerate(pairwise(labels.tolist()), 1):
-        held += len(arrays[end - 1])
-        class_ends = own != following and (apart[own] or apart[following])
-        marked = end - cuts[-1] >= _SHORT_RUN and digests[end - 1][0] % _SHORT_RUN == 0
-        if class_ends or marked or held >= DESCRIPTORS_PER_SIDE or end - cuts[-1] >= 8 * _SHORT_RUN:
+        last_image, length = arrays[end - 1], end - cuts[-1]
+        descriptors += len(last_image)
+        class_ends = own != following and (stands_alone[own] or stands_alone[following])
+        is_full = descriptors >= DESCRIPTORS_PER_SIDE or length >= _LONGEST_RUN
+        if class_ends or is_full or (length >= _SHORT_RUN and _is_marked(last_image)):
             cuts.append(end)
-            held = 0
+            descriptors = 0
     return [*cuts, len(arrays)]
 
 
-def _cells(counts: Array, rows: list[_Run], columns: list[_Run]) -> Iterator[tuple[bytes, Array]]:
-    """Each cell's key and view. The key is the same whichever of its runs comes first."""
-    for one, other in product(rows, columns):
-        cell = counts[one.rows, other.rows]
-        first, second = sorted((one.key, other.key))
-        yield first[:16] + second[:16], cell if first == one.key else cell.T
-
-
-def _fill(cells: Iterator[tuple[bytes, Array]], cache: Cache) -> _Cells:
-    """Copy the cells that the cache holds into place, and return the others."""
-    lacking = {}
-    for key, cell in cells:
-        stored = recall(cache, key)
-        if stored is None:
-            lacking[key] = cell
-        else:
-            cell[:] = stored
-    return lacking
+def _is_marked(descriptors: Array) -> bool:
+    """True for one image in `_SHORT_RUN`, by its content alone."""
+    digest = settings_key(descriptors)
+    return digest is not None and digest[0] % _SHORT_RUN == 0

@@ -2,12 +2,11 @@
 
 import math
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
@@ -86,16 +85,9 @@ def map_images(
     remote = isinstance(workers, Executor)
     key_of = key_of or partial(content_key, settings_key(read, process) if cache else None)
     count = len(images) if isinstance(images, Sized) else total or 0
-    under_way: deque[list[Image]] = deque()
-
-    def groups() -> Iterator[list[Image]]:
-        for group in _groups(iter(images), count, batch_size, remote):
-            under_way.append(group)
-            yield group
-
     finished = cached_groups(
         partial(_process_batches, read, process, batch_size, workers != 1),
-        groups(),
+        _groups(iter(images), count, batch_size, remote),
         partial(decoded_key, key_of),
         cache,
         workers,
@@ -105,13 +97,12 @@ def map_images(
     )
 
     def outcomes() -> Iterator[T | Skipped]:
-        for results in finished:
-            for image, outcome in zip(under_way.popleft(), results, strict=True):
-                if isinstance(outcome, Skipped):
-                    if remote:
-                        _require_unreadable_here(read, image, outcome.reason)
-                    outcome = _skipped(image, outcome.reason)  # by the caller's own name for it
-                yield outcome
+        for image, outcome in chain.from_iterable(finished):
+            if isinstance(outcome, Skipped):
+                if remote:
+                    _require_unreadable_here(read, image, outcome.reason)
+                outcome = _skipped(image, outcome.reason)  # by the caller's own name for it
+            yield outcome
 
     return tracked(outcomes(), stage, count, progress)
 

@@ -30,7 +30,7 @@ def cached_groups(
     task_of: Callable[[list[Item]], Any] = list,
     batch_size: int = 1,
     worth_keeping: Callable[[Result], bool] = lambda result: True,
-) -> Iterator[list[Result]]:
+) -> Iterator[list[tuple[Item, Result]]]:
     """Compute what the cache lacks of each group of items, as one task.
 
     Args:
@@ -44,7 +44,7 @@ def cached_groups(
         worth_keeping: False for a result that should be computed again next time.
 
     Returns:
-        An iterator over each group's results, in order.
+        An iterator over the groups, in order: each item with its result.
     """
 
     def job(items: Sequence[Item]) -> tuple[_Group[Item], Any]:
@@ -64,7 +64,7 @@ def cached_groups(
             if key and worth_keeping(result) and key == key_of(group.items[at]):
                 fresh[key] = result
         remember(cache, fresh)
-        yield group.results
+        yield list(zip(group.items, group.results, strict=True))
 
 
 def cached_map(
@@ -76,7 +76,7 @@ def cached_map(
 ) -> Iterator[Result]:
     """Yield `function(item)` in order, with one task for each item that the cache lacks."""
     groups = ([item] for item in items)
-    for (result,) in cached_groups(partial(_each, function), groups, key_of, cache, workers):
+    for [(_, result)] in cached_groups(partial(_each, function), groups, key_of, cache, workers):
         yield result
 
 
