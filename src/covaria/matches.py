@@ -54,6 +54,8 @@ def as_matches(matches: MatchesLike, count_a: int, count_b: int) -> Matches:
     """Return `Matches` that are checked to lie within sets of `count_a` and `count_b` rows."""
     if not isinstance(matches, Matches):
         pairs = np.asarray(matches)
+        if pairs.ndim == 1 and len(pairs) % 2 == 0:  # one pair, or several end to end
+            pairs = pairs.reshape(-1, 2)
         if pairs.size == 0:
             pairs = np.empty((0, 2), np.intp)
         require(pairs.shape[1:] == (2,), f"matches must be (k, 2) row numbers, not {pairs.shape}")

@@ -1,4 +1,4 @@
-"""How a method and its options are written as text: `mser` or `mser(delta=3)`.
+"""How a method and its options are written as text: `mser` or `mser(delta=0.1)`.
 
 Detectors, descriptors and measures share this form, in Python and in the commands.
 """

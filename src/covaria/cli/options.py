@@ -69,7 +69,7 @@ Detector = Annotated[
     typer.Option(
         metavar="NAME",
         autocompletion=_detector_names,
-        help="The region detector, such as mser, 'mser(delta=3)' or opencv:SIFT.",
+        help="The region detector, such as mser, 'mser(delta=0.1)' or opencv:SIFT.",
     ),
 ]
 Descriptor = Annotated[

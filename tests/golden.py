@@ -1,0 +1,60 @@
+"""Each method's results on one image, stored with its version: python tests/golden.py renews them.
+
+The cache and a descriptor's identity trust a method's `version`. So an entry is renewed only
+if that version has moved, and a change of results without it fails the tests.
+"""
+
+from pathlib import Path
+
+import numpy as np
+from pictures import rotation, texture
+
+from covaria import Features, describe, detect
+from covaria.descriptors.registry import DESCRIPTORS
+from covaria.detectors.registry import DETECTORS
+from covaria.extraction.resolver import as_descriptor, as_detector
+
+FILE = Path(__file__).with_suffix(".npz")
+STORED_REGIONS = 20
+
+
+def picture():
+    """Blobs, and rectangles for the detectors that need corners and lines."""
+    image = 0.5 * texture(120, 150)
+    random = np.random.default_rng(0)
+    for top, left, height, width in random.integers([5, 5, 12, 12], [90, 115, 28, 32], (9, 4)):
+        image[top : top + height, left : left + width] += random.uniform(0.15, 0.3)
+    return image / image.max()
+
+
+def detected(name, count=STORED_REGIONS):
+    """Rows of x, y, radius and response."""
+    regions = detect(picture(), name, max_features=count)
+    return np.column_stack([regions.centres, regions.radii, regions.response])
+
+
+def described(name):
+    frames = [
+        np.column_stack([rotation(step) @ np.diag([4 + step, 7]), [40 + 13 * step, 45 + 6 * step]])
+        for step in range(6)
+    ]
+    return describe(picture(), Features(frames, np.ones(6), None), name).descriptors
+
+
+METHODS = {f"detector {name}": (as_detector, detected, name) for name in DETECTORS} | {
+    f"descriptor {name}": (as_descriptor, described, name) for name in DESCRIPTORS
+}
+
+
+def version_of(key):
+    resolve, _, name = METHODS[key]
+    return resolve(name).version
+
+
+if __name__ == "__main__":
+    entries = dict(np.load(FILE)) if FILE.exists() else {}
+    for key, (_, run, name) in METHODS.items():
+        if entries.get(f"{key} version") != version_of(key):
+            entries |= {key: run(name), f"{key} version": version_of(key)}
+            print("Renewed", key)
+    np.savez_compressed(FILE, **entries)
