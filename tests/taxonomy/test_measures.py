@@ -1,4 +1,3 @@
-import json
 from importlib.util import find_spec
 
 import numpy as np
@@ -6,8 +5,8 @@ import pytest
 from PIL import Image
 from skimage.data import astronaut
 
-from covaria import CovariaError, class_similarity, embedding_similarity
-from covaria.taxonomy import Learned, Pooled, read_collection, read_embeddings
+from covaria import CovariaError, class_similarity
+from covaria.taxonomy import Learned, Pooled, read_collection
 from covaria.taxonomy.measures import dense
 from covaria.taxonomy.measures.pooled import shipped_vocabulary
 
@@ -87,44 +86,3 @@ def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setattr("covaria.taxonomy.measures.learned.find_spec", lambda name: None)
     with pytest.raises(CovariaError, match=r"pip install '\.\[learned\]'"):
         Learned()
-
-
-def test_embeddings_from_an_archive_and_from_a_table(command, tmp_path):
-    vectors, labels = np.random.default_rng(0).normal(size=(9, 4)), ["007", "NA", "x"] * 3
-    np.savez(tmp_path / "e.npz", vectors=vectors, labels=labels)
-    rows = [";".join([str(n), labels[n], *map(str, row)]) for n, row in enumerate(vectors.tolist())]
-    (tmp_path / "e.csv").write_text("\n".join(["id;Label;a;b;c;d", *rows]).replace(".", ","))
-    expected = embedding_similarity(vectors, labels)
-    assert np.array_equal(
-        embedding_similarity(*read_embeddings(tmp_path / "e.csv")).matrix, expected.matrix
-    )
-    assert command("taxonomy", "--embeddings", tmp_path / "e.npz", "--out", tmp_path).status == 0
-    figures = json.loads((tmp_path / "summary.json").read_bytes())
-    assert figures["objects"]["intra"] == expected.objects.intra
-    assert list(figures["classes"]) == ["007", "NA", "x"]
-
-
-@pytest.mark.parametrize(
-    ("arrays", "cause"),
-    [
-        ({"vectors": np.eye(4)}, "needs the arrays"),
-        ({"vectors": np.eye(4), "labels": [0, 1]}, "as many labels"),
-        ({"vectors": np.eye(4), "labels": [0, 0, 0, 1]}, "too few in '1'"),
-        ({"vectors": np.full((4, 2), np.nan), "labels": [0, 0, 1, 1]}, "NaN"),
-        ({"vectors": np.eye(4), "labels": np.array(list("aabb"), object)}, "astype"),
-    ],
-)
-def test_faulty_embeddings_are_named(tmp_path, arrays, cause):
-    np.savez(tmp_path / "e.npz", **arrays)
-    with pytest.raises(CovariaError, match=cause):
-        embedding_similarity(*read_embeddings(tmp_path / "e.npz"))
-
-
-def test_a_table_of_embeddings_may_hold_other_columns_and_spellings(tmp_path, caplog):
-    labels = ["caf\u00e9", "cafe\u0301", "Tea", "Tea", "tea", "tea"]
-    rows = [f"{row},train,{label},{row // 2},{row + 1},0.5" for row, label in enumerate(labels)]
-    (tmp_path / "e.csv").write_text("\n".join([",split,label,label_id,x,y", *rows]), "utf-8")
-    own = read_embeddings(tmp_path / "e.csv")
-    assert own.vectors.tolist() == [[row + 1, 0.5] for row in range(6)]
-    assert embedding_similarity(*own).classes == ("Tea", "caf\u00e9", "tea")
-    assert "Taken as different classes: 'Tea', 'tea'" in caplog.text

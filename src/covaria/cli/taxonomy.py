@@ -48,7 +48,13 @@ def run(
     protocol: Protocol = "corrected",
     embeddings: Annotated[
         Path | None,
-        _option("FILE", "", "Your own vectors and labels (.npz or CSV), in place of a measure."),
+        _option(
+            "FILE", "", "Your own vectors and labels (.npz or a table), in place of a measure."
+        ),
+    ] = None,
+    dimensions: Annotated[
+        str | None,
+        _option("TITLES", "", "For --embeddings: the vectors' columns, such as 'e*' or 'x,y'."),
     ] = None,
     max_features: Annotated[
         int | None, _option("N", "150", "For associations: the most regions an image.")
@@ -91,14 +97,16 @@ def run(
         "keep_copies": keep_copies,
         "seed": seed,
     }
+    require(embeddings or not dimensions, "--dimensions goes with --embeddings")
     check_out(out)
     with working_on(scheduler, workers) as pool, progress_bars() as progress:
         shared["progress"] = progress
         if embeddings:
             unused = next(iter(given), "").replace("_", "-")
             require(not given, f"--{unused} does not go with --embeddings")
-            own = taxonomy.read_embeddings(embeddings)
-            result = taxonomy.embedding_similarity(*own, root=folder or embeddings.parent, **shared)
+            shared["root"] = folder or embeddings.parent
+            shared["dimensions"] = dimensions.split(",") if dimensions else None
+            result = taxonomy.embedding_similarity(embeddings, **shared)
         elif folder:
             result = taxonomy.class_similarity(folder, workers=pool, cache=cache, **shared, **given)
         else:

@@ -12,6 +12,8 @@ from covaria.sources.nesting import name_leaves
 
 def read_source(source: Any, labels: Any = None, names: Any = None) -> Catalogue:
     """Every example of a source."""
+    if isinstance(source, Catalogue):
+        return source
     root = Path(source)
     require(root.exists(), f"the folder {root} does not exist")
     if root.is_dir():

@@ -3,8 +3,8 @@ from .collection import read_collection as read_collection
 from .demo import write_demo_collection as write_demo_collection
 from .measures.associations import Associations as Associations
 from .measures.base import Measure as Measure
+from .measures.embedding_files import read_embeddings as read_embeddings
 from .measures.embeddings import embedding_similarity as embedding_similarity
-from .measures.embeddings import read_embeddings as read_embeddings
 from .measures.learned import Learned as Learned
 from .measures.pooled import Pooled as Pooled
 from .reference import Reference as Reference

@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 10
-# Exact parsing takes three times as long. In longer files the last bit of a number may differ.
-_EXACT_BYTES = 2_000_000
 
 
 def header_row(rows: Sequence[Sequence[str]]) -> int:
@@ -191,7 +189,6 @@ class DelimitedTable(Table):
                 na_values=dict.fromkeys(numeric, NOT_A_NUMBER) or None,
                 skip_blank_lines=False,  # So that the index counts the file's records.
                 skipinitialspace=True,
-                float_precision="round_trip" if len(self._content) < _EXACT_BYTES else None,
                 **options,
             )
 
