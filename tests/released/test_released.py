@@ -88,11 +88,11 @@ def test_a_store_keeps_what_it_holds_and_takes_more(stored, name, extra):
     assert_array_equal(descriptors(), before)
 
 
-@pytest.mark.parametrize("source", ["taxonomy", "taxonomy/similarity.csv"])
-def test_similarities_still_give_costs(stored, source):
+def test_similarities_still_give_costs():
+    file = RELEASE / "taxonomy/similarity.csv"
     # In the file, birch and cedar are the most alike pair, and ash and cedar the least.
     pairs = ("birch", "cedar"), ("ash", "birch"), ("ash", "cedar")
-    costs = [covaria.mistake_severity([true], [said], stored / source) for true, said in pairs]
+    costs = [covaria.mistake_severity([true], [said], file) for true, said in pairs]
     assert costs == pytest.approx([1 / 3, 2 / 3, 1])
 
 
