@@ -11,11 +11,19 @@ from typing import Any
 
 from covaria.errors import CovariaError, look_up, require
 
+CLASSIC = "classic:"
+"""Before a name, this asks for the method as its paper has it."""
+
 _CONSTANTS = {"true": True, "false": False, "none": None}
 
 
 def named_method(
-    kind: str, text: str, classes: Mapping[str, str], package: ModuleType, **options: Any
+    kind: str,
+    text: str,
+    classes: Mapping[str, str],
+    package: ModuleType,
+    classics: Mapping[str, str] | None = None,
+    **options: Any,
 ) -> Any:
     """Return the method that a text stands for.
 
@@ -24,9 +32,14 @@ def named_method(
         text: A name, perhaps with options in brackets.
         classes: For each name, the name of its class in `package`, which imports it on first use.
         package: Also holds the classes that an option's value may name.
+        classics: For each name, the text that `classic:NAME` stands for.
         options: Further options, beside those in the text.
     """
     name, written = split_options(text, package)
+    if classics and name.startswith(CLASSIC):
+        known = {CLASSIC + published: preset for published, preset in classics.items()}
+        name, preset_options = split_options(look_up(kind, name, known), package)
+        written = preset_options | written
     method_class = getattr(package, look_up(kind, name, classes))
     return _with_options(method_class, f"the {kind} {name!r}", written | options)
 

@@ -6,19 +6,19 @@ from numpy.testing import assert_array_equal
 from pictures import rotation, texture
 
 from covaria import CovariaError, Features, detect
-from covaria.detectors.duplicates import Separation, distinct_regions
 from covaria.detectors.selection import strongest_first
+from covaria.detectors.suppression import SuppressionLimits, distinct_regions
 from covaria.features import circular_frames
 
 IMAGE = texture()
 
 
-def slow_distinct(frames, separation):
+def slow_distinct(frames, limits):
     def coincide(first, second):
         seen = np.linalg.solve(first[:, :2], second - [[0, 0, 1]] * first)
         shape = (np.sum(seen[:, :2] ** 2) + np.sum(np.linalg.inv(seen[:, :2]) ** 2)) / 2 - 2
-        offset = np.sum(seen[:, 2] ** 2) / separation.offset**2
-        return offset + shape / (separation.scale - 1 / separation.scale) ** 2 < 1
+        offset = np.sum(seen[:, 2] ** 2) / limits.offset**2
+        return offset + shape / (limits.scale - 1 / limits.scale) ** 2 < 1
 
     kept = []
     for index, frame in enumerate(frames):
@@ -28,15 +28,15 @@ def slow_distinct(frames, separation):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_merging_equals_comparing_all_pairs(seed):
+def test_suppression_equals_comparing_all_pairs(seed):
     random = np.random.default_rng(seed)
     frames = circular_frames(random.uniform(0, 50, (80, 2)), 1)
     for frame in frames:
         frame[:, :2] = rotation(random.uniform(0, 3)) @ np.diag(random.uniform(10, 30, 2))
-    separation = Separation(0.4, 1.8)
-    expected = slow_distinct(frames, separation)
+    limits = SuppressionLimits(0.4, 1.8)
+    expected = slow_distinct(frames, limits)
     assert 10 < len(expected) < 75
-    assert_array_equal(np.flatnonzero(distinct_regions(frames, (50, 50), separation)), expected)
+    assert_array_equal(np.flatnonzero(distinct_regions(frames, (50, 50), limits)), expected)
 
 
 @given(st.lists(st.floats(width=32, allow_nan=False) | st.sampled_from([0.0, -0.0, 1.0])))

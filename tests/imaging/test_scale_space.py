@@ -40,7 +40,7 @@ def test_every_level_is_the_image_at_its_stated_blur_and_place():
 def test_bands_and_threads_do_not_change_the_features(monkeypatch, detector):
     image = texture(330, 260)
     whole = extract(image, detector)
-    monkeypatch.setattr(scale_space, "_plan", scale_space._plan.__wrapped__)
+    monkeypatch.setattr(scale_space, "_search_plans", scale_space._search_plans.__wrapped__)
     monkeypatch.setattr(levels, "SHARED_PIXELS", 1000)
     monkeypatch.setattr("covaria.imaging.scene.SHARED_PIXELS", 1000)
     monkeypatch.setattr(scale_space, "_BAND_ROWS", 40)

@@ -37,5 +37,5 @@ class _Unmerged(Selection):
     """Keeps a structure at each scale where it peaks, as the originals do."""
 
     def choose(self, frames: Array, response: Array, **options: Any) -> Features:
-        options["merge"] = False
+        options["suppression"] = None
         return super().choose(frames, response, **options)

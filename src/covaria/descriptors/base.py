@@ -4,20 +4,29 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.errors import require, require_count, require_range
+from covaria.descriptors.orientation import oriented_frames
+from covaria.descriptors.orientation_histogram import frames_at_highest_peak
+from covaria.errors import look_up, require, require_count, require_range
 from covaria.features import as_descriptors
 from covaria.identity import EUCLIDEAN, DescriptorIdentity
+from covaria.imaging.levels import Levels
 from covaria.imaging.patches import SMALLEST_PATCH, map_regions, sample_patches
 from covaria.imaging.scale_space import ScaleSpace
 from covaria.naming import changed_options, options_text
 
 REGIONS_AT_ONCE = 256
 """The patches of so many regions stay in the processor's cache."""
+
+ORIENTATIONS: dict[str, Callable[[Levels, Array], Array]] = {
+    "harmonics": oriented_frames,
+    "histogram": frames_at_highest_peak,
+}
+"""The ways to turn frames to their dominant gradient."""
 
 Sample: TypeAlias = Callable[[int, float], Array]
 """From a patch size and a magnification to the patches of some regions."""
@@ -47,6 +56,8 @@ class Descriptor(ABC):
 
     Attributes:
         magnification: How far the patch reaches from the centre, in radii of the region.
+        orientation: How the dominant gradient is found: from fitted "harmonics", or from Lowe's
+            36-bin "histogram", with which `extract` gives a region for each strong peak.
     """
 
     name: ClassVar[str]
@@ -57,9 +68,11 @@ class Descriptor(ABC):
     """The options that `name` already tells apart."""
 
     magnification: float = 3.0
+    orientation: Literal["harmonics", "histogram"] = "harmonics"
 
     def __post_init__(self) -> None:
         require_range("magnification", self.magnification, 0.01, 100)
+        look_up("orientation", self.orientation, ORIENTATIONS)
 
     @property
     def weights(self) -> str:

@@ -1,8 +1,9 @@
 """The dominant gradient direction of each region, measured in its normalised patch.
 
-It is the peak of Σ Re(Zₘ e^(−imα)) over α, where Zₘ is a harmonic of order m of the gradients.
-That is a histogram of directions, smoothed down to its first few harmonics: the fewer rival peaks
-there are, the more often two views agree.
+It is the peak over α of Σ Re(Zₘ e^(−imα)) = Σ Re Zₘ cos mα + Im Zₘ sin mα, where Zₘ is a harmonic
+of order m of the gradients. That is a histogram of directions, smoothed down to its first four
+harmonics: the fewer rival peaks there are, the more often two views agree.
+`orientation_histogram.py` has Lowe's method.
 """
 
 import math
@@ -14,47 +15,79 @@ from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, load, splat, store
 from covaria.imaging.harmonics import (
+    MEASURES,
     fitted_mixtures,
     harmonic,
     single_power,
     sum_gradients,
     weight_table,
 )
+from covaria.imaging.levels import Levels
 from covaria.imaging.patches import Sampler, map_regions, sample_patch, scaled_frame
-from covaria.imaging.scale_space import ScaleSpace
 
 SIZE = 14
 MAGNIFICATION = 4.5
 
 _BINS = 4 * LANES
+_ANGLES = np.arange(_BINS) * 2 * np.pi / _BINS
 # Order 4 decides only where the fitted ones vanish, as they do on a square.
 _TIE_BREAK = single_power(2, [0, 0.04, 0.02, 0, 0])
-# cos mα and sin mα at each bin, for the orders in the sequence in which they are summed.
-_WAVES = np.array(
-    [
-        wave(order * np.arange(_BINS) * 2 * np.pi / _BINS)
-        for order in (2, 4, 1, 3)
-        for wave in (np.cos, np.sin)
-    ],
-    np.float32,
-)
 
 
-def oriented_frames(space: ScaleSpace, frames: Array) -> Array:
-    """Turn each frame so that its patch's dominant gradient points along +x: A ← A · R(θ)."""
+def _waves(*orders: int) -> Array:
+    """Rows of cos mα and sin mα at each bin, for each order m."""
+    return np.array([wave(m * _ANGLES) for m in orders for wave in (np.cos, np.sin)], np.float32)
+
+
+_EVEN_WAVES, _ODD_WAVES = _waves(2, 4), _waves(1, 3)
+
+
+def oriented_frames(space: Levels, frames: Array) -> Array:
+    """The frames, turned so that each patch's dominant gradient points along +x."""
     return map_regions(space, lambda some: [_oriented(space, some)], frames)[0]
+
+
+@inline
+def turn_frame(frame: Array, angle: float) -> None:
+    """A ← A · R(θ), in place: the patch's direction θ becomes its x axis."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    for row in range(2):
+        along, across = frame[row, 0], frame[row, 1]
+        frame[row, 0] = along * cos + across * sin
+        frame[row, 1] = across * cos - along * sin
+
+
+@inline
+def peak_angle(heights: Array, peak: int) -> float:
+    """The direction, in radians, of the top of the parabola through a bin and its neighbours."""
+    bins = len(heights)
+    before, after = heights[(peak - 1) % bins], heights[(peak + 1) % bins]
+    curvature = 2 * heights[peak] - before - after
+    offset = (after - before) / (2 * curvature) if curvature > 0 else 0.0
+    return (peak + offset) * (2 * math.pi / bins)
+
+
+@inline
+def highest_bin(heights: Array) -> int:
+    """The index of the first of the largest values."""
+    best, top = 0, heights[0]
+    for index in range(1, len(heights)):
+        if heights[index] > top:
+            best, top = index, heights[index]
+    return best
 
 
 @cache
 def _table() -> Array:
     mixtures = *fitted_mixtures()["direction"], _TIE_BREAK
-    first, second, third, fourth = map(harmonic, [SIZE] * 4, [1, 2, 3, 4], mixtures)
-    # An odd order has only odd terms, so it can share a measure with an even one.
-    low, high = first + second, third + fourth
+    z1, z2, z3, z4 = (harmonic(SIZE, m, mixture) for m, mixture in enumerate(mixtures, 1))
+    # An odd order has only odd terms, and `sum_gradients` keeps odd and even terms apart.
+    # So two orders can share one measure.
+    low, high = z1 + z2, z3 + z4
     return weight_table([low.real, low.imag, high.real, high.imag])
 
 
-def _oriented(space: ScaleSpace, frames: Array) -> Array:
+def _oriented(space: Levels, frames: Array) -> Array:
     turned = np.array(frames, np.float64, order="C")
     patch, heights = np.empty((SIZE, SIZE), np.float32), np.empty(_BINS, np.float32)
     _orient_all(Sampler.of(space, SIZE), _table(), patch, heights, turned)
@@ -68,26 +101,12 @@ def _orient_all(
     for index in range(len(frames)):
         frame = frames[index]
         sample_patch(sampler, scaled_frame(frame, 2 * MAGNIFICATION / SIZE), patch)
+        # The real and imaginary parts of Z₂ and Z₄, and those of Z₁ and Z₃.
         even, odd = sum_gradients(patch, table)
         for first in range(0, _BINS, LANES):
             height = splat(0.0)
-            for part in range(4):
-                height += even[part] * load(_WAVES, part * _BINS + first)
-                height += odd[part] * load(_WAVES, (part + 4) * _BINS + first)
+            for part in range(MEASURES):
+                height += even[part] * load(_EVEN_WAVES, part * _BINS + first)
+                height += odd[part] * load(_ODD_WAVES, part * _BINS + first)
             store(heights, first, height)
-        angle = _peak(heights) * (2 * math.pi / _BINS)
-        cos, sin = math.cos(angle), math.sin(angle)
-        for row in range(2):
-            along, across = frame[row, 0], frame[row, 1]
-            frame[row, 0], frame[row, 1] = along * cos + across * sin, across * cos - along * sin
-
-
-@inline
-def _peak(heights: Array) -> float:
-    """The top of the parabola through the highest bin and its neighbours."""
-    best, top = 0, heights[0]
-    for candidate in range(1, _BINS):
-        best, top = (candidate, heights[candidate]) if heights[candidate] > top else (best, top)
-    before, after = heights[(best - 1) % _BINS], heights[(best + 1) % _BINS]
-    curvature = 2 * top - before - after
-    return best + (after - before) / (2 * curvature) if curvature > 0 else float(best)
+        turn_frame(frame, peak_angle(heights, highest_bin(heights)))

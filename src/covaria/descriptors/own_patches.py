@@ -13,27 +13,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covaria.arrays import Array
-from covaria.descriptors.base import PatchBlock, describe_blocks, in_blocks
+from covaria.defaults import DEFAULT_DESCRIPTOR
+from covaria.descriptors.base import ORIENTATIONS, PatchBlock, describe_blocks, in_blocks
 from covaria.descriptors.histograms.pooling import triangles
 from covaria.descriptors.linear import LinearMap
-from covaria.descriptors.orientation import oriented_frames
-from covaria.descriptors.registry import DescriptorLike, as_descriptor
+from covaria.descriptors.registry import PatchDescriptorLike, as_patch_descriptor
 from covaria.errors import require
 from covaria.features import circular_frames
-from covaria.imaging.levels import Layout, Levels
+from covaria.imaging.levels import Level, LevelPlan, Levels
 from covaria.imaging.patches import sample_patches
-from covaria.imaging.scale_space import ScaleSpace
+from covaria.imaging.scale_space import CAMERA_BLUR
 
-_CAMERA_BLUR = 0.5  # in pixels, of the given patches and of the resized ones
 _FLAT_RANGE = 1e-6  # of the values' size: a few float32 steps
-# At this size and magnification, the σ of the orientation's window is a quarter of the side.
-_ORIENTATION_PATCH = 16, 4.0
+# The size and magnification of the patch that is oriented. The harmonics' window then has a σ of
+# a quarter of the side. Lowe's patch is three times the detected region, as in the papers.
+_ORIENTATION_PATCHES = {"harmonics": (16, 4.0), "histogram": (32, 3.0)}
 
 
 def describe_patches(
-    patches: Iterable[ArrayLike], descriptor: DescriptorLike = "rootsift", *, upright: bool = False
+    patches: Iterable[ArrayLike],
+    descriptor: PatchDescriptorLike = DEFAULT_DESCRIPTOR,
+    *,
+    upright: bool = False,
 ) -> Array:
-    """(n, d) descriptors of your own grey patches.
+    """Describe your own grey patches.
 
     Each patch is the whole measurement region. It is resized to the descriptor's patch, and
     normalised for brightness and contrast.
@@ -43,8 +46,17 @@ def describe_patches(
             numeric type and range. An oblong is stretched to a square.
         descriptor: As in `describe`.
         upright: Describe the patches as they lie, rather than turned to their dominant gradient.
+
+    Returns:
+        (n, d) descriptors, one row for each patch.
+
+    Example:
+        >>> import covaria
+        >>> from skimage.data import camera
+        >>> covaria.describe_patches([camera()[100:165, 200:265]], "gloh").shape
+        (1, 128)
     """
-    method = as_descriptor(descriptor)
+    method = as_patch_descriptor(descriptor)
     require(isinstance(patches, Iterable), "patches must be an (n, height, width) array")
     given = [np.asarray(patch) for patch in patches]
     by_shape = defaultdict(list)
@@ -58,17 +70,21 @@ def describe_patches(
         return method.of_nothing()
     groups = [rows for same in by_shape.values() for rows in in_blocks(np.array(same))]
     stacks = (np.array([given[row] for row in rows]) for rows in groups)
-    blocks = (own_patch_block(stack, method.magnification, upright) for stack in stacks)
+    orientation = None if upright else method.orientation
+    blocks = (own_patch_block(stack, method.magnification, orientation) for stack in stacks)
     return describe_blocks([method], blocks)[0][np.argsort(np.concatenate(groups))]
 
 
-def own_patch_block(patches: Array, reach: float, upright: bool) -> PatchBlock:
-    """(n, height, width) patches that show their regions at the magnification `reach`."""
+def own_patch_block(patches: Array, reach: float, orientation: str | None = None) -> PatchBlock:
+    """(n, height, width) patches that show their regions at the magnification `reach`.
+
+    They are turned by one of `ORIENTATIONS`, or with None left as they lie.
+    """
     pixels = _standardised(patches)
     turns = np.eye(2)
-    if not upright:
-        stack = _Stack(pixels, *_ORIENTATION_PATCH, share=1)
-        turns = oriented_frames(stack, stack.frames)[:, :, :2] / stack.radius
+    if orientation is not None:
+        stack = _Stack(pixels, *_ORIENTATION_PATCHES[orientation], share=1)
+        turns = ORIENTATIONS[orientation](stack, stack.frames)[:, :, :2] / stack.radius
 
     def sample(size: int, magnification: float) -> Array:
         stack = _Stack(pixels, size, magnification, share=magnification / reach)
@@ -92,15 +108,17 @@ def _standardised(patches: Array) -> Array:
     return pixels.astype(np.float32, copy=False)
 
 
-class _Stack(ScaleSpace):
+class _Stack(Levels):
     """One level, in which the middle `share` of each patch is `size` pixels wide."""
 
     def __init__(self, patches: Array, size: int, magnification: float, share: float) -> None:
         # The margin holds the corners of a turned patch, with the sampler's border of one.
-        count, side = len(patches), size + 2 * math.ceil((size + 1) / math.sqrt(2) - (size - 1) / 2)
+        half_diagonal = (size + 1) / math.sqrt(2)
+        margin = math.ceil(half_diagonal - (size - 1) / 2)
+        count, side = len(patches), size + 2 * margin
         for _ in range(2):
             patches = _resizing(patches.shape[2], size / share, side).on_rows(patches)
-        Levels.__init__(self, Layout([(side, count * side, 1, _CAMERA_BLUR)]))
+        super().__init__(LevelPlan([Level(side, count * side, 1, CAMERA_BLUR)]))
         self.pixels[: patches.size].reshape(patches.shape)[:] = patches
         self.radius = size / (2 * magnification)
         centres = (side - 1) / 2 + np.arange(count)[:, None] * [0, side]
@@ -116,5 +134,5 @@ def _resizing(width: int, new_width: float, side: int) -> LinearMap:
     positions = (np.arange(side) - (side - 1) / 2) * step + (width - 1) / 2
     weights = triangles(positions, np.arange(width))
     if step > 1:
-        weights = gaussian_filter1d(weights, _CAMERA_BLUR * math.sqrt(step**2 - 1), axis=0)
+        weights = gaussian_filter1d(weights, CAMERA_BLUR * math.sqrt(step**2 - 1), axis=0)
     return LinearMap(weights)

@@ -42,13 +42,24 @@ SHORT_NAMES = {
 
 _CLASSES = DESCRIPTORS | {short: DESCRIPTORS[name] for short, name in SHORT_NAMES.items()}
 
+# Lowe's cells are 3σ wide, and his gradients are those of the image blurred by σ.
+_LOWE = "orientation=histogram, magnification=2.75, gradient_scale=0.333333"
+
+CLASSIC_DESCRIPTORS = {name: f"{name}(orientation=histogram)" for name in _CLASSES} | {
+    "sift": f"sift({_LOWE})",
+    "rootsift": f"rootsift({_LOWE})",
+    "dsp-sift": "dsp-sift(orientation=histogram, magnification=4, smallest=0.125, sizes=15, "
+    "clip=0.067)",
+}
+"""What `classic:NAME` stands for: the options with which a descriptor follows its paper."""
+
 
 def as_patch_descriptor(descriptor: PatchDescriptorLike) -> Descriptor:
     """Return the `Descriptor` that a built-in name, a function or a network stands for."""
     if isinstance(descriptor, Descriptor):
         return descriptor
     if isinstance(descriptor, str):
-        return named_method("descriptor", descriptor, _CLASSES, descriptors)
+        return named_method("descriptor", descriptor, _CLASSES, descriptors, CLASSIC_DESCRIPTORS)
     require(
         not hasattr(descriptor, "feature2d"),
         "OpenCV's descriptors work on whole images: they take no patches and no projection",
@@ -60,7 +71,3 @@ def as_patch_descriptor(descriptor: PatchDescriptorLike) -> Descriptor:
     if "torch" in sys.modules and isinstance(descriptor, sys.modules["torch"].nn.Module):
         return descriptors.patch_network(descriptor)
     return PatchFunction(descriptor)
-
-
-DescriptorLike = PatchDescriptorLike
-as_descriptor = as_patch_descriptor

@@ -18,3 +18,5 @@ from .regions.ebr import Ebr as Ebr
 from .regions.ibr import Ibr as Ibr
 from .regions.mser import Mser as Mser
 from .regions.salient import Salient as Salient
+from .selection import Selection as Selection
+from .suppression import SuppressionLimits as SuppressionLimits

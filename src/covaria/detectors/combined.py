@@ -44,4 +44,4 @@ class Combined(Detector):
             exhausted = asked is None or all(len(regions) < asked for regions in found)
             if exhausted or len(chosen) == selection.max_features:
                 return chosen
-            asked = 2 * max(map(len, found))  # Merging left fewer than the budget.
+            asked = 2 * max(map(len, found))  # Suppression left fewer than the budget.

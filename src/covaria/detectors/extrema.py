@@ -1,26 +1,36 @@
-"""Sub-pixel maxima of a response: of one map, or over position and scale.
+"""Subpixel maxima of a response: of one map, or over position and scale.
 
 Responses are held a few rows at a time, so a search needs next to no memory of its own.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel, subroutine
-from covaria.compiled.vector import LANES, bits, load, maximum, store, trailing_zeros
-from covaria.detectors.subpixel import RING, fit_maxima, maxima_table, note_maximum
+from covaria.compiled.vector import LANES, Vector, bits, load, maximum, store, trailing_zeros
+from covaria.detectors.subpixel import (
+    PEAK_COLUMNS,
+    RESPONSE,
+    RING,
+    X,
+    Y,
+    fit_maxima,
+    maxima_table,
+    note_maximum,
+)
 from covaria.imaging.scale_space import LEVELS_PER_OCTAVE, Octaves
 
-_RUN = 6 * LANES
+_RUN = 6 * LANES  # pixels whose verdicts fill one word
 _EDGE = 2  # A response needs a pixel on each side, and so does a maximum of it.
-_PIXELS_PER_PEAK = 128
+_PIXELS_PER_PEAK = 128  # a first guess at the room that the peaks need
 # How many levels away the peak over scale may lie. A maximum moves from level to level, so
 # demanding the peak at its very own pixel and level would lose many at random.
 _OWN_REACH = 1.0
 _LAPLACIAN_REACH = 2.0
+_STRICT_REACH = 0.5
 
 
 class Search(NamedTuple):
@@ -29,14 +39,16 @@ class Search(NamedTuple):
     pixels: Array
     levels: Array
     bands: Array
-    source: Array  # what the response is computed from, laid out as `pixels` is
+    source: Array  # what else the response is computed from, laid out as `pixels` is
     threshold: float
     by_laplacian: bool
+    strict: bool
+    reach: float
     least_roundness: float
     rows: Array  # (levels of an octave, rows, padded width): the latest rows of responses
-    columns: Array
+    columns: Array  # the columns of one row's maxima
     table: Array  # the maxima of one row, at all levels
-    peaks: Array  # rows of x, y, σ, response, drift
+    peaks: Array  # the result
 
 
 def octave_peaks(
@@ -46,51 +58,84 @@ def octave_peaks(
     *,
     source: Array | None = None,
     by_laplacian: bool = False,
-    edge_ratio: float = np.inf,
+    strict: bool = False,
+    edge_ratio: float | None = None,
 ) -> Array:
-    """The maxima above a threshold, as rows of x, y, σ, response and drift.
-
-    The drift is how far a maximum moves from one level to the next, in σ, up to 0.6. Where the
-    Laplacian selects the scale, it is 0 unless the maximum is a ridge.
+    """Find the maxima above a threshold.
 
     Args:
         octaves: The Gaussian levels.
         scan: A kernel that calls `scan_octaves` with its own response.
         threshold: The least response.
-        source: What the response reads, if not the Gaussian levels themselves.
+        source: What the response reads, besides the Gaussian levels themselves.
         by_laplacian: Take the scale at which the Laplacian peaks, rather than the response.
+        strict: A maximum must beat all 26 neighbours, or have the Laplacian's peak at its own
+            level. Otherwise a parabola over scale need only peak nearby.
         edge_ratio: Drop a maximum that curves this many times more across than along.
+
+    Returns:
+        Rows of x, y, σ, response and drift. The drift is how far a maximum moves from one level
+        to the next, in σ, up to 0.6. Where the Laplacian selects the scale, it is 0 unless the
+        maximum is a ridge.
     """
     width = int(octaves.levels[0]["width"])
+    reach = _LAPLACIAN_REACH if by_laplacian else _OWN_REACH
+    # Curvatures in the ratio r have the roundness 4 det / tr² = 4r / (1 + r)².
+    least_roundness = 0.0 if edge_ratio is None else 4 / (edge_ratio + 2 + 1 / edge_ratio)
+    most_in_a_row = (LEVELS_PER_OCTAVE - 2) * (width // 2)  # Maxima are never neighbours.
     search = Search(
         octaves.pixels,
         octaves.levels,
         octaves.bands,
-        octaves.pixels if source is None else source,
-        float(threshold),
-        by_laplacian,
-        4 / (edge_ratio + 2 + 1 / edge_ratio) if edge_ratio < np.inf else -np.inf,
-        np.zeros((LEVELS_PER_OCTAVE, RING, width + _RUN + LANES), np.float32),
-        np.empty(width, np.int32),
-        maxima_table(3 * (width // 2)),
-        np.empty((len(octaves.pixels) // _PIXELS_PER_PEAK, 5)),
+        source=octaves.pixels if source is None else source,
+        threshold=float(threshold),
+        by_laplacian=by_laplacian,
+        strict=bool(strict),
+        reach=_STRICT_REACH if strict else reach,
+        least_roundness=least_roundness,
+        rows=np.zeros((LEVELS_PER_OCTAVE, RING, width + _RUN + LANES), np.float32),
+        columns=np.empty(width, np.int32),
+        table=maxima_table(most_in_a_row),
+        peaks=np.empty((len(octaves.pixels) // _PIXELS_PER_PEAK, len(PEAK_COLUMNS))),
     )
     count = scan(search)
     if count > len(search.peaks):  # Only a pattern as dense as a fine checkerboard gets here.
-        search = search._replace(peaks=np.empty((count, 5)))
+        search = search._replace(peaks=np.empty((count, len(PEAK_COLUMNS))))
         scan(search)
     return search.peaks[:count]
 
 
 def map_peaks(response: Array, threshold: float) -> tuple[Array, Array]:
-    """The (n, 2) sub-pixel positions and the values of a map's 3 × 3 maxima above a threshold."""
+    """The (n, 2) subpixel positions and the values of a map's 3 × 3 maxima above a threshold."""
     height, width = response.shape
-    peaks = np.empty(((height // 2) * (width // 2), 5))
+    peaks = np.empty(((height // 2) * (width // 2), len(PEAK_COLUMNS)))
     rows = np.zeros((RING, width + _RUN + LANES), np.float32)
     response = np.require(response, np.float32, ["C", "W"])
-    buffers = np.empty(width, np.int32), maxima_table(width // 2)
-    count = _scan_map(response, float(threshold), rows, *buffers, peaks)
-    return peaks[:count, :2].copy(), peaks[:count, 3].copy()
+    columns, table = np.empty(width, np.int32), maxima_table(width // 2)
+    count = _scan_map(response, float(threshold), rows, columns, table, peaks)
+    return peaks[:count, X : Y + 1].copy(), peaks[:count, RESPONSE].copy()
+
+
+@kernel
+def _scan_map(
+    response: Array, threshold: float, rows: Array, columns: Array, table: Array, peaks: Array
+) -> int:
+    height, width = response.shape
+    # One map is a scale space whose levels are all alike, with the peak over scale in the middle.
+    rings, profile = (rows, rows, rows), (0.0, 1.0, 0.0)
+    count = 0
+    for below in range(height):
+        source, target = response[below], rows[below % RING]
+        for x in range(width):
+            target[x] = source[x]
+        y = below - 1
+        if y < 1:
+            continue
+        found = _row_maxima(rows, y, 1, width - 1, threshold, columns)
+        for index in range(found):
+            note_maximum(table, index, rings, (y, columns[index]), profile, (float(y), 1.0, 1.0))
+        count = fit_maxima(table, found, _OWN_REACH, 0.0, peaks, count)
+    return count
 
 
 @kernel
@@ -100,51 +145,35 @@ def scan_source(search: Search) -> int:
 
 
 @inline
-def _copy_row(source: Array, start: int, width: int, sigma: float, row: Array) -> None:
+def _copy_row(search: Search, octave: Array, place: int, y: int, row: Array) -> None:
+    start, width, _ = row_of_level(octave[place], y)
     for x in range(0, width, LANES):
-        store(row, x, load(source, start + x))
+        store(row, x, load(search.source, start + x))
 
 
-@kernel
-def _scan_map(
-    response: Array, threshold: float, rows: Array, columns: Array, table: Array, peaks: Array
-) -> int:
-    height, width = response.shape
-    count = 0
-    for below in range(height):
-        source, target, y = response[below], rows[below % RING], below - 1
-        for x in range(width):
-            target[x] = source[x]
-        if y < 1:
-            continue
-        found = _row_maxima(rows, y, 1, width - 1, threshold, columns)
-        for index in range(found):
-            at = y, columns[index]
-            note_maximum(
-                table, index, (rows, rows, rows), at, (0.0, 1.0, 0.0), (float(y), 1.0, 1.0)
-            )
-        count = fit_maxima(table, found, _OWN_REACH, -np.inf, peaks, count)
-    return count
+@inline
+def row_of_level(level: Any, y: int) -> tuple[int, int, float]:
+    """The flat index at which a row starts, its width, and the level's σ in its own pixels."""
+    return level["start"] + y * level["width"], level["width"], level["sigma"] / level["step"]
 
 
 @subroutine
-def scan_octaves(search: Search, respond: Callable[[Array, int, int, float, Array], None]) -> int:
+def scan_octaves(search: Search, respond: Callable[[Search, Array, int, int, Array], None]) -> int:
     """Fill `search.peaks` as far as it reaches, and return how many peaks there are.
 
-    `respond(source, start, width, sigma, row)` writes the response at columns 1 to width − 2 of
-    the level's row that begins at `start`, and may write a vector further. σ is in level pixels.
+    `respond(search, octave, place, y, row)` writes the response at columns 1 to width − 2 of
+    row y of the level `octave[place]`, and may write a vector further.
     """
     count = 0
     skipped = 1 if search.by_laplacian else 0  # The outer levels then need no response.
     for index in range(len(search.bands)):
         octave, band = search.levels[index * LEVELS_PER_OCTAVE :], search.bands[index]
-        width, height, top = octave[0]["width"], octave[0]["height"], band[1]
-        first, end = max(band[3] - top, _EDGE), min(band[4] - top, height - _EDGE)
+        top = band["top"]
+        first = max(band["first"] - top, _EDGE)
+        end = min(band["end"] - top, octave[0]["height"] - _EDGE)
         for below in range(first - 1, end + 1):
             for place in range(skipped, LEVELS_PER_OCTAVE - skipped):
-                level = octave[place]
-                start, sigma = level["start"] + below * width, level["sigma"] / level["step"]
-                respond(search.source, start, width, sigma, search.rows[place, below % RING])
+                respond(search, octave, place, below, search.rows[place, below % RING])
             if below > first:
                 count = _collect_peaks(search, octave, top, below - 1, count)
     return count
@@ -152,7 +181,8 @@ def scan_octaves(search: Search, respond: Callable[[Array, int, int, float, Arra
 
 @subroutine
 def _collect_peaks(search: Search, octave: Array, top: int, y: int, count: int) -> int:
-    noted, table, pixels = 0, search.table, search.pixels
+    """Add the peaks of row y, at all inner levels, to the `count` so far. Returns the new count."""
+    noted, pixels = 0, search.pixels
     for place in range(1, LEVELS_PER_OCTAVE - 1):
         level, own = octave[place], search.rows[place]
         found = _row_maxima(own, y, _EDGE, level["width"] - _EDGE, search.threshold, search.columns)
@@ -167,11 +197,13 @@ def _collect_peaks(search: Search, octave: Array, top: int, y: int, count: int) 
                 )
             else:
                 profile = finer[y % RING, x], own[y % RING, x], coarser[y % RING, x]
+                if search.strict and not _beats_levels(profile[1], finer, coarser, y, x):
+                    continue
             where = float(top + y), level["step"], level["sigma"]
-            note_maximum(table, noted, (finer, own, coarser), (y, x), profile, where)
+            note_maximum(search.table, noted, (finer, own, coarser), (y, x), profile, where)
             noted += 1
-    reach = _LAPLACIAN_REACH if search.by_laplacian else _OWN_REACH
-    return fit_maxima(table, noted, reach, search.least_roundness, search.peaks, count)
+    least_roundness = search.least_roundness
+    return fit_maxima(search.table, noted, search.reach, least_roundness, search.peaks, count)
 
 
 @subroutine
@@ -183,20 +215,35 @@ def _row_maxima(rows: Array, y: int, first: int, end: int, threshold: float, col
         winners = 0  # One word for several vectors: a branch on each would often be mispredicted.
         for shift in range(0, _RUN, LANES):
             x = start + shift
-            earlier = maximum(maximum(load(above, x - 1), load(above, x)), load(above, x + 1))
-            earlier = maximum(earlier, maximum(load(row, x - 1), threshold))
-            later = maximum(maximum(load(below, x - 1), load(below, x)), load(below, x + 1))
-            later, value = maximum(later, load(row, x + 1)), load(row, x)
+            value = load(row, x)
+            earlier = maximum(_largest_of_three(above, x), maximum(load(row, x - 1), threshold))
+            later = maximum(_largest_of_three(below, x), load(row, x + 1))
             winners |= bits((value > earlier) & (value >= later)) << shift
-        winners &= (1 << min(end - start, _RUN)) - 1
+        winners &= (1 << min(end - start, _RUN)) - 1  # Drop the columns past the end.
         while winners:
             columns[count] = start + trailing_zeros(winners)
-            count, winners = count + 1, winners & winners - 1
+            count += 1
+            winners &= winners - 1  # Clear the lowest bit.
     return count
 
 
 @inline
-def _laplacian(pixels: Array, level: Array, y: int, x: int) -> np.float32:
+def _largest_of_three(row: Array, x: int) -> Vector:
+    return maximum(maximum(load(row, x - 1), load(row, x)), load(row, x + 1))
+
+
+@inline
+def _beats_levels(value: float, finer: Array, coarser: Array, y: int, x: int) -> bool:
+    """Whether a value exceeds its 18 neighbours at the two adjacent levels."""
+    rivals = 0
+    for row in range(y - 1, y + 2):
+        rivals |= bits(load(finer[row % RING], x - 1) >= value)
+        rivals |= bits(load(coarser[row % RING], x - 1) > value)
+    return rivals & 0b111 == 0  # The first three lanes are the columns x − 1 to x + 1.
+
+
+@inline
+def _laplacian(pixels: Array, level: Any, y: int, x: int) -> np.float32:
     """|σ²∇²L| at one pixel, up to a factor that an octave's levels share."""
     width = level["width"]
     at = level["start"] + y * width + x

@@ -1,4 +1,4 @@
-"""From a detector's candidates to its result: rank, refine, mask, merge, and stop at the budget."""
+"""From a detector's candidates to its result: rank, refine, mask, suppress, and keep a budget."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,12 +8,16 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.jit import kernel
-from covaria.detectors.duplicates import NEAR_COPIES, Separation, distinct_regions
+from covaria.detectors.suppression import NEAR_COPIES, SuppressionLimits, distinct_regions
 from covaria.errors import require, require_count
 from covaria.features import Features
 
 Refine: TypeAlias = Callable[[Array], tuple[Array, Array]]
 """Takes frames; returns as many improved frames, and which of them are usable."""
+
+# A few candidates too many cost less than one more batch.
+_MARGIN = 1.125
+_LEAST_BATCH = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +44,7 @@ class Selection:
             )
 
     def admits(self, frames: Array) -> Array:
-        """Which frames have the pixel nearest their centre in the image and in the mask."""
+        """Return whether the pixel nearest each frame's centre is in the image and the mask."""
         admitted = np.empty(len(frames), np.bool_)
         _admit(np.require(frames, np.float64, ["C", "W"]), self.image_size, self.mask, admitted)
         return admitted
@@ -57,44 +61,58 @@ class Selection:
         response: Array,
         *,
         refine: Refine | None = None,
-        merge: bool = True,
-        separation: Separation = NEAR_COPIES,
+        suppression: SuppressionLimits | None = NEAR_COPIES,
     ) -> Features:
-        """Keep the strongest admitted candidates. Equal responses keep their order.
+        """Keep the strongest admitted candidates.
 
-        `refine` runs on only as many candidates as the budget needs. With `merge`, a region
-        within `separation` of a stronger one is dropped. A smaller budget always gives
-        the first rows of a larger one.
+        Args:
+            frames: (n, 2, 3) candidates, in any order.
+            response: (n,) their strengths. Equal ones keep their order.
+            refine: From some frames to as many better ones, and which of those are usable. It
+                runs on only as many candidates as the budget needs.
+            suppression: Drop a region that is within these limits of a stronger one. With
+                None, there is no non-maximum suppression.
+
+        Returns:
+            The regions, strongest first. A smaller budget gives the first rows of a larger one.
         """
         ranked = strongest_first(response)
         ranked = ranked[self.admits(frames)[ranked]]
         budget = len(ranked) if self.max_features is None else self.max_features
-        kept, kept_frames, seeds, examined = ranked[:0], frames[:0], frames[:0], 0
+        kept, kept_frames = ranked[:0], frames[:0]
+        seeds = frames[:0]  # the frames that went into `refine`
+        examined = 0
         while len(kept) < budget and examined < len(ranked):
-            # Many candidates drop out. The share kept so far tells how many more are needed.
-            wanted = (budget - len(kept)) * (examined + 2) // (len(kept) + 2) * 9 // 8 + 8
-            batch, examined = ranked[examined : examined + wanted], examined + wanted
+            batch = ranked[examined : examined + _batch_size(budget, len(kept), examined)]
             batch_frames = frames.take(batch, axis=0)
-            if merge and refine is not None:  # Copies would be refined to one region.
-                batch, batch_frames = self._new(batch, batch_frames, seeds, separation)
-                seeds = _joined(seeds, batch_frames)
+            examined += len(batch)
             if refine is not None:
+                if suppression is not None:  # Copies would be refined to one region.
+                    batch, batch_frames = self._distinct(batch, batch_frames, seeds, suppression)
+                    seeds = _joined(seeds, batch_frames)
                 batch_frames, usable = refine(batch_frames)
                 usable = usable & self.admits(batch_frames)
                 batch, batch_frames = batch[usable], batch_frames.compress(usable, axis=0)
-            if merge:
-                batch, batch_frames = self._new(batch, batch_frames, kept_frames, separation)
+            if suppression is not None:
+                batch, batch_frames = self._distinct(batch, batch_frames, kept_frames, suppression)
             kept = _joined(kept, batch)
             kept_frames = _joined(kept_frames, batch_frames)
         return Features(kept_frames[:budget], response[kept[:budget]], self.image_size)
 
-    def _new(
-        self, rows: Array, frames: Array, earlier: Array, separation: Separation
+    def _distinct(
+        self, rows: Array, frames: Array, earlier: Array, limits: SuppressionLimits
     ) -> tuple[Array, Array]:
         """The rows and frames that repeat neither an earlier frame nor each other."""
         both = _joined(earlier, frames)
-        new = distinct_regions(both, self.image_size, separation, len(earlier))[len(earlier) :]
+        new = distinct_regions(both, self.image_size, limits, known=len(earlier))[len(earlier) :]
         return rows[new], frames.compress(new, axis=0)
+
+
+def _batch_size(budget: int, kept: int, examined: int) -> int:
+    """Many candidates drop out. The share kept so far tells how many more are needed."""
+    missing = budget - kept
+    survival_rate = (kept + 2) / (examined + 2)  # 1 at first, and never 0
+    return int(_MARGIN * missing / survival_rate) + _LEAST_BATCH
 
 
 def _joined(first: Array, second: Array) -> Array:
@@ -113,7 +131,11 @@ def _admit(frames: Array, size: tuple[int, int], mask: Array | None, admitted: A
 
 def strongest_first(response: Array) -> Array:
     """The order of falling float32 responses, with equal ones as they were."""
-    # One integer holds both response and row. Sorting those is far faster than a stable argsort.
-    bits = (np.float32(0) - response.astype(np.float32)).view(np.int32).astype(np.int64)
-    rising = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
-    return np.sort(rising << 32 | np.arange(len(bits))) & 0xFFFFFFFF
+    # Sorting integers that hold both the response and the row is far faster than a stable argsort.
+    negated = np.float32(0) - response.astype(np.float32)  # 0 − x, since −x may be −0
+    bits = negated.view(np.int32).astype(np.int64)
+    # A float's bits are a sign and a magnitude, and the magnitudes sort as integers do.
+    magnitude = bits & 0x7FFFFFFF
+    keys = np.where(bits < 0, -magnitude, magnitude)
+    rows = np.arange(len(keys))
+    return np.sort((keys << 32) | rows) & 0xFFFFFFFF

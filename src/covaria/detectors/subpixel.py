@@ -25,18 +25,23 @@ from covaria.compiled.vector import (
 )
 from covaria.imaging.scale_space import SCALE_STEP
 
+X, Y, SIGMA, RESPONSE, DRIFT = PEAK_COLUMNS = range(5)
+"""The columns of an array of peaks."""
+
 RING = 4
 """Row y of a response is held at y mod `RING`. Three would do, but four wrap around faster."""
 
-# The table's rows: 3 × 3 responses at a finer level, the maximum's own and a coarser one; the three
-# values that choose the scale; its place; and the results.
-_FINER, _OWN, _COARSER, _PROFILE = 0, 9, 18, 27
-_X, _Y, _STEP, _SIGMA, _DX, _DY, _HEIGHT, _DRIFT = range(30, 38)
+# The table's rows. First the 3 × 3 responses at a finer level, the maximum's own and a coarser one.
+_NW, _NORTH, _NE, _WEST, _CENTRE, _EAST, _SW, _SOUTH, _SE = range(9)
+_FINER, _OWN, _COARSER = 0, 9, 18
 _CHANGE = _COARSER  # Once the levels are blended, these rows hold the change from level to level.
+_PROFILE = 27  # Then the three values that choose the scale, from fine to coarse.
+_COLUMN, _ROW, _STEP, _SCALE = range(30, 34)  # Then the place.
+_DX, _DY, _HEIGHT, _DRIFT = range(34, 38)  # Then the results of the fit.
 
 _LOG_STEP = math.log(SCALE_STEP)
-_LARGEST_DRIFT = 0.6
-_FLATTEST = 1e-6
+_LARGEST_DRIFT = 0.6  # in σ
+_FLATTEST = 1e-6  # det H / (tr H)²: a flatter top is a ridge
 
 
 def maxima_table(count: int) -> Array:
@@ -55,61 +60,70 @@ def note_maximum(
 ) -> None:
     """Note the maximum at (y, x) of the middle ring. `place` is its true row, step and σ."""
     y, x = at
-    column = np.uintp(index)
+    column = np.uintp(index)  # An unsigned index needs no test for wrapping around.
     for level in range(3):
         for down in range(3):
             row = rings[level][(y + down - 1) % RING]
             for across in range(3):
                 table[level * 9 + down * 3 + across, column] = row[np.uintp(x + across - 1)]
         table[_PROFILE + level, column] = profile[level]
-    table[_X, column] = x
-    table[_Y, column], table[_STEP, column], table[_SIGMA, column] = place
+    table[_COLUMN, column] = x
+    table[_ROW, column], table[_STEP, column], table[_SCALE, column] = place
 
 
 @subroutine
 def fit_maxima(
     table: Array, noted: int, reach: float, least_roundness: float, peaks: Array, count: int
 ) -> int:
-    """Add rows of x, y, σ, response and drift to `count` peaks, as far as there is room.
+    """Add rows to `count` peaks, as far as there is room, and return the new count.
 
-    A maximum is dropped if its profile does not peak within `reach` levels. Returns the new count.
+    A maximum is dropped if its profile does not peak within `reach` levels.
     """
     for first in range(0, noted, LANES):
         kept = bits(_fit(table, first, reach, least_roundness))
-        kept &= (1 << min(noted - first, LANES)) - 1
+        kept &= (1 << min(noted - first, LANES)) - 1  # Drop the lanes past the last maximum.
         while kept:
             if count < len(peaks):
                 peak, fitted = peaks[count], table[:, first + trailing_zeros(kept)]
-                peak[0] = (np.float64(fitted[_X]) + fitted[_DX]) * fitted[_STEP]
-                peak[1] = (np.float64(fitted[_Y]) + fitted[_DY]) * fitted[_STEP]
-                peak[2], peak[3], peak[4] = fitted[_SIGMA], fitted[_HEIGHT], fitted[_DRIFT]
-            count, kept = count + 1, kept & kept - 1
+                peak[X] = (np.float64(fitted[_COLUMN]) + fitted[_DX]) * fitted[_STEP]
+                peak[Y] = (np.float64(fitted[_ROW]) + fitted[_DY]) * fitted[_STEP]
+                peak[SIGMA] = fitted[_SCALE]
+                peak[RESPONSE] = fitted[_HEIGHT]
+                peak[DRIFT] = fitted[_DRIFT]
+            count += 1
+            kept &= kept - 1  # Clear the lowest bit.
     return count
 
 
 @inline
 def _fit(table: Array, first: int, reach: float, least_roundness: float) -> Vector:
     """Write the results of one vector of maxima, and say which are kept."""
-    before, after = load(table[_PROFILE], first), load(table[_PROFILE + 2], first)
-    curvature = 2.0 * load(table[_PROFILE + 1], first) - before - after
-    rise = select(curvature > 0.0, (after - before) / maximum(2.0 * curvature, 1e-37), np.inf)
-    within, rise = absolute(rise) <= reach, minimum(maximum(rise, -reach), reach)
+    # The scale first. The parabola through f(−1), f(0) and f(1) peaks at
+    # (f(1) − f(−1)) / 2(2f(0) − f(−1) − f(1)) levels.
+    finer, coarser = load(table[_PROFILE], first), load(table[_PROFILE + 2], first)
+    curvature = 2.0 * load(table[_PROFILE + 1], first) - finer - coarser
+    rise = select(curvature > 0.0, (coarser - finer) / maximum(2.0 * curvature, 1e-37), np.inf)
+    within_reach = absolute(rise) <= reach
+    rise = minimum(maximum(rise, -reach), reach)
+    sigma = load(table[_SCALE], first) * _exp(rise * _LOG_STEP)
+    store(table[_SCALE], first, sigma)
+
+    # Then the position at that scale. Along a ridge the top is barely determined, and may lie
+    # far outside the fit, so the step is cut to one pixel.
     _blend_levels(table, first, rise)
     inverse, roundness = _inverse_curvature(table[_OWN:], first)
-
     dx, dy, gain = _newton_step(inverse, table[_OWN:], first)
-    # Along a ridge the vertex is barely determined, and may lie far outside the fit.
     damping = 1.0 / maximum(maximum(absolute(dx), absolute(dy)), 1.0)
     store(table[_DX], first, dx * damping)
     store(table[_DY], first, dy * damping)
-    store(table[_HEIGHT], first, load(table[_OWN + 4], first) + gain * damping)
-    sigma = load(table[_SIGMA], first) * _exp(rise * _LOG_STEP)
-    store(table[_SIGMA], first, sigma)
+    store(table[_HEIGHT], first, load(table[_OWN + _CENTRE], first) + gain * damping)
 
+    # The slope is 0 at the top of every level. So from one to the next the top moves by
+    # −H⁻¹ times the slope of their difference.
     dx, dy, _ = _newton_step(inverse, table[_CHANGE:], first)
     drift = square_root(dx * dx + dy * dy) * load(table[_STEP], first) / sigma
     store(table[_DRIFT], first, minimum(select(roundness > 0.0, drift, np.inf), _LARGEST_DRIFT))
-    return within & (roundness >= least_roundness)
+    return within_reach & (roundness >= least_roundness)
 
 
 @inline
@@ -118,7 +132,8 @@ def _blend_levels(table: Array, first: int, rise: Vector) -> None:
     for at in range(9):
         finer, coarser = load(table[_FINER + at], first), load(table[_COARSER + at], first)
         own = load(table[_OWN + at], first)
-        change, bend = 0.5 * (coarser - finer), 0.5 * (coarser + finer) - own
+        change = 0.5 * (coarser - finer)
+        bend = 0.5 * (coarser + finer) - own
         store(table[_OWN + at], first, own + rise * (change + rise * bend))
         store(table[_CHANGE + at], first, change)
 
@@ -126,27 +141,30 @@ def _blend_levels(table: Array, first: int, rise: Vector) -> None:
 @inline
 def _inverse_curvature(around: Array, first: int) -> tuple[Vector, Vector]:
     """H⁻¹ of 3 × 3 values as xx, xy, yy, and the roundness 4 det / tr². Zeros if H is no cap."""
-    centre = load(around[4], first)
-    xx = (load(around[3], first) - centre) + (load(around[5], first) - centre)
-    yy = (load(around[1], first) - centre) + (load(around[7], first) - centre)
-    xy = load(around[0], first) - load(around[2], first)
-    xy = 0.25 * (xy - (load(around[6], first) - load(around[8], first)))
+    centre = load(around[_CENTRE], first)
+    xx = (load(around[_WEST], first) - centre) + (load(around[_EAST], first) - centre)
+    yy = (load(around[_NORTH], first) - centre) + (load(around[_SOUTH], first) - centre)
+    along_top = load(around[_NW], first) - load(around[_NE], first)
+    along_bottom = load(around[_SW], first) - load(around[_SE], first)
+    xy = 0.25 * (along_top - along_bottom)
     # In units of the trace, so that no product of tiny responses underflows.
     unit = select((xx < 0.0) & (yy < 0.0), 1.0 / minimum(xx + yy, -1e-30), 0.0)
     xx, xy, yy = xx * unit, xy * unit, yy * unit
     determinant = xx * yy - xy * xy
     is_cap = determinant > _FLATTEST
     scale = select(is_cap, unit / maximum(determinant, _FLATTEST), 0.0)
-    return (yy * scale, -1.0 * xy * scale, xx * scale), select(is_cap, 4.0 * determinant, 0.0)
+    inverse = yy * scale, -1.0 * xy * scale, xx * scale
+    return inverse, select(is_cap, 4.0 * determinant, 0.0)
 
 
 @inline
 def _newton_step(inverse: Vector, around: Array, first: int) -> tuple[Vector, Vector, Vector]:
     """−H⁻¹ times the slope of 3 × 3 values, and the height that this step gains."""
-    slope_x = 0.5 * (load(around[5], first) - load(around[3], first))
-    slope_y = 0.5 * (load(around[7], first) - load(around[1], first))
+    slope_x = 0.5 * (load(around[_EAST], first) - load(around[_WEST], first))
+    slope_y = 0.5 * (load(around[_SOUTH], first) - load(around[_NORTH], first))
     xx, xy, yy = inverse
-    dx, dy = -1.0 * (xx * slope_x + xy * slope_y), -1.0 * (xy * slope_x + yy * slope_y)
+    dx = -1.0 * (xx * slope_x + xy * slope_y)
+    dy = -1.0 * (xy * slope_x + yy * slope_y)
     return dx, dy, 0.5 * (slope_x * dx + slope_y * dy)
 
 

@@ -1,7 +1,7 @@
 """The one record of extraction options. Every public signature that extracts fills it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,7 +11,7 @@ from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
 from covaria.errors import require_count
 from covaria.extraction.opencv_method import OpenCVMethod
 from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor, as_detector
-from covaria.extraction.stages import describe, description_frames, detect
+from covaria.extraction.stages import describe, detect, oriented_regions
 from covaria.features import Features
 from covaria.files.writing import PathLike
 from covaria.imaging.reading import ImageLike, read_image
@@ -70,11 +70,16 @@ class Extraction:
     def regions_of(self, scene: Scene, mask: ImageLike | None = None) -> Features:
         """Return a scene's regions, with the frames that would be described."""
         regions = detect(scene, self.detector, max_features=self.max_features, mask=mask)
-        return replace(regions, frames=description_frames(scene, regions, self.upright))
+        return self._oriented(scene, regions)
 
     def _in_scene(self, scene: Scene, mask: ImageLike | None) -> Features:
         detector, descriptor = as_detector(self.detector), as_descriptor(self.descriptor)
         regions = detect(scene, detector, max_features=self.max_features, mask=mask)
         if isinstance(descriptor, OpenCVMethod) and descriptor == detector and not self.upright:
             return regions  # OpenCV has described them, at its own orientations.
-        return describe(scene, regions, descriptor, upright=self.upright)
+        return describe(scene, self._oriented(scene, regions), descriptor, keep_orientation=True)
+
+    def _oriented(self, scene: Scene, regions: Features) -> Features:
+        oriented = oriented_regions(scene, regions, as_descriptor(self.descriptor), self.upright)
+        # A second orientation counts against the budget too.
+        return oriented[: self.max_features] if len(oriented) > len(regions) else oriented

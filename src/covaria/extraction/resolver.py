@@ -3,6 +3,7 @@
 | Text | Stands for |
 |---|---|
 | `mser`, `mser(delta=3)` | A built-in method, perhaps with options |
+| `classic:dog`, `classic:dog(threshold=0.03)` | The same with the options of its paper |
 | `mser+dog` | Several detectors under one budget |
 | `opencv:ORB`, `opencv:ORB(nlevels=4)` | A class of OpenCV, with the arguments of its `create` |
 | `FILE.py:NAME` | What a Python file defines under that name |
@@ -20,7 +21,7 @@ from covaria.arrays import Array
 from covaria.descriptors.base import Descriptor
 from covaria.descriptors.registry import PatchDescriptorLike, as_patch_descriptor
 from covaria.detectors.base import Detector, FunctionDetector
-from covaria.detectors.registry import DETECTORS
+from covaria.detectors.registry import CLASSIC_DETECTORS, DETECTORS
 from covaria.errors import require
 from covaria.extraction.opencv_method import OpenCVMethod, named_opencv_method
 from covaria.features import Features
@@ -44,7 +45,7 @@ def as_detector(detector: DetectorLike) -> Detector:
     if isinstance(method, Detector):
         return method
     if isinstance(method, str):
-        return named_method("detector", method, DETECTORS, detectors)
+        return named_method("detector", method, DETECTORS, detectors, CLASSIC_DETECTORS)
     require(
         callable(method) and not isinstance(method, type),
         f"a detector is a name, a Detector instance or a function, not {method!r}",

@@ -1,13 +1,14 @@
 """The two stages of extraction: `detect` and `describe`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from covaria.arrays import Array
 from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
-from covaria.descriptors.base import Descriptor, describe_frames
-from covaria.descriptors.orientation import oriented_frames
+from covaria.descriptors.base import ORIENTATIONS, Descriptor, describe_frames
+from covaria.descriptors.orientation_histogram import frames_at_strong_peaks
 from covaria.detectors.selection import Selection
 from covaria.errors import require
 from covaria.extraction.resolver import (
@@ -113,22 +114,39 @@ def describe_each(
     methods = [as_descriptor(descriptor) for descriptor in descriptors]
     require(not (upright and keep_orientation), "choose one of upright and keep_orientation")
     scene = Scene.showing(image, regions)
-    frames = regions.frames if keep_orientation else description_frames(scene, regions, upright)
-    # Such a patch is mostly streaks of border pixels, which look alike in unrelated images.
-    outside = np.flatnonzero(~Selection(scene.size).admits(frames))
-    described = []
-    for method, vectors in zip(methods, _vectors(methods, scene, frames), strict=True):
-        vectors[outside] = 0
-        described.append(
-            Features(frames, regions.response, scene.size, vectors, method.name, method.identity)
-        )
-    return described
+    described = {}
+    for orientation in dict.fromkeys(map(_orientation, methods)):
+        alike = {at: one for at, one in enumerate(methods) if _orientation(one) == orientation}
+        frames = regions.frames if keep_orientation else upright_frames(regions.frames)
+        if not (upright or keep_orientation):
+            frames = ORIENTATIONS[orientation](scene.scale_space, frames)
+        # Such a patch is mostly streaks of border pixels, which look alike in unrelated images.
+        outside = np.flatnonzero(~Selection(scene.size).admits(frames))
+        each = _vectors(list(alike.values()), scene, frames)
+        for (at, method), vectors in zip(alike.items(), each, strict=True):
+            vectors[outside] = 0
+            described[at] = Features(
+                frames, regions.response, scene.size, vectors, method.name, method.identity
+            )
+    return [described[at] for at in range(len(methods))]
 
 
-def description_frames(scene: Scene, regions: Features, upright: bool) -> Array:
-    """Return the regions' frames, upright or turned to each one's dominant gradient."""
-    frames = upright_frames(regions.frames)
-    return frames if upright else oriented_frames(scene.scale_space, frames)
+def oriented_regions(scene: Scene, regions: Features, method: Describer, upright: bool) -> Features:
+    """Return the regions with the frames that `extract` describes.
+
+    With Lowe's histogram, a region comes once for each strong peak.
+    """
+    frames, orientation = upright_frames(regions.frames), _orientation(method)
+    if upright:
+        return replace(regions, frames=frames)
+    if orientation == "histogram":
+        frames, rows = frames_at_strong_peaks(scene.scale_space, frames)
+        return Features(frames, regions.response[rows], scene.size)
+    return replace(regions, frames=ORIENTATIONS[orientation](scene.scale_space, frames))
+
+
+def _orientation(method: Describer) -> str:
+    return method.orientation if isinstance(method, Descriptor) else Descriptor.orientation
 
 
 def _vectors(methods: list[Describer], scene: Scene, frames: Array) -> list[Array]:

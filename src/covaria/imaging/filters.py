@@ -59,42 +59,57 @@ def blur_rows(
 ) -> None:
     """`blur_flat` for kernels, of a span of rows: down the columns into two `rows`, then along."""
     height, width = shape
+    first_row, end_row = span
     radius = len(taps) - 1
-    for y in range(span[0], span[1], 2):
+    for y in range(first_row, end_row, 2):
         for x in range(0, width, 2 * LANES):
-            last = (height - 1) * width + x
-            _blur_down(source, y * width + x, width, x, last, taps, rows, radius + x)
-        for index in range(min(2, span[1] - y)):
-            row = rows[index]
+            _blur_down(source, shape, y, x, taps, rows)
+        for down in range(min(2, end_row - y)):
+            row = rows[down]
+            leftmost, rightmost = row[radius], row[radius + width - 1]
             for x in range(radius):
-                row[x], row[radius + width + x] = row[radius], row[radius + width - 1]
+                row[x] = leftmost
+                row[radius + width + x] = rightmost
             # The last block spills over, and the row after a span belongs to another thread.
-            spills = y + index + 1 < span[1] or span[1] == height
-            blur_along(row, width, taps, target[(y + index) * width :], spills)
+            spills = y + down + 1 < end_row or end_row == height
+            blur_along(row, width, taps, target[(y + down) * width :], spills)
 
 
 @inline
 def _blur_down(
-    source: Array, at: int, width: int, first: int, last: int, taps: Array, rows: Array, to: int
+    source: Array, shape: tuple[int, int], y: int, x: int, taps: Array, rows: Array
 ) -> None:
-    """Two vectors of two rows. What one row loads for a tap, the other uses for the next."""
-    up, down, tap = at, min(at + width, last), splat(taps[0])
+    """Blur two vectors, a and b, of rows y and y + 1, and store them after the rows' margin.
+
+    Tap k weighs rows y − k and y + k for the upper result, and y + 1 − k and y + 1 + k for the
+    lower. Two of those four were loaded for tap k − 1.
+    """
+    height, width = shape
+    in_first_row, in_last_row = x, (height - 1) * width + x
+    up = y * width + x
+    down = min(up + width, in_last_row)
     above_a, above_b = load(source, up), load(source, up + LANES)
     below_a, below_b = load(source, down), load(source, down + LANES)
-    upper_a, upper_b, lower_a, lower_b = tap * above_a, tap * above_b, tap * below_a, tap * below_b
+    tap = splat(taps[0])
+    upper_a, upper_b = tap * above_a, tap * above_b
+    lower_a, lower_b = tap * below_a, tap * below_b
     for weight in taps[1:]:
-        up, down, tap = max(up - width, first), min(down + width, last), splat(weight)
+        tap = splat(weight)
+        up = max(up - width, in_first_row)
+        down = min(down + width, in_last_row)
         top_a, top_b = load(source, up), load(source, up + LANES)
         bottom_a, bottom_b = load(source, down), load(source, down + LANES)
         upper_a += tap * (top_a + below_a)
         upper_b += tap * (top_b + below_b)
         lower_a += tap * (above_a + bottom_a)
         lower_b += tap * (above_b + bottom_b)
-        above_a, above_b, below_a, below_b = top_a, top_b, bottom_a, bottom_b
-    store(rows[0], to, upper_a)
-    store(rows[0], to + LANES, upper_b)
-    store(rows[1], to, lower_a)
-    store(rows[1], to + LANES, lower_b)
+        above_a, above_b = top_a, top_b
+        below_a, below_b = bottom_a, bottom_b
+    after_margin = len(taps) - 1 + x
+    store(rows[0], after_margin, upper_a)
+    store(rows[0], after_margin + LANES, upper_b)
+    store(rows[1], after_margin, lower_a)
+    store(rows[1], after_margin + LANES, lower_b)
 
 
 @inline
@@ -111,7 +126,9 @@ def blur_along(row: Array, width: int, taps: Array, target: Array, spills: bool)
         a, b = tap * load(row, after), tap * load(row, after + LANES)
         c, d = tap * load(row, after + 2 * LANES), tap * load(row, after + 3 * LANES)
         for weight in taps[1:]:
-            before, after, tap = before - 1, after + 1, splat(weight)
+            tap = splat(weight)
+            before -= 1
+            after += 1
             a += tap * (load(row, before) + load(row, after))
             b += tap * (load(row, before + LANES) + load(row, after + LANES))
             c += tap * (load(row, before + 2 * LANES) + load(row, after + 2 * LANES))

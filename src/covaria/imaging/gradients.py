@@ -31,6 +31,8 @@ def polar(x: Vector, y: Vector) -> tuple[Vector, Vector]:
     square = slope * slope
     # atan(s) / 2π on 0..1, to within 0.05°, and exact at both ends.
     turns = slope * (0.158394 + square * (-0.046020 + square * 0.012626))
+    # From the first eighth of the circle to the right one: three reflections.
     turns = select(rise > run, 0.25 - turns, turns)
     turns = select(x < 0.0, 0.5 - turns, turns)
-    return square_root(x * x + y * y), select(y < 0.0, 1.0 - turns, turns)
+    turns = select(y < 0.0, 1.0 - turns, turns)
+    return square_root(x * x + y * y), turns

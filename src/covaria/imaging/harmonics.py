@@ -23,21 +23,28 @@ POWERS = 0, 2, 1, -1
 RINGS = 5
 """A radial weight w is linear between so many radii, and falls to 0 at the patch's edge."""
 
+MEASURES = 4
+"""`sum_gradients` takes so many weighted sums in one pass."""
+
 FITTED = Path(__file__).with_name("harmonics.json")
 """The mixtures that `scripts/fit_harmonics.py` writes."""
 
-# e^(ipθ) |g| for each p, from the five channels |g|, |g| cos 2θ, |g| sin 2θ, |g| cos θ, |g| sin θ.
-_CHANNELS = np.array([[1, 0, 0, 0, 0], [0, 1, 1j, 0, 0], [0, 0, 0, 1, 1j], [0, 0, 0, 1, -1j]])
+LENGTH, COS_2, SIN_2, COS_1, SIN_1 = CHANNELS = range(5)
+"""What a gradient is split into: |g|, |g| cos 2θ, |g| sin 2θ, |g| cos θ and |g| sin θ."""
+
+# |g| e^(ipθ) for each p, as a sum of the channels.
+_FROM_CHANNELS = np.array([[1, 0, 0, 0, 0], [0, 1, 1j, 0, 0], [0, 0, 0, 1, 1j], [0, 0, 0, 1, -1j]])
 _TINY = 1e-20
 
 
 def terms(size: int, order: int) -> Array:
     """(POWERS, RINGS, 5, size, size): each term's complex weight for each channel and sample."""
     y, x = np.indices((size, size)) - (size - 1) / 2
-    radius = np.hypot(x, y) / ((size - 1) / 2) * RINGS
-    rings = np.maximum(1 - np.abs(radius - np.arange(RINGS)[:, None, None]), 0)
-    turns = np.exp(1j * np.multiply.outer(order - np.array(POWERS), np.arctan2(y, x)))
-    return np.einsum("pc,ryx,pyx->prcyx", _CHANNELS, rings, turns)
+    radius = np.hypot(x, y) / ((size - 1) / 2) * RINGS  # in rings
+    rings = np.maximum(1 - np.abs(radius - np.arange(RINGS)[:, None, None]), 0)  # w(r)
+    place_orders = order - np.array(POWERS)  # m − p
+    place_phases = np.exp(1j * np.multiply.outer(place_orders, np.arctan2(y, x)))
+    return np.einsum("pc,ryx,pyx->prcyx", _FROM_CHANNELS, rings, place_phases)
 
 
 def harmonic(size: int, order: int, mixture: Array) -> Array:
@@ -57,31 +64,39 @@ def fitted_mixtures() -> dict[str, Array]:
 
 
 def weight_table(measures: Sequence[Array]) -> Array:
-    """Four real (5, size, size) weights, in the order in which `sum_gradients` reads them."""
-    inner = np.array(measures, np.float32)[:, :, 1:-1].reshape(4, 5, -1, LANES)
-    table = aligned_zeros((inner.shape[2], 5, 4, LANES), np.float32)
-    table[:] = inner.transpose(2, 1, 0, 3)
+    """`MEASURES` real (5, size, size) weights, in the order in which `sum_gradients` reads them."""
+    inner_rows = np.array(measures, np.float32)[:, :, 1:-1]
+    blocks = inner_rows.reshape(MEASURES, len(CHANNELS), -1, LANES).transpose(2, 1, 0, 3)
+    table = aligned_zeros(blocks.shape, np.float32)
+    table[:] = blocks
     return table
 
 
 @inline
-def sum_gradients(patch: Array, table: Array) -> tuple[Vector, Vector]:
-    """Each measure's terms of even p, and those of odd p, which change sign in a negative."""
+def sum_gradients(patch: Array, table: Array, squared: bool = False) -> tuple[Vector, Vector]:
+    """Each measure's terms of even p, and those of odd p, which change sign in a negative.
+
+    With `squared`, the even terms weigh by |g|² rather than |g|, as plain second moments do.
+    """
     size, zero = len(patch), splat(0.0)
     even = odd = zero, zero, zero, zero
     for block in range(len(table)):
+        weights = table[block]
         x, y = gradient(patch, size + block * LANES, size)
-        squared, weights = x * x + y * y, table[block]
-        inverse = 1.0 / square_root(squared + _TINY)
-        even = _add(even, weights[0], squared * inverse)
-        even = _add(even, weights[1], (x * x - y * y) * inverse)
-        even = _add(even, weights[2], 2.0 * x * y * inverse)
-        odd = _add(_add(odd, weights[3], x), weights[4], y)
+        # x² + y² = |g|², x² − y² = |g|² cos 2θ, and 2xy = |g|² sin 2θ.
+        squared_length = x * x + y * y
+        scale = splat(1.0) if squared else 1.0 / square_root(squared_length + _TINY)
+        even = _add(even, weights[LENGTH], squared_length * scale)
+        even = _add(even, weights[COS_2], (x * x - y * y) * scale)
+        even = _add(even, weights[SIN_2], 2.0 * x * y * scale)
+        odd = _add(odd, weights[COS_1], x)
+        odd = _add(odd, weights[SIN_1], y)
     return _totals(even), _totals(odd)
 
 
 @inline
 def _add(sums: Vector, weights: Array, channel: Vector) -> Vector:
+    """Add one channel to each measure's sum."""
     return (
         sums[0] + channel * load(weights, 0),
         sums[1] + channel * load(weights, LANES),

@@ -27,22 +27,22 @@ from covaria.compiled.vector import (
     store,
     truncate,
 )
-from covaria.imaging.scale_space import ScaleSpace
+from covaria.imaging.levels import Levels
 from covaria.runtime.tasks import map_tasks
 
 Affine: TypeAlias = tuple[float, float, float, float, float, float]
 """a, b, x, c, d, y of the frame [[a, b, x], [c, d, y]]."""
 
 PATCH_BLUR = 0.75
-"""The Gaussian blur of every patch, in samples. An image that is enlarged brings more."""
+"""The usual Gaussian blur of a patch, in samples. An image that is enlarged brings more."""
 
 SMALLEST_PATCH = LANES
 
 _WIDEST_TAP_SPACING = 3.0  # in units of the level's blur; wider taps alias
 _MOST_TAPS = 8
 _MOST_STENCIL_VARIANCE = 0.5  # beyond this, three taps no longer smooth
-_BILINEAR_VARIANCE = 1 / 6
-_TILE = 64
+_BILINEAR_VARIANCE = 1 / 6  # of the triangle that linear interpolation convolves with, in pixels²
+_TILE = 64  # px
 _FEW_REGIONS = 512
 _REGIONS_A_TASK = 2048
 
@@ -53,26 +53,36 @@ class Sampler(NamedTuple):
     pixels: Array
     levels: Array
     size: int
+    blur: float  # in samples
     grid: Array  # (2, n): u and v of every sample, a border of one included
-    offsets: Array
-    fractions: Array
-    samples: Array
+    offsets: Array  # (n,): the flat index of the pixel above and left of each sample
+    fractions: Array  # (2, n): how far right of that pixel, and how far below it
+    samples: Array  # (n,)
 
     @classmethod
-    def of(cls, space: ScaleSpace, size: int) -> "Sampler":
+    def of(cls, space: Levels, size: int, blur: float = PATCH_BLUR) -> "Sampler":
         """A sampler of `size` × `size` patches, at least `SMALLEST_PATCH` wide."""
         grid = _grid(size)
-        offsets, samples = np.empty(grid.shape[1], np.int32), np.empty_like(grid[0])
-        return cls(space.pixels, space.levels, size, grid, offsets, np.empty_like(grid), samples)
+        return cls(
+            space.pixels,
+            space.levels,
+            size,
+            float(blur),
+            grid,
+            offsets=np.empty(grid.shape[1], np.int32),
+            fractions=np.empty_like(grid),
+            samples=np.empty_like(grid[0]),
+        )
 
 
 @cache
 def _grid(size: int) -> Array:
     v, u = np.indices((size + 2, size + 2), np.float32).reshape(2, -1) - (size + 1) / 2
-    return np.pad([u, v], [(0, 0), (0, -len(u) % LANES)])
+    to_whole_vectors = -len(u) % LANES
+    return np.pad([u, v], [(0, 0), (0, to_whole_vectors)])
 
 
-def sample_patches(space: ScaleSpace, frames: Array, size: int, magnification: float) -> Array:
+def sample_patches(space: Levels, frames: Array, size: int, magnification: float) -> Array:
     """(n, size, size) float32 patches of the standardised image.
 
     Sample (row, column) lies at centre + magnification · A · (u, v), where u runs from −1 at the
@@ -85,7 +95,7 @@ def sample_patches(space: ScaleSpace, frames: Array, size: int, magnification: f
 
 
 def map_regions(
-    space: ScaleSpace, work: Callable[[Array], Sequence[Array]], frames: Array
+    space: Levels, work: Callable[[Array], Sequence[Array]], frames: Array
 ) -> list[Array]:
     """Run `work` on some frames at a time, on the image's threads, and join the arrays it returns.
 
@@ -93,19 +103,24 @@ def map_regions(
     """
     if len(frames) <= _FEW_REGIONS:
         return list(work(frames))
-    # NumPy sorts 16 bits in linear time. Tiles that wrap around cost only some locality.
-    column, row = (frames[:, :, 2].clip(0, 1e9) * (1 / _TILE)).astype(np.uint32).T
-    order = np.argsort((row << 8 | column & 255).astype(np.uint16), kind="stable")
-    runs = [
-        order[first : first + _REGIONS_A_TASK] for first in range(0, len(order), _REGIONS_A_TASK)
-    ]
+    order = _tile_by_tile(frames[:, :, 2])
+    tasks = [order[at : at + _REGIONS_A_TASK] for at in range(0, len(order), _REGIONS_A_TASK)]
+    results = map_tasks(lambda rows: work(frames.take(rows, axis=0)), tasks, space.workers)
     joined: list[Array] = []
-    results = map_tasks(lambda rows: work(frames.take(rows, axis=0)), runs, space.workers)
-    for rows, parts in zip(runs, results, strict=True):
-        joined = joined or [np.empty((len(order), *part.shape[1:]), part.dtype) for part in parts]
+    for rows, parts in zip(tasks, results, strict=True):
+        if not joined:
+            joined = [np.empty((len(order), *part.shape[1:]), part.dtype) for part in parts]
         for whole, part in zip(joined, parts, strict=True):
             whole[rows] = part
     return joined
+
+
+def _tile_by_tile(centres: Array) -> Array:
+    """The order that goes through the image's tiles row by row."""
+    column, row = (centres.clip(0, 1e9) * (1 / _TILE)).astype(np.uint32).T
+    # NumPy sorts 16 bits in linear time. Tiles that wrap around cost only some locality.
+    tile = (row << 8) | (column & 255)
+    return np.argsort(tile.astype(np.uint16), kind="stable")
 
 
 @kernel
@@ -126,12 +141,10 @@ def sample_patch(sampler: Sampler, frame: Affine, patch: Array) -> None:
     """Fill one patch. The frame's A is the step in the image from one sample to the next."""
     a, b, x, c, d, y = frame
     long, short, u, v = _axes(a, b, c, d)
-    wanted = max(PATCH_BLUR * short, long / (_MOST_TAPS * _WIDEST_TAP_SPACING))
-    rung = 0
-    while rung + 1 < len(sampler.levels) and sampler.levels[rung + 1]["sigma"] <= wanted:
-        rung += 1
-    level = sampler.levels[rung]
-    variance = level["sigma"] ** 2 + _BILINEAR_VARIANCE * level["step"] ** 2
+    blur_for_short_axis = sampler.blur * short
+    blur_for_most_taps = long / (_MOST_TAPS * _WIDEST_TAP_SPACING)
+    level = _coarsest_level(sampler.levels, max(blur_for_short_axis, blur_for_most_taps))
+    variance = level["sigma"] ** 2 + _BILINEAR_VARIANCE * level["step"] ** 2  # in image pixels²
     taps = int(min(long / (_WIDEST_TAP_SPACING * math.sqrt(variance)) + 1, _MOST_TAPS))
 
     scale = 1 / level["step"]
@@ -141,33 +154,48 @@ def sample_patch(sampler: Sampler, frame: Affine, patch: Array) -> None:
         in_level = a * scale, b * scale, tap_x * scale, c * scale, d * scale, tap_y * scale
         _interpolate(sampler, in_level, level["start"], level["width"], level["height"], tap > 0)
 
-    along = _missing_variance(variance / long**2 + (1 - 1 / taps**2) / 12)
-    across = _missing_variance(variance / short**2)
+    taps_variance = (1 - 1 / taps**2) / 12  # of equal weights at those shifts, in samples²
+    along = _missing_variance(sampler.blur, variance / long**2 + taps_variance)
+    across = _missing_variance(sampler.blur, variance / short**2)
+    # across · I + (along − across) · (u, v)(u, v)ᵀ, as xx, xy and yy.
     excess = along - across
     covariance = across + excess * u * u, excess * u * v, across + excess * v * v
     _smooth(sampler.samples, sampler.size, covariance, 1 / taps, patch)
 
 
 @inline
-def _axes(a: float, b: float, c: float, d: float) -> tuple[float, float, float, float]:
-    """The singular values of [[a, b], [c, d]], and the patch direction of the larger."""
-    p, q, r = a * a + c * c, a * b + c * d, b * b + d * d
-    larger = (p + r) / 2 + math.sqrt((p - r) ** 2 / 4 + q * q)
-    u, v = (larger - r, q) if p > r else (q, larger - p)
-    length, long = math.sqrt(u * u + v * v), math.sqrt(larger)
-    u, v = (u / length, v / length) if length > 0 else (1.0, 0.0)
-    return long, abs(a * d - b * c) / long, u, v
+def _coarsest_level(levels: Array, most_blur: float) -> Array:
+    index = 0
+    while index + 1 < len(levels) and levels[index + 1]["sigma"] <= most_blur:
+        index += 1
+    return levels[index]
 
 
 @inline
-def _missing_variance(present: float) -> float:
-    return min(max(PATCH_BLUR**2 - present, 0.0), _MOST_STENCIL_VARIANCE)
+def _axes(a: float, b: float, c: float, d: float) -> tuple[float, float, float, float]:
+    """The singular values of A = [[a, b], [c, d]], and the patch direction (u, v) of the larger."""
+    # They are the roots of the eigenvalues of AᵀA = [[p, q], [q, r]], and their product is det A.
+    p, q, r = a * a + c * c, a * b + c * d, b * b + d * d
+    larger = (p + r) / 2 + math.sqrt((p - r) ** 2 / 4 + q * q)
+    long = math.sqrt(larger)
+    short = abs(a * d - b * c) / long
+    # Of the eigenvector's two forms, take the one that does not cancel.
+    u, v = (larger - r, q) if p > r else (q, larger - p)
+    length = math.sqrt(u * u + v * v)
+    u, v = (u / length, v / length) if length > 0 else (1.0, 0.0)
+    return long, short, u, v
+
+
+@inline
+def _missing_variance(blur: float, present: float) -> float:
+    return min(max(blur**2 - present, 0.0), _MOST_STENCIL_VARIANCE)
 
 
 @inline
 def _interpolate(
     sampler: Sampler, frame: Affine, start: int, width: int, height: int, add: bool
 ) -> None:
+    """Write the bilinear value of each sample, or add it to the one that is there."""
     # Two loops, so that the loads of the second do not wait for the arithmetic of the first.
     a, b, x, c, d, y = frame
     grid, offsets, fractions = sampler.grid, sampler.offsets, sampler.fractions
@@ -181,12 +209,12 @@ def _interpolate(
         store(fractions, at, xs - column)
         store(fractions, count + at, ys - row)
     for at in range(0, count, LANES):
-        right = load(fractions, at)
+        right, down = load(fractions, at), load(fractions, count + at)
         top, top_right = load_pairs(sampler.pixels, start, offsets, at)
         bottom, bottom_right = load_pairs(sampler.pixels, start + width, offsets, at)
         top += right * (top_right - top)
         bottom += right * (bottom_right - bottom)
-        value = top + load(fractions, count + at) * (bottom - top)
+        value = top + down * (bottom - top)
         store(sampler.samples, at, value + load(sampler.samples, at) if add else value)
 
 
@@ -196,6 +224,7 @@ def _smooth(
 ) -> None:
     """Apply the 3 × 3 stencil with the given covariance, and drop the border."""
     xx, xy, yy = covariance
+    # [xx/2, 1 − xx, xx/2] times the same for yy, with xy/4 moved between the two diagonals.
     centre = splat(gain * (1 - xx) * (1 - yy))
     sideways, upwards = splat(gain * xx * (1 - yy) / 2), splat(gain * yy * (1 - xx) / 2)
     falling, rising = splat(gain * (xx * yy + xy) / 4), splat(gain * (xx * yy - xy) / 4)

@@ -5,6 +5,7 @@ kept. Detectors need four times as many pixels for each scale, so their levels a
 rows at a time, and dropped.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
@@ -12,7 +13,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.imaging.levels import Layout, Levels
+from covaria.compiled.jit import kernel
+from covaria.imaging.filters import blur_flat
+from covaria.imaging.levels import Level, LevelPlan, Levels
 from covaria.runtime.tasks import map_tasks
 
 T = TypeVar("T")
@@ -22,9 +25,13 @@ LEVELS_PER_OCTAVE = 5  # Three make a doubling; a peak needs a level above and o
 OCTAVE_SIGMAS = tuple(1.6 * SCALE_STEP**level for level in range(LEVELS_PER_OCTAVE))
 """The blur of each level that detectors search, in its octave's pixels."""
 
+CAMERA_BLUR = 0.5
+"""The σ that an image is taken to have as it comes, in pixels."""
+
 _BASE = OCTAVE_SIGMAS[0]
-_FULL_SIZE_SIGMAS = 0.5, 1.0, _BASE  # A camera is taken to leave a blur of 0.5.
+_FULL_SIZE_SIGMAS = CAMERA_BLUR, 1.0, _BASE
 _REDUCED_SIGMAS = _BASE / 2, _BASE / SCALE_STEP**2, _BASE / SCALE_STEP, _BASE
+_BLUR_AFTER_DOUBLING = math.sqrt(_BASE**2 - (2 * CAMERA_BLUR) ** 2)
 _SMALLEST_SIDE = 4  # of the last level's longer side: coarse enough for any patch
 _SMALLEST_SEARCHED_SIDE = 5
 _BAND_ROWS = 384
@@ -37,20 +44,36 @@ class Band(NamedTuple):
 
     base: int  # the kept level that the octave starts from
     top: int  # the first row that is held, margin included
-    bottom: int
+    bottom: int  # the row after the last that is held
     first: int  # the first row whose peaks belong to this band
-    end: int
+    end: int  # the row after the last of those
+
+
+BAND = np.dtype([(name, "i8") for name in Band._fields])
+"""A `Band` for kernels."""
 
 
 class Octaves(Levels):
-    """`LEVELS_PER_OCTAVE` levels for each of some bands."""
+    """`LEVELS_PER_OCTAVE` levels for each of some bands.
 
-    def __init__(self, space: "ScaleSpace", layout: Layout, bands: Array) -> None:
+    Attributes:
+        bands: One `BAND` for each.
+    """
+
+    def __init__(self, space: "ScaleSpace", plan: LevelPlan, bands: Array) -> None:
         # As one block, malloc keeps both for the next image, which saves their page faults.
-        super().__init__(layout, copies=2)
+        super().__init__(plan, copies=2)
         self.bands = bands
-        for first, (base, top, bottom, _, _) in zip(self.firsts, bands.tolist(), strict=True):
-            self.view(first)[:] = space.view(base)[top:bottom]
+        for first, band in zip(self.firsts, map(Band._make, bands.tolist()), strict=True):
+            base = space.view(band.base)
+            if self.levels[first]["step"] < 1:
+                # The second level is not made yet, so it can hold the enlarged rows meanwhile.
+                enlarged = self.view(first + 1)
+                _double(base, band.top, enlarged)
+                source, target = self.flat(first + 1), self.flat(first)
+                blur_flat(source, target, enlarged.shape, _BLUR_AFTER_DOUBLING)
+            else:
+                self.view(first)[:] = base[band.top : band.bottom]
         self.derive()
 
     def spare(self) -> Array:
@@ -64,55 +87,86 @@ class Octaves(Levels):
 
 
 class ScaleSpace(Levels):
-    """An image at ever more blur, to sample patches from and to search for regions.
-
-    Attributes:
-        workers: How many threads share the work on this image.
-    """
-
-    workers = 1
+    """An image at ever more blur, to sample patches from and to search for regions."""
 
     def __init__(
         self, size: tuple[int, int], write_image: Callable[[Array], object], workers: int = 1
     ) -> None:
         """`write_image` fills the (height, width) array that it is given, which saves a copy."""
-        layout, self._searches = _plan(*size)
-        super().__init__(layout)
-        self.workers = workers
+        super().__init__(_kept_plan(*size), workers)
+        self._size = size
         write_image(self.view(0))
-        self.derive(workers)
+        self.derive()
 
-    def map_octaves(self, search: Callable[[Octaves], T]) -> list[T]:
-        """The results of `search` on groups of bands that hold every octave's rows once."""
-        groups = self._searches
+    def map_octaves(self, search: Callable[[Octaves], T], doubled: bool = False) -> list[T]:
+        """The results of `search` on groups of bands that hold every octave's rows once.
+
+        With `doubled`, the first octave is that of the image at twice its size (Lowe 2004).
+        """
+        groups = _search_plans(*self._size, doubled)
         return list(map_tasks(lambda group: search(Octaves(self, *group)), groups, self.workers))
 
 
-@lru_cache(maxsize=64)
-def _plan(width: int, height: int) -> tuple[Layout, list[tuple[Layout, Array]]]:
-    """The kept levels, and the groups of bands: one for a small image, many for a large one."""
-    kept = [(width, height, 1.0, sigma) for sigma in _FULL_SIZE_SIGMAS]
-    bands, step = list(_bands(len(kept) - 1, width, height)), 1.0
+def _kept_levels(width: int, height: int) -> list[Level]:
+    levels = [Level(width, height, 1.0, sigma) for sigma in _FULL_SIZE_SIGMAS]
+    step = 1.0
     while max(width, height) >= 2 * _SMALLEST_SIDE:
         width, height, step = (width + 1) // 2, (height + 1) // 2, step * 2
-        kept += [(width, height, step, step * sigma) for sigma in _REDUCED_SIGMAS]
-        if min(width, height) >= _SMALLEST_SEARCHED_SIDE:
-            bands += _bands(len(kept) - 1, width, height)
+        levels += [Level(width, height, step, step * sigma) for sigma in _REDUCED_SIGMAS]
+    return levels
 
-    searches, group, levels, pixels = [], [], [], 0
-    for band in bands:
-        width, _, step, _ = kept[band.base]
-        group.append(band)
-        levels += [(width, band.bottom - band.top, step, step * sigma) for sigma in OCTAVE_SIGMAS]
-        pixels += width * (band.bottom - band.top)
-        if pixels >= _BAND_PIXELS or band is bands[-1]:
-            searches.append((Layout(levels), np.array(group)))
-            group, levels, pixels = [], [], 0
-    return Layout(kept), searches
+
+@lru_cache(maxsize=64)
+def _kept_plan(width: int, height: int) -> LevelPlan:
+    return LevelPlan(_kept_levels(width, height))
+
+
+def _octave_starts(width: int, height: int, doubled: bool) -> Iterator[tuple[int, Level]]:
+    """For each octave that is searched, the kept level that it is made from, and its first."""
+    if doubled:
+        yield 0, Level(2 * width - 1, 2 * height - 1, 0.5, 0.5 * _BASE)
+    for index, level in enumerate(_kept_levels(width, height)):
+        large_enough = level.step == 1 or min(level.width, level.height) >= _SMALLEST_SEARCHED_SIDE
+        if level.sigma == level.step * _BASE and large_enough:
+            yield index, level
+
+
+@lru_cache(maxsize=64)
+def _search_plans(width: int, height: int, doubled: bool) -> list[tuple[LevelPlan, Array]]:
+    """The groups of bands, each with its levels: one for a small image, many for a large one."""
+    groups, bands, levels, pixels = [], [], [], 0
+    for base, start in _octave_starts(width, height, doubled):
+        for band in _bands(base, start.width, start.height):
+            rows = band.bottom - band.top
+            bands.append(band)
+            levels += [Level(start.width, rows, start.step, start.step * s) for s in OCTAVE_SIGMAS]
+            pixels += start.width * rows
+            if pixels >= _BAND_PIXELS:
+                groups.append((bands, levels))
+                bands, levels, pixels = [], [], 0
+    if bands:
+        groups.append((bands, levels))
+    return [(LevelPlan(levels), np.array(bands, BAND)) for bands, levels in groups]
 
 
 def _bands(base: int, width: int, height: int) -> Iterator[Band]:
-    count = max(height // max(_BAND_ROWS, _BAND_PIXELS // width), 1)
+    least_rows = max(_BAND_ROWS, _BAND_PIXELS // width)
+    count = max(height // least_rows, 1)
     for index in range(count):
         first, end = height * index // count, height * (index + 1) // count
         yield Band(base, max(first - _MARGIN, 0), min(end + _MARGIN, height), first, end)
+
+
+@kernel
+def _double(image: Array, top: int, enlarged: Array) -> None:
+    """Fill the rows from `top` on of the image at twice its size, by linear interpolation."""
+    half = np.float32(0.5)
+    for row in range(len(enlarged)):
+        # For an even row these two are the same.
+        above, below = image[(top + row) // 2], image[(top + row + 1) // 2]
+        next_above, next_below, target = above[1:], below[1:], enlarged[row]
+        for x in range(len(next_above)):
+            here = half * (above[x] + below[x])
+            target[2 * x] = here
+            target[2 * x + 1] = half * (here + half * (next_above[x] + next_below[x]))
+        target[-1] = half * (above[-1] + below[-1])

@@ -54,7 +54,7 @@ class DspSift(Descriptor):
         require_range("clip", self.clip, 0.001, 1)
 
     def of_patches(self, patches: Array) -> Array:
-        return self.of_block(own_patch_block(patches, self.magnification, upright=True))
+        return self.of_block(own_patch_block(patches, self.magnification))
 
     def of_block(self, block: PatchBlock) -> Array:
         bands = _bands(self.smallest, self.sizes)

@@ -4,7 +4,9 @@ Element (row · 4 + column) · 8 + bin is the gradient of one of 4 × 4 cells, i
 bin · 45° from the patch's x axis towards its y axis.
 """
 
+import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -14,21 +16,27 @@ from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, Vector, load, splat, store, truncate
 from covaria.descriptors.base import Descriptor
 from covaria.descriptors.histograms.normalisation import normalised_bytes
-from covaria.errors import require
+from covaria.descriptors.linear import LinearMap
+from covaria.errors import require, require_range
+from covaria.imaging.filters import gaussian_taps
 from covaria.imaging.gradients import gaussian_window, gradient, polar
+from covaria.imaging.patches import PATCH_BLUR
 
 _CELLS = 4
 _CELL = 4  # samples from one cell's centre to the next
 _BINS = LANES  # One vector holds a cell's histogram.
 _SIZE = (_CELLS + 1) * _CELL + 2  # Votes reach half a cell beyond the grid, gradients one more.
 _WINDOW = gaussian_window(_SIZE, sigma=_CELLS * _CELL / 2)
-_DIRECTIONS = 256
+_LEAST_GRADIENT_SCALE = PATCH_BLUR / _CELL
+_DIRECTIONS = 256  # A gradient's direction is rounded to one of so many.
 
 
 def _bin_shares() -> Array:
     """For each of many directions, how a vote divides between the two nearest bins."""
-    apart = np.abs(np.arange(_DIRECTIONS)[:, None] * _BINS / _DIRECTIONS - np.arange(_BINS))
-    return np.maximum(1 - np.minimum(apart, _BINS - apart), 0).astype(np.float32)
+    in_bins = np.arange(_DIRECTIONS) * _BINS / _DIRECTIONS
+    apart = np.abs(in_bins[:, None] - np.arange(_BINS))
+    around_the_circle = np.minimum(apart, _BINS - apart)
+    return np.maximum(1 - around_the_circle, 0).astype(np.float32)
 
 
 _BIN_SHARES = _bin_shares()
@@ -40,6 +48,8 @@ class Sift(Descriptor):
 
     Attributes:
         clip: No element of the unit vector exceeds this before it is normalised again.
+        gradient_scale: The blur under which gradients are taken, in cell widths. Patches come
+            with 3/16; Lowe has 1/3.
     """
 
     name: ClassVar[str] = "sift"
@@ -47,12 +57,16 @@ class Sift(Descriptor):
     root: ClassVar[bool] = False
 
     clip: float = 0.2
+    gradient_scale: float = _LEAST_GRADIENT_SCALE
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.clip > 0, "clip must be positive")
+        require_range("gradient_scale", self.gradient_scale, _LEAST_GRADIENT_SCALE, 1)
 
     def of_patches(self, patches: Array) -> Array:
+        if self.gradient_scale > _LEAST_GRADIENT_SCALE:
+            patches = _blurred(patches, self.gradient_scale * _CELL)
         return normalised_bytes(sift_histograms(patches), self.clip, self.root)
 
 
@@ -62,6 +76,21 @@ class RootSift(Sift):
 
     name: ClassVar[str] = "rootsift"
     root: ClassVar[bool] = True
+
+
+def _blurred(patches: Array, sigma: float) -> Array:
+    """The patches with a total blur of σ samples."""
+    return np.ascontiguousarray(_further_blur(sigma).on_both_axes(patches))
+
+
+@lru_cache(maxsize=8)
+def _further_blur(sigma: float) -> LinearMap:
+    """From a row of a patch to that row at a blur of σ, with its ends repeated."""
+    taps = gaussian_taps(math.sqrt(sigma**2 - PATCH_BLUR**2))
+    matrix, samples = np.zeros((_SIZE, _SIZE)), np.arange(_SIZE)
+    for shift in range(1 - len(taps), len(taps)):
+        matrix[(samples + shift).clip(0, _SIZE - 1), samples] += taps[abs(shift)]
+    return LinearMap(matrix)
 
 
 def sift_histograms(patches: Array) -> Array:
@@ -80,7 +109,8 @@ def _pool(patches: Array, lengths: Array, directions: Array, histograms: Array) 
             x, y = gradient(patch, at, _SIZE)
             length, turns = polar(x, y)
             store(lengths, at, length * load(_WINDOW, at))
-            store(directions, at, (truncate(turns * _DIRECTIONS + 0.5) & _DIRECTIONS - 1) * _BINS)
+            direction = truncate(turns * _DIRECTIONS + 0.5) & (_DIRECTIONS - 1)
+            store(directions, at, direction * _BINS)  # where its row of `_BIN_SHARES` starts
         for row in range(_CELLS + 1):
             for column in range(_CELLS + 1):
                 _pool_square(lengths, directions, row, column, cells)
@@ -89,7 +119,8 @@ def _pool(patches: Array, lengths: Array, directions: Array, histograms: Array) 
 @inline
 def _pool_square(lengths: Array, directions: Array, row: int, column: int, cells: Array) -> None:
     """Share the votes that lie between four cell centres among them, bilinearly."""
-    # Sums of the votes weighted by 1, x, y and xy give all four shares, with no scatter.
+    # A vote at (x, y) of the unit square gives the four cells the shares (1 − x)(1 − y), x(1 − y),
+    # (1 − x)y and xy. So the sums of the votes weighted by 1, x, y and xy give all four.
     whole = right = lower = corner = splat(0.0)
     for y in range(_CELL):
         line = line_right = splat(0.0)

@@ -1,6 +1,7 @@
 """Any descriptor at a chosen length."""
 
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from covaria.arrays import Array
 from covaria.descriptors.base import Descriptor, PatchBlock
@@ -30,6 +31,7 @@ class Reduced(Descriptor):
     length: int
     projection: ProjectionChoice = "shipped"
     magnification: float = field(init=False, repr=False, kw_only=True)
+    orientation: Literal["harmonics", "histogram"] = field(init=False, repr=False, kw_only=True)
     _raw: Descriptor = field(init=False, repr=False, compare=False)
     _weights: str = field(init=False, repr=False, compare=False)
     _first: Projection = field(init=False, repr=False, compare=False)
@@ -46,6 +48,7 @@ class Reduced(Descriptor):
             "descriptor": method,
             "name": f"{source}{suffix}-to{self.length}",
             "magnification": method.magnification,
+            "orientation": method.orientation,
             "patch_size": method.patch_size,
             "_raw": raw,
             "_weights": projection.digest,

@@ -3,41 +3,62 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from covaria.arrays import Array
+from covaria.compiled.jit import inline, kernel
+from covaria.compiled.vector import LANES, absolute, load, store
 from covaria.detectors.blobs.laplacian import LaplacianDetector
-from covaria.detectors.extrema import octave_peaks, scan_source
+from covaria.detectors.extrema import Search, octave_peaks, row_of_level, scan_octaves
+from covaria.detectors.subpixel import RESPONSE, SIGMA
 from covaria.imaging.filters import blur_flat
 from covaria.imaging.scale_space import LEVELS_PER_OCTAVE, OCTAVE_SIGMAS, SCALE_STEP, Octaves
 
-# L(kσ) − L(σ) is ln k times the Laplacian at the scale between them, √k σ.
-_GAIN = 1 / math.log(SCALE_STEP)
-_LAST_BLUR = OCTAVE_SIGMAS[-1] * math.sqrt(SCALE_STEP**2 - 1)
+_LAST = LEVELS_PER_OCTAVE - 1
+_BLUR_AFTER_LAST = OCTAVE_SIGMAS[_LAST] * math.sqrt(SCALE_STEP**2 - 1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class DifferenceOfGaussians(LaplacianDetector):
-    """Extrema of the difference of neighbouring levels, scaled to approximate σ²∇²L."""
+    """Extrema of the difference D = L(kσ) − L(σ) of neighbouring levels.
+
+    Attributes:
+        as_laplacian: Give the response and the scale of the σ²∇²L that D approximates, which are
+            |D| / ln k and √k σ. With False they are Lowe's, |D| and σ.
+    """
+
+    as_laplacian: bool = True
 
     def peaks(self, octaves: Octaves) -> Array:
-        differences = octaves.spare()
+        # The last difference needs one more level. It goes to the last one's place in the spare.
+        spare = octaves.spare()
         for first in octaves.firsts:
-            last = first + LEVELS_PER_OCTAVE - 1
-            start = octaves.levels[last]["start"]
-            # The last difference needs one more level, which it then replaces.
-            blur_flat(
-                octaves.pixels[start:], differences[start:], octaves.view(last).shape, _LAST_BLUR
-            )
-            for index in range(first, last + 1):
-                target = octaves.view(index, differences)
-                coarser = target if index == last else octaves.view(index + 1)
-                np.abs(np.subtract(coarser, octaves.view(index), out=target), out=target)
+            last = first + _LAST
+            shape = octaves.view(last).shape
+            blur_flat(octaves.flat(last), octaves.flat(last, spare), shape, _BLUR_AFTER_LAST)
+        # ∂L/∂ ln σ = σ²∇²L, and D is that derivative's integral over a step of ln k.
+        gain = 1 / math.log(SCALE_STEP) if self.as_laplacian else 1.0
         peaks = octave_peaks(
             octaves,
-            scan_source,
-            self.threshold / _GAIN,
-            source=differences,
+            _scan,
+            self.threshold / gain,
+            source=spare,
+            strict=self.strict,
             edge_ratio=self.edge_ratio,
         )
-        return peaks * [1, 1, math.sqrt(SCALE_STEP), _GAIN, 1]
+        if self.as_laplacian:
+            peaks[:, RESPONSE] *= gain
+            peaks[:, SIGMA] *= math.sqrt(SCALE_STEP)
+        return peaks
+
+
+@kernel
+def _scan(search: Search) -> int:
+    return scan_octaves(search, _difference_row)
+
+
+@inline
+def _difference_row(search: Search, octave: Array, place: int, y: int, row: Array) -> None:
+    start, width, _ = row_of_level(octave[place], y)
+    coarser_start, _, _ = row_of_level(octave[min(place + 1, _LAST)], y)
+    coarser = search.source if place == _LAST else search.pixels
+    for x in range(0, width, LANES):
+        store(row, x, absolute(load(coarser, coarser_start + x) - load(search.pixels, start + x)))

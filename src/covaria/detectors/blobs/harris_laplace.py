@@ -37,13 +37,21 @@ class HarrisLaplace(ScaleSpaceDetector):
 
     def peaks(self, octaves: Octaves) -> Array:
         corners = octaves.spare()
-        for first, top in zip(octaves.firsts, octaves.bands[:, 1].tolist(), strict=True):
+        for first, top in zip(octaves.firsts, octaves.bands["top"].tolist(), strict=True):
             for index, sigma in enumerate(OCTAVE_SIGMAS[1:-1], first + 1):
                 window = self.window * sigma
                 stride = 2 if min(window, sigma) >= _SMOOTH_WINDOW else 1
+                # The rows that a stride takes are the octave's even ones, in whichever band.
                 cornerness = Cornerness(window, self.alpha, sigma**4, stride=stride, first_row=-top)
-                cornerness.write(octaves.view(index), corners[octaves.levels[index]["start"] :])
-        return octave_peaks(octaves, scan_source, self.threshold, source=corners, by_laplacian=True)
+                cornerness.write(octaves.view(index), octaves.flat(index, corners))
+        return octave_peaks(
+            octaves,
+            scan_source,
+            self.threshold,
+            source=corners,
+            by_laplacian=True,
+            strict=self.strict,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

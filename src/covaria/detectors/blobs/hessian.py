@@ -8,8 +8,8 @@ from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, load, store
 from covaria.detectors.blobs.adaptation import ShapeAdaptation
 from covaria.detectors.blobs.multiscale import ScaleSpaceDetector
-from covaria.detectors.blobs.shape_measures import ShapeMeasure, baumberg, blob_harmonics
-from covaria.detectors.extrema import Search, octave_peaks, scan_octaves
+from covaria.detectors.blobs.shape_measures import ShapeMeasure, blob_harmonics, gradient_lengths
+from covaria.detectors.extrema import Search, octave_peaks, row_of_level, scan_octaves
 from covaria.imaging.scale_space import Octaves
 
 
@@ -19,7 +19,7 @@ class HessianAffine(ScaleSpaceDetector):
 
     Attributes:
         fitted: Measure shape, and correct the size, with weights that were fitted to make two
-            views agree. With False, the iteration is Baumberg's, and the size the peak's.
+            views agree. With False, the measure is that of `adapt_shapes`, and the size the peak's.
     """
 
     degree: ClassVar[int] = 2
@@ -29,10 +29,10 @@ class HessianAffine(ScaleSpaceDetector):
     fitted: bool = True
 
     def peaks(self, octaves: Octaves) -> Array:
-        return octave_peaks(octaves, _scan, self.threshold)
+        return octave_peaks(octaves, _scan, self.threshold, strict=self.strict)
 
     def _shape_measure(self) -> ShapeMeasure:
-        return blob_harmonics() if self.fitted else baumberg()
+        return blob_harmonics() if self.fitted else gradient_lengths()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,7 @@ class HessianLaplace(ScaleSpaceDetector):
     threshold: float = 2e-4
 
     def peaks(self, octaves: Octaves) -> Array:
-        return octave_peaks(octaves, _scan, self.threshold, by_laplacian=True)
+        return octave_peaks(octaves, _scan, self.threshold, by_laplacian=True, strict=self.strict)
 
 
 @kernel
@@ -53,14 +53,17 @@ def _scan(search: Search) -> int:
 
 
 @inline
-def _determinant_row(pixels: Array, start: int, width: int, sigma: float, row: Array) -> None:
+def _determinant_row(search: Search, octave: Array, place: int, y: int, row: Array) -> None:
     """σ⁴ (Lxx Lyy − Lxy²)."""
+    pixels = search.pixels
+    start, width, sigma = row_of_level(octave[place], y)
     for x in range(1, width - 1, LANES):
         at = start + x
         above, below = at - width, at + width
         twice = 2.0 * load(pixels, at)
         xx = load(pixels, at - 1) + load(pixels, at + 1) - twice
         yy = load(pixels, above) + load(pixels, below) - twice
-        falling = load(pixels, above - 1) + load(pixels, below + 1)
-        xy = 0.25 * (falling - (load(pixels, above + 1) + load(pixels, below - 1)))
+        falling_diagonal = load(pixels, above - 1) + load(pixels, below + 1)
+        rising_diagonal = load(pixels, above + 1) + load(pixels, below - 1)
+        xy = 0.25 * (falling_diagonal - rising_diagonal)
         store(row, x, sigma**4 * (xx * yy - xy * xy))

@@ -6,7 +6,7 @@ from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, absolute, load, store
 from covaria.detectors.blobs.laplacian import LaplacianDetector
-from covaria.detectors.extrema import Search, octave_peaks, scan_octaves
+from covaria.detectors.extrema import Search, octave_peaks, row_of_level, scan_octaves
 from covaria.imaging.scale_space import Octaves
 
 
@@ -15,7 +15,9 @@ class LaplacianOfGaussian(LaplacianDetector):
     """Extrema of σ² (Lxx + Lyy) over position and scale."""
 
     def peaks(self, octaves: Octaves) -> Array:
-        return octave_peaks(octaves, _scan, self.threshold, edge_ratio=self.edge_ratio)
+        return octave_peaks(
+            octaves, _scan, self.threshold, strict=self.strict, edge_ratio=self.edge_ratio
+        )
 
 
 @kernel
@@ -24,8 +26,10 @@ def _scan(search: Search) -> int:
 
 
 @inline
-def _laplacian_row(pixels: Array, start: int, width: int, sigma: float, row: Array) -> None:
-    # The nine-point stencil, whose error does not depend on the direction.
+def _laplacian_row(search: Search, octave: Array, place: int, y: int, row: Array) -> None:
+    """|σ²∇²L|, from the nine-point stencil, whose error does not depend on the direction."""
+    pixels = search.pixels
+    start, width, sigma = row_of_level(octave[place], y)
     for x in range(1, width - 1, LANES):
         at = start + x
         above, below = at - width, at + width

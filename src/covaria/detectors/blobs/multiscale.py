@@ -1,8 +1,8 @@
-"""What the detectors that search the scale space share: ranking, adaptation and merging."""
+"""What the detectors that search the scale space share: ranking, adaptation and suppression."""
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
@@ -12,17 +12,18 @@ from covaria.arrays import Array
 from covaria.compiled.jit import kernel
 from covaria.detectors.base import Detector
 from covaria.detectors.blobs.adaptation import ShapeAdaptation
-from covaria.detectors.blobs.shape_measures import ShapeMeasure, baumberg
-from covaria.detectors.duplicates import Separation
+from covaria.detectors.blobs.shape_measures import ShapeMeasure, gradient_lengths
 from covaria.detectors.selection import Selection
+from covaria.detectors.subpixel import DRIFT, RESPONSE, SIGMA, X, Y
+from covaria.detectors.suppression import SuppressionLimits
 from covaria.errors import require
 from covaria.features import RADIUS_PER_SIGMA, Features, circular_frames
 from covaria.imaging.scale_space import Octaves
 from covaria.imaging.scene import Scene
 
 # One structure often peaks at several neighbouring scales, which then compete in matching.
-_SEPARATION = Separation(offset=0.6, scale=1.5)
-_RELIABLE_SIGMA = 3.4
+_SAME_STRUCTURE = SuppressionLimits(offset=0.6, scale=1.5)
+_RELIABLE_SIGMA = 3.4  # px
 _DRIFT_COST = 1.5  # A peak that moves with the scale has no firm place.
 _RELIABLE_MARGIN = 8.0  # in σ: most of what a descriptor sees
 
@@ -37,6 +38,13 @@ class ScaleSpaceDetector(Detector):
         discount: Lower the response of regions that another view is unlikely to show again:
             those of only a few pixels (σ below about 4), those within 8σ of the border,
             and those whose centre moves with the scale.
+        absolute: The threshold and the response are those of intensities from 0 to 1, so that
+            a dim image gives fewer regions.
+        doubled: Also search the image at twice its size. That finds regions down to σ = 0.9
+            rather than 1.8, in four times the time.
+        strict: A peak must beat all its 26 neighbours in position and scale or, where the
+            Laplacian selects the scale, have the Laplacian's peak at its own level.
+        suppress: Drop a region that nearly coincides with a stronger one.
     """
 
     degree: ClassVar[int]
@@ -45,6 +53,10 @@ class ScaleSpaceDetector(Detector):
     threshold: float
     adaptation: ShapeAdaptation | None = None
     discount: bool = True
+    absolute: bool = False
+    doubled: bool = False
+    strict: bool = False
+    suppress: bool = True
 
     def __post_init__(self) -> None:
         require(self.threshold >= 0, "threshold must not be negative")
@@ -55,29 +67,41 @@ class ScaleSpaceDetector(Detector):
 
     def find(self, scene: Scene, selection: Selection) -> Features:
         space = scene.scale_space
-        found = space.map_octaves(partial(self._candidates, scene.size))
+        found = space.map_octaves(partial(self._candidates, scene), self.doubled)
         frames, response = map(np.concatenate, zip(*found, strict=True))
         refine = None
         if self.adaptation is not None:
             refine = partial(self.adaptation.adapt, space, self._shape_measure())
-        return selection.choose(frames, response, refine=refine, separation=_SEPARATION)
+        limits = _SAME_STRUCTURE if self.suppress else None
+        return selection.choose(frames, response, refine=refine, suppression=limits)
 
-    def _candidates(self, size: tuple[int, int], octaves: Octaves) -> tuple[Array, Array]:
-        peaks = self.peaks(octaves)
-        response = np.empty(len(peaks), np.float32)
-        _weigh_peaks(peaks, size, self.degree if self.discount else 0, response)
-        return circular_frames(peaks[:, :2], RADIUS_PER_SIGMA * peaks[:, 2]), response
+    def _candidates(self, scene: Scene, octaves: Octaves) -> tuple[Array, Array]:
+        if self.absolute:
+            # The levels hold the image times its gain.
+            unit = scene.gain**self.degree
+            peaks = replace(self, threshold=self.threshold * unit).peaks(octaves)
+            peaks[:, RESPONSE] /= unit
+        else:
+            peaks = self.peaks(octaves)
+        if self.discount:
+            _discount(peaks, scene.size, self.degree)
+        frames = circular_frames(peaks[:, X : Y + 1], RADIUS_PER_SIGMA * peaks[:, SIGMA])
+        return frames, peaks[:, RESPONSE].astype(np.float32)
 
     def _shape_measure(self) -> ShapeMeasure:
-        return baumberg()
+        return gradient_lengths()
 
 
 @kernel
-def _weigh_peaks(peaks: Array, size: tuple[int, int], degree: int, response: Array) -> None:
-    """Each peak's response, for the share of its contrast that is reliable."""
+def _discount(peaks: Array, size: tuple[int, int], degree: int) -> None:
+    """Lower each peak's response to that of the share of its contrast that is reliable."""
+    width, height = size
     for index in range(len(peaks)):
         peak = peaks[index]
-        x, y, sigma, height, drift = peak[0], peak[1], peak[2], peak[3], peak[4]
-        coarse = sigma**3 / math.sqrt(sigma**6 + _RELIABLE_SIGMA**6)
-        inside = min(min(x, size[0] - 1 - x, y, size[1] - 1 - y) / (_RELIABLE_MARGIN * sigma), 1)
-        response[index] = height * (coarse * inside * math.exp(-_DRIFT_COST * drift)) ** degree
+        x, y, sigma = peak[X], peak[Y], peak[SIGMA]
+        margin = min(x, width - 1 - x, y, height - 1 - y)
+        # Each factor runs from 0 to 1. The first grows as σ³, and levels off at the reliable σ.
+        large = sigma**3 / math.sqrt(sigma**6 + _RELIABLE_SIGMA**6)
+        inside = min(margin / (_RELIABLE_MARGIN * sigma), 1)
+        steady = math.exp(-_DRIFT_COST * peak[DRIFT])
+        peak[RESPONSE] *= (large * inside * steady) ** degree

@@ -1,8 +1,7 @@
 """What shape adaptation measures in a patch.
 
-A measure has four parts: the weight of all gradients, by which the others are divided; the step
-in log size; and u and v of the anisotropy M ∝ [[1 + u, v], [v, 1 − u]]. Gradients count by their
-length, not its square, so that one strong edge does not decide the shape.
+A measure is four weighted sums of the gradients: the weight of them all, by which the others are
+divided; the step in log size; and u and v of the second moments M ∝ [[1 + u, v], [v, 1 − u]].
 """
 
 from functools import cache
@@ -11,7 +10,24 @@ from typing import NamedTuple
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.imaging.harmonics import RINGS, fitted_mixtures, harmonic, single_power, weight_table
+from covaria.features import RADIUS_PER_SIGMA
+from covaria.imaging.gradients import gaussian_window
+from covaria.imaging.harmonics import (
+    CHANNELS,
+    COS_2,
+    LENGTH,
+    MEASURES,
+    RINGS,
+    SIN_2,
+    fitted_mixtures,
+    harmonic,
+    single_power,
+    weight_table,
+)
+from covaria.imaging.patches import PATCH_BLUR
+
+WEIGHT, GROWTH, U, V = range(MEASURES)
+"""The four sums of a measure."""
 
 BLOB_SIZE = 18
 BLOB_MAGNIFICATION = 2.5
@@ -23,6 +39,11 @@ CORE = np.exp(-16 * _RADII**2)
 
 _OVERSHOOT = 1.5  # M shows only a part of the error in shape, so longer steps arrive sooner.
 
+_PLAIN_SIZE = 18
+_INTEGRATION_SCALE = 1.875  # σ_I, in units of the detection scale σ
+_DERIVATIVE_SCALE = 0.7  # σ_D, likewise
+_WINDOWS_IN_PATCH = 6  # The patch is so many σ_I wide.
+
 
 class ShapeMeasure(NamedTuple):
     """The patch that one round samples, and how it weighs the gradients there."""
@@ -31,27 +52,53 @@ class ShapeMeasure(NamedTuple):
     magnification: float
     table: Array
     pull: float  # towards the circle; it steadies shapes that the image barely determines
+    plain: bool = False  # Gradients count by their square, and the step is exactly M^(−1/2).
+    blur: float = PATCH_BLUR  # in samples
 
 
 @cache
-def baumberg() -> ShapeMeasure:
-    """Baumberg's measure, with a derivative scale of σ/2. It suits any region."""
-    shape = _OVERSHOOT * single_power(2, WINDOW)
-    return ShapeMeasure(16, 16 / 9, _table(16, np.zeros_like(shape), shape), 0.05)
+def second_moments() -> ShapeMeasure:
+    """The published measure: M = G(σ_I) ∗ ∇L ∇Lᵀ, with derivatives at σ_D."""
+    window_in_samples = _PLAIN_SIZE / _WINDOWS_IN_PATCH
+    samples_per_sigma = window_in_samples / _INTEGRATION_SCALE
+    # tr M = Σ w |g|², M₁₁ − M₂₂ = Σ w |g|² cos 2θ, and 2 M₁₂ = Σ w |g|² sin 2θ.
+    weights = np.zeros((MEASURES, len(CHANNELS), _PLAIN_SIZE, _PLAIN_SIZE))
+    window = gaussian_window(_PLAIN_SIZE, window_in_samples)
+    weights[WEIGHT, LENGTH] = weights[U, COS_2] = weights[V, SIN_2] = window
+    return ShapeMeasure(
+        _PLAIN_SIZE,
+        magnification=_PLAIN_SIZE / 2 / samples_per_sigma / RADIUS_PER_SIGMA,
+        table=weight_table(list(weights)),
+        pull=0.0,
+        plain=True,
+        blur=_DERIVATIVE_SCALE * samples_per_sigma,
+    )
+
+
+@cache
+def gradient_lengths() -> ShapeMeasure:
+    """Second moments in which gradients count by their length, at a derivative scale of σ/2.
+
+    One strong edge then does not decide the shape. It suits any region.
+    """
+    size, shape = 16, _OVERSHOOT * single_power(2, WINDOW)
+    table = _table(size, growth=np.zeros_like(shape), shape=shape)
+    return ShapeMeasure(size, magnification=16 / 9, table=table, pull=0.05)
 
 
 @cache
 def blob_harmonics() -> ShapeMeasure:
     """The measure of size and shape that best brings two views of a Hessian peak together."""
     mixtures = fitted_mixtures()
-    table = _table(BLOB_SIZE, mixtures["size"], mixtures["shape"])
-    return ShapeMeasure(BLOB_SIZE, BLOB_MAGNIFICATION, table, 0.35)
+    table = _table(BLOB_SIZE, growth=mixtures["size"], shape=mixtures["shape"])
+    return ShapeMeasure(BLOB_SIZE, BLOB_MAGNIFICATION, table, pull=0.35)
 
 
 def _table(size: int, growth: Array, shape: Array) -> Array:
-    # The first part's odd terms tell dark from bright, so that the two share their weights.
-    whole = harmonic(size, 0, single_power(0, WINDOW) + single_power(1, CORE))
+    # The weight has only even terms. Its odd half is free to carry the core's radial gradients,
+    # which tell dark from bright.
+    weight = harmonic(size, 0, single_power(0, WINDOW) + single_power(1, CORE))
     anisotropy = harmonic(size, 2, shape)
     return weight_table(
-        [whole.real, harmonic(size, 0, growth).real, anisotropy.real, anisotropy.imag]
+        [weight.real, harmonic(size, 0, growth).real, anisotropy.real, anisotropy.imag]
     )

@@ -19,28 +19,30 @@ from covaria.imaging.scene import Scene
 class Harris(Detector):
     """Maxima of det M − α (tr M)², with derivatives from the mask [−2 −1 0 1 2].
 
-    The threshold follows the image's standard deviation rather than the largest response,
-    with which one highlight would empty the image.
-
     Attributes:
         window: The σ of the Gaussian window of M, in pixels. A region's radius is 3σ.
         alpha: α. A larger one rejects more edges.
         threshold: The least response, on the image scaled to a standard deviation of 1.
+        share_of_largest: Also drop what is below this share of the largest response. One
+            highlight can then empty the image.
     """
 
     window: float = 2.0
     alpha: float = 0.06
     threshold: float = 1e-6
+    share_of_largest: float = 0.0
 
     def __post_init__(self) -> None:
         require_range("window", self.window, 0.5, 100)
         require_range("alpha", self.alpha, 0, 0.25)
         require_range("threshold", self.threshold, 0, np.inf)
+        require_range("share_of_largest", self.share_of_largest, 0, 1)
 
     def find(self, scene: Scene, selection: Selection) -> Features:
         centres, response = map_peaks(self.measure(scene), self.threshold)
-        frames = circular_frames(centres, RADIUS_PER_SIGMA * self.window)
-        return selection.choose(frames, response, merge=False)
+        strong = response >= self.share_of_largest * response.max(initial=0)
+        frames = circular_frames(centres[strong], RADIUS_PER_SIGMA * self.window)
+        return selection.choose(frames, response[strong], suppression=None)
 
     def measure(self, scene: Scene) -> Array:
         """Harris's measure at each pixel of the standardised image."""
