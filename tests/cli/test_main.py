@@ -25,7 +25,11 @@ def test_a_usage_mistake_is_one_line(command):
     [
         (CovariaError("no [bold]class\nhere"), 1, "covaria: no [bold]class here\n"),
         (PermissionError(13, "Permission denied", "x"), 1, "covaria: x: Permission denied\n"),
-        (KeyboardInterrupt(), 130, ""),
+        (
+            KeyboardInterrupt(),
+            130,
+            "covaria: stopped. No output was changed. No new results were kept.\n",
+        ),
     ],
 )
 def test_failures_give_no_traceback(command, monkeypatch, error, status, message):

@@ -7,15 +7,20 @@ import atexit
 import gc
 import io
 import logging
+import os
+import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from covaria import __version__
 from covaria.errors import CovariaError
+from covaria.runtime.limits import usable_cores
+from covaria.runtime.stopping import stoppable
 
 COMMANDS: list[str] = [
     # In the order of the help page.
@@ -62,37 +67,58 @@ for _name in COMMANDS:
     app.command(_name, context_settings=getattr(_module, "CONTEXT", None))(_module.run)
 
 
+# Typer's releases give the base class of mistakes in usage different names.
+_UsageError: Any = [kind for kind in typer.BadParameter.__mro__ if hasattr(kind, "format_message")][
+    -1
+]
+
+
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up for each line: Rich replaces sys.stderr while it shows a bar.
-        print(record.getMessage(), file=sys.stderr)
+        with suppress(OSError):  # A log on a full disk must not end the work.
+            print(record.getMessage(), file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    """Run a command and exit: with 1 for bad input, 2 for bad usage and 130 for Ctrl-C."""
+    """Run a command and exit.
+
+    The status is 1 for bad input, 2 for bad usage, 130 for Ctrl-C and 143 for SIGTERM.
+    """
     if arguments is None:
         _set_up_the_process()
     logger, notices = logging.getLogger("covaria"), _Notices()
     logger.addHandler(notices)
     try:
-        sys.exit(app(arguments, prog_name="covaria", standalone_mode=False) or 0)
-    except typer.TyperException as error:
+        with stoppable(owns_process=arguments is None):
+            status = _run(arguments)
+        sys.exit(status)
+    except _UsageError as error:
         _fail(f"{error.format_message()} See --help.", 2)
     except CovariaError as error:
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
-        _fail("out of memory")
-    except (KeyboardInterrupt, typer.Abort):
-        sys.exit(130)
+        _fail("out of memory; try fewer --workers, or smaller images")
+    except typer.Abort as error:  # Typer's name for an EOFError.
+        _fail(f"a file ends too soon: {error.__cause__}")
     finally:
         logger.removeHandler(notices)
 
 
+def _run(arguments: Sequence[str] | None) -> int:
+    status = app(arguments, prog_name="covaria", standalone_mode=False) or 0
+    if status == 128 + signal.SIGINT:  # Typer has caught it.
+        raise KeyboardInterrupt
+    return status
+
+
 def _set_up_the_process() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A class may have any name, and JSON is UTF-8.
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", line_buffering=True)
+    # BLAS and OpenMP would start a thread for each core of the machine, whatever the limits.
+    os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))
     # The libraries' objects live as long as the process, so searching them finds no garbage.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -15,6 +15,7 @@ import psutil
 
 from covaria.errors import CovariaError, require
 from covaria.files.replacing import exists
+from covaria.files.unfinished import if_abandoned
 
 # Then comes the process's number, which means something on this machine only.
 _DRAFT_PREFIX = f".covaria-{zlib.crc32(platform.node().encode()):x}-"
@@ -44,6 +45,7 @@ def draft_folder(folder: Path, target: Path | None = None) -> Iterator[Path]:
             _remove_abandoned_drafts(folder.absolute())
             prefix = f"{_DRAFT_PREFIX}{os.getpid()}-"
             temporary = TemporaryDirectory(prefix=prefix, dir=folder, ignore_cleanup_errors=True)
+            stack.enter_context(if_abandoned(temporary.cleanup))
             drafts = Path(stack.enter_context(temporary)).absolute()
         except OSError as error:
             raise CovariaError(f"cannot write into {folder}: {error.strerror}") from error
@@ -70,16 +72,21 @@ def made_folder(folder: Path) -> Iterator[None]:
     """Make a folder and its parents. Those that are new and stay empty are removed afterwards."""
     require(not exists(folder) or folder.is_dir(), f"cannot write into {folder}: it is a file")
     missing = [path for path in (folder, *folder.parents) if not exists(path)]
+
+    def remove_if_empty() -> None:
+        for path in missing:
+            with suppress(OSError):
+                path.rmdir()
+
     try:
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise CovariaError(f"cannot write into {folder}: {error.strerror}") from error
-        yield
+        with if_abandoned(remove_if_empty):
+            yield
     finally:
-        for path in missing:
-            with suppress(OSError):
-                path.rmdir()
+        remove_if_empty()
 
 
 @contextmanager
@@ -99,7 +106,8 @@ def exclusive(path: Path, *, wait: bool) -> Iterator[None]:
     except OSError as error:
         raise WriteError(path, str(error.strerror)) from error
     try:
-        yield
+        with if_abandoned(lock_file.unlink):
+            yield
     finally:
         with suppress(OSError):  # Windows cannot remove an open file; there filelock does it.
             lock_file.unlink()

@@ -13,6 +13,7 @@ from covaria.files.drafts import draft_folder, exclusive, made_folder
 from covaria.files.names import as_unicode
 from covaria.files.record import RECORD_NAME, entries_of, read_record, recorded_kind, write_record
 from covaria.files.replacing import FileKind, exists, require_replaceable
+from covaria.files.unfinished import publishing
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -32,7 +33,8 @@ def whole_file(path: PathLike, kind: FileKind) -> Iterator[Path]:
         require_replaceable(named, kind)  # Another program may have written it meanwhile.
         with suppress(OSError):
             shutil.copymode(target, draft)
-        draft.replace(target)
+        with publishing(named):
+            draft.replace(target)
 
 
 @contextmanager
@@ -47,7 +49,7 @@ def result_folder(out: PathLike, command: str, names: Iterable[str]) -> Iterator
         with exclusive(folder / RECORD_NAME, wait=True):
             _earlier_results(folder, command, names)
         yield drafts
-        with exclusive(folder / RECORD_NAME, wait=True):
+        with exclusive(folder / RECORD_NAME, wait=True), publishing(folder):
             _publish(drafts, folder, command, names)
 
 

@@ -14,6 +14,7 @@ import platformdirs
 from covaria.errors import CovariaError, require, require_range
 from covaria.files.writing import PathLike
 from covaria.runtime.entries import decode, encode
+from covaria.runtime.stopping import count_cached
 
 _STORE = "results-2"  # The number is the format's version.
 _DEFAULT_GIGABYTES = 10
@@ -99,6 +100,7 @@ class Cache:
                 for key, entry in entries.items():
                     if len(entry) < min(store.size_limit, _LARGEST_ENTRY):
                         store.set(key, entry)
+            count_cached(len(entries))
             if store.volume() > store.size_limit:
                 store.cull()
         except _FAILURES as error:

@@ -5,11 +5,13 @@ import hashlib
 import logging
 import os
 import pickle
+import pkgutil
 import platform
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -17,6 +19,7 @@ from typing import Any
 
 from covaria.errors import CovariaError, require
 from covaria.runtime.extras import import_extra
+from covaria.runtime.limits import limit_memory
 from covaria.runtime.tasks import Remote
 
 _SECONDS_BETWEEN_COUNTS = 5
@@ -49,15 +52,24 @@ def connect(address: str, timeout: float = 10) -> Iterator[Remote]:
     require(isinstance(address, str) and address.strip(), "a scheduler needs an address")
     distributed = import_extra("distributed", "cluster")
     try:
-        client = distributed.Client(address, timeout=timeout, set_as_default=False)
+        # Dask lists the packages that differ, which would bury the line about a missing Covaria.
+        with warnings.catch_warnings(record=True) as mismatches:
+            client = distributed.Client(address, timeout=timeout, set_as_default=False)
     except (OSError, ValueError) as error:
         raise CovariaError(f"no Dask scheduler answers at {address}: {error}") from error
     try:
         with import_module("dask").config.set(_CONFIGURATION):
+            _require_this_covaria(client)
+            for mismatch in mismatches:
+                warnings.warn(mismatch.message, stacklevel=3)
             cluster = _Cluster(client)
             if not cluster.threads:
                 logging.getLogger("covaria").warning("Waiting for a worker to join %s.", address)
             yield cluster
+    except ModuleNotFoundError as error:
+        if not str(error.name).startswith("covaria"):
+            raise
+        raise CovariaError(_fault("a worker that joined later", error)) from error
     except distributed.KilledWorker as error:
         cause = "one task has killed several workers; they may need more memory"
         raise CovariaError(cause) from error
@@ -65,6 +77,30 @@ def connect(address: str, timeout: float = 10) -> Iterator[Remote]:
         raise CovariaError(f"the scheduler at {address} has stopped, or ended the work") from None
     finally:
         client.close()
+
+
+def _require_this_covaria(client: Any) -> None:
+    """Ask every process with a function of the standard library, which each can unpickle."""
+    question = pkgutil.resolve_name, f"{__name__}:SOURCE"
+    answers = {
+        f"the worker at {address}": answer
+        for address, answer in client.run(*question, on_error="return").items()
+        if not isinstance(answer, OSError)  # It has just left.
+    }
+    try:
+        client.run_on_scheduler(*question)  # It computes nothing, so any version will do.
+    except (ImportError, AttributeError) as error:
+        answers["the scheduler"] = error
+    for process, answer in answers.items():
+        require(answer == SOURCE, _fault(process, answer))
+
+
+def _fault(process: str, answer: object) -> str:
+    if isinstance(answer, ImportError) and answer.name == "covaria":
+        return f"{process} lacks Covaria; install this version on every machine of the cluster"
+    if isinstance(answer, ImportError) and not str(answer.name).startswith("covaria"):
+        return f"{process} cannot import Covaria: {answer}"
+    return f"{process} runs another version of Covaria; install this one there"
 
 
 class _Cluster(Remote):
@@ -89,7 +125,14 @@ class _Cluster(Remote):
         if shared:
             rest = tuple(None if at in shared else item for at, item in enumerate(items))
             arguments = (rest, *arguments[1:])
-        return self._executor.submit(_run, SOURCE, _pickled((function, arguments, named)), shared)
+
+        # Dask cannot report a task that it fails to unpickle. A nested function travels as code,
+        # so a worker without Covaria gets as far as the import, and raises there.
+        def covaria_task(*given: object) -> object:
+            return pkgutil.resolve_name(f"{__name__}:_run")(*given)
+
+        call = _pickled((function, arguments, named))
+        return self._executor.submit(covaria_task, SOURCE, call, shared)
 
 
 def _pickled(value: object) -> bytes:
@@ -108,8 +151,10 @@ def _keep_freed_memory() -> None:
 
 
 def _run(source: str, call: bytes, shared: dict[int, object]) -> object:
-    require(source == SOURCE, "a worker runs another version of Covaria; install this one there")
+    require(source == SOURCE, _fault("a worker", source))
     _keep_freed_memory()
+    with suppress(AttributeError):  # Dask does not document where a worker keeps its limit.
+        limit_memory(import_module("distributed").get_worker().memory_manager.memory_limit)
     function, arguments, named = pickle.loads(call)
     if shared:
         task = tuple(shared.get(at, item) for at, item in enumerate(arguments[0]))

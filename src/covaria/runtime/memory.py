@@ -5,9 +5,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
-import psutil
-
 from covaria.errors import CovariaError
+from covaria.runtime.limits import free_memory
 
 _NEGLIGIBLE = 64_000_000
 _USABLE_SHARE = 0.8
@@ -23,7 +22,7 @@ class _Room:
             # An image that exceeds the whole room still gets its turn, alone.
             self._changed.wait_for(lambda: not self._taken or self._taken + size <= self._size)
             if not self._taken:
-                free = _USABLE_SHARE * psutil.virtual_memory().available
+                free = _USABLE_SHARE * free_memory()
                 self._size = free if given is None else given
             self._taken += size
         try:

@@ -60,8 +60,14 @@ def map_jobs(
     elif threads == 1:
         yield from ((note, None if task is None else function(task)) for note, task in jobs)
     else:
-        with ThreadPoolExecutor(threads) as pool:
+        pool = ThreadPoolExecutor(threads)
+        try:
             yield from _map_ahead(pool, function, jobs, workers)
+        except Exception:
+            pool.shutdown()
+            raise
+        finally:
+            pool.shutdown(wait=False)  # Ctrl-C must not wait for a long task, or for the compiler.
 
 
 def _map_ahead(
