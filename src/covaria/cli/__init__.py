@@ -118,7 +118,8 @@ def _set_up_the_process() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A class may have any name, and JSON is UTF-8.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", line_buffering=True)
     # BLAS and OpenMP would start a thread for each core of the machine, whatever the limits.
-    os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))
+    if (cores := usable_cores()) != os.cpu_count():
+        os.environ.setdefault("OMP_NUM_THREADS", str(cores))
     # The libraries' objects live as long as the process, so searching them finds no garbage.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -1,16 +1,15 @@
 """Options that several commands share. Use as `workers: Workers = ALL_CORES`."""
 
 import logging
-import os
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-ALL_CORES = (
-    len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-)
+from covaria.runtime.limits import usable_cores
+
+ALL_CORES = usable_cores()
 
 
 def working_on(scheduler: str | None, workers: int) -> AbstractContextManager[Any]:
