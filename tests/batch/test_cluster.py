@@ -1,12 +1,14 @@
 """A real scheduler and workers, each a process of its own, on loopback."""
 
 import json
+import re
 import socket
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -107,6 +109,65 @@ def test_faults_of_a_cluster_are_named(dask, monkeypatch):
         monkeypatch.setattr(cluster, "SOURCE", "another")
         with pytest.raises(CovariaError, match="another version"):
             executor.submit(abs, 1).result()
+    with pytest.raises(CovariaError, match="another version"), connect(dask.address):
+        pass
+
+
+def test_a_task_knows_its_workers_memory_limit(dask):
+    def limits():
+        return (
+            covaria.runtime.limits._own_limit,
+            distributed.get_worker().memory_manager.memory_limit,
+        )
+
+    with connect(dask.address) as executor:
+        known, actual = executor.submit(limits).result()
+    assert known == actual > 0
+
+
+@pytest.fixture
+def bare_process(tmp_path):
+    """Starts a Dask process in which Covaria cannot be imported."""
+    program = """
+import sys
+from dask.__main__ import main
+
+class Absent:
+    def find_spec(self, name, *_):
+        if name == "covaria":
+            raise ModuleNotFoundError("No module named 'covaria'", name=name)
+
+sys.meta_path.insert(0, Absent())
+main()
+"""
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            words = [sys.executable, "-c", program, *arguments, *LOOPBACK]
+            process = subprocess.Popen(words, cwd=tmp_path, stderr=subprocess.DEVNULL)
+            stack.callback(stack.enter_context(process).kill)
+            return process
+
+        yield start
+
+
+def test_a_cluster_without_covaria_is_told_so(bare_process, tmp_path, classes, command):
+    bare_process("scheduler", "--port", "0", "--scheduler-file", "scheduler.json")
+    with distributed.Client(scheduler_file=str(tmp_path / "scheduler.json")) as client:
+        address = client.scheduler.address
+        arguments = "extract", classes, "--out", tmp_path / "out", "--scheduler", address
+        refused = command(*arguments)
+        assert refused.err.startswith("covaria: the scheduler lacks Covaria; install")
+        bare_process("worker", address, "--no-nanny", "--nthreads", "1")
+        client.wait_for_workers(1, timeout=60)
+        refused = command(*arguments)
+        assert re.fullmatch(r"covaria: the worker at \S+ lacks Covaria; .*\n", refused.err)
+
+        with pytest.MonkeyPatch.context() as patch:  # as if it had joined after the check
+            patch.setattr(cluster, "_require_this_covaria", lambda client: None)
+            refused = command(*arguments)
+        assert re.fullmatch(r"covaria: a worker that joined later lacks .*\n", refused.err)
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_missing_scheduler_is_one_line(command, classes):
@@ -121,8 +182,12 @@ def test_a_missing_scheduler_is_one_line(command, classes):
 
 def test_a_worker_without_the_images_is_an_error(classes):
     class Elsewhere(ThreadPoolExecutor):
-        def submit(self, function, batches):
-            return super().submit(function, [classes / "absent.png" for _ in batches])
+        def submit(self, function, task):
+            hidden = classes.rename(classes.with_name("hidden"))
+            future = super().submit(function, task)
+            future.result()
+            hidden.rename(classes)
+            return future
 
     with Elsewhere() as executor, pytest.raises(CovariaError, match="a worker cannot read"):
         covaria.class_similarity(classes, workers=executor)

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from covaria.errors import CovariaError
+
 _HEAD = struct.Struct("<II")  # the checksum, and the outline's length
 _CONTAINERS = {"dict": dict, "tuple": tuple, "list": list}
 
@@ -74,7 +76,7 @@ def decode(key: bytes, entry: object) -> Any:
 
     try:
         return build(json.loads(bytes(body[:position])))
-    except _OtherRecordError:
+    except (_OtherRecordError, CovariaError):  # A record may also refuse its former values.
         return None
 
 
