@@ -1,19 +1,18 @@
 """What a photograph's EXIF data tells a reconstruction, and its pixels as they are stored."""
 
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from covaria.errors import CovariaError
 from covaria.features import Features
 from covaria.formats.sift_order import upside_down
-from covaria.imaging.decoding import DAMAGED, open_image, orientation_of
+from covaria.imaging.decoding import Encoded, open_image
 
 # For each orientation, the directions in the stored pixels of the viewer's x and y axes.
 _AXES = {
@@ -43,21 +42,15 @@ class Exif:
     position: tuple[float, float, float] | None = None
 
     @classmethod
-    def of(cls, image: Image.Image) -> Self:
-        """The facts of an open image. Call this first: loading a TIFF drops its orientation."""
+    def read(cls, source: Encoded) -> Self:
+        """The facts of an image file, from its header. Damaged tags count as missing."""
         camera = position = None
-        with suppress(*DAMAGED):
-            tags = image.getexif()
-            position, details = _position(tags.get_ifd(IFD.GPSInfo)), tags.get_ifd(IFD.Exif)
-            if focal := details.get(Base.FocalLengthIn35mmFilm) or details.get(Base.FocalLength):
-                camera = str(tags.get(Base.Make, "")), str(tags.get(Base.Model, "")), str(focal)
-        return cls(orientation_of(image), camera, position)
-
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        """The facts of an image file."""
-        with open_image(path) as image:
-            return cls.of(image)
+        with open_image(source) as file:
+            with suppress(Exception):
+                tags = file.exif()
+                position = _position(tags.get_ifd(IFD.GPSInfo))
+                camera = _camera(tags, tags.get_ifd(IFD.Exif))
+            return cls(file.orientation, camera, position)
 
     @property
     def down(self) -> tuple[int, int]:
@@ -73,12 +66,19 @@ class Exif:
         linear = np.transpose(_AXES[self.orientation or 1])
         size = np.abs(linear) @ features.image_size
         frames, descriptors = linear @ features.frames, features.descriptors
+        # An axis that runs backwards starts at the last pixel.
         frames[:, :, 2] += (linear.sum(axis=1) < 0) * (size - 1)
-        if np.linalg.det(linear) < 0:
+        if np.linalg.det(linear) < 0:  # Frames stay right-handed, so a mirror flips their y axis.
             frames[:, :, 1] *= -1
             if descriptors is not None:
                 descriptors = upside_down(descriptors, features.descriptor_name)
         return replace(features, frames=frames, descriptors=descriptors, image_size=tuple(size))
+
+
+def _camera(tags: Mapping[int, Any], details: dict[int, Any]) -> tuple[str, str, str] | None:
+    focal = details.get(Base.FocalLengthIn35mmFilm) or details.get(Base.FocalLength)
+    make, model = str(tags.get(Base.Make, "")), str(tags.get(Base.Model, ""))
+    return (make, model, str(focal)) if focal else None
 
 
 def _position(tags: dict[int, Any]) -> tuple[float, float, float] | None:

@@ -1,38 +1,38 @@
-"""Image files as arrays of their own depth: upright, and grey or RGB with or without alpha."""
+"""Image files as arrays of their own depth. A file's content decides its format, not its name."""
 
 import io
 import os
-import struct
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import BinaryIO, TypeAlias, TypeVar
+from typing import BinaryIO, TypeAlias, TypeGuard
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
-from PIL.JpegImagePlugin import JpegImageFile
+from PIL import Image, UnidentifiedImageError
 
 from covaria.arrays import Array
 from covaria.errors import CovariaError, require
+from covaria.files.suffixes import RAW_SUFFIXES
+from covaria.imaging.codecs.base import MAX_PIXELS, RAW_FILE, TOO_LARGE, Draft, ImageFile, upright
+from covaria.imaging.codecs.jpeg import JpegFile
+from covaria.imaging.codecs.pillow import PillowFile
+from covaria.imaging.codecs.png import SIGNATURE, PngFile
+from covaria.imaging.no_data import declared_no_data, with_no_data
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Encoded: TypeAlias = FilePath | bytes | BinaryIO
 """An image file: its path, its bytes, or a binary file object."""
-T = TypeVar("T")
 
 VERSION = 2
 """Part of the cache's keys. Raise it when any file gives other pixels than before."""
-MAX_PIXELS = 250_000_000
-"""A larger image is refused from its header."""
-DAMAGED = OSError, SyntaxError, ValueError, EOFError, TypeError, LookupError, struct.error
-"""What Pillow raises on a damaged file."""
-ON_OPENING: ContextVar[Callable[[int], None]] = ContextVar("ON_OPENING", default=lambda _: None)
-"""Gets the number of pixels of each file that this thread opens, before it is decoded."""
 
-_TOO_LARGE = f"it has more than the limit of {MAX_PIXELS // 10**6} megapixels"
-_HEIC_SUFFIXES = (".heic", ".heif")
+_TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_JPEG_XL_MAGIC = (b"\xff\x0a", b"\0\0\0\x0cJXL ")
+# Olympus, Panasonic, Fujifilm, Minolta and Sigma.
+_RAW_MAGIC = (b"IIRO", b"IIRS", b"MMOR", b"IIU\0", b"FUJIFILM", b"\0MRM", b"FOVb")
+_CANON_RAW_MARKS = (b"CR\x02\0", b"crx ")  # in bytes 8 to 11
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_GDAL_NO_DATA_TAG = 42113
 
 
 class UnreadableImageError(CovariaError):
@@ -51,147 +51,110 @@ class UnreadableImageError(CovariaError):
         return f"cannot read {self.name}: {self.reason}"
 
 
+def is_encoded(image: object) -> TypeGuard[Encoded]:
+    """Whether an image argument is a file, in any of its forms."""
+    if isinstance(image, Image.Image):
+        return False
+    return isinstance(image, str | os.PathLike | bytes) or hasattr(image, "read")
+
+
 def image_size(source: Encoded) -> tuple[int, int]:
     """The (width, height) that a viewer shows, from the file's header alone."""
-    with open_image(source) as image:
-        turned = image.format in ("JPEG", "MPO") and orientation_of(image) in (5, 6, 7, 8)
-        return image.size[::-1] if turned else image.size
+    with open_image(source) as file:
+        return file.upright_size
 
 
-def decode_file(path: Encoded, at_least: int | None = None) -> Array:
-    """The first page or frame of a file. With `at_least`, a JPEG may shrink to that side."""
-    return decode_and_inspect(path, lambda _: None, at_least)[0]
+def decode_file(source: Encoded | Image.Image, at_least: int | None = None) -> Array:
+    """A file's main picture, upright. With `at_least`, a JPEG may shrink to that side.
 
-
-def decode_and_inspect(
-    path: Encoded, inspect: Callable[[Image.Image], T], at_least: int | None = None
-) -> tuple[Array, T]:
-    """`decode_file`, and what `inspect` finds in the open image before it is turned upright."""
-    with open_image(path) as image:
-        deep = _has_deep_colour(image)
-        if at_least:
-            image.draft(None, (at_least, at_least))
-        found = inspect(image)
-        return _upright(_deep_colour(image) if deep else _pixels(image), image), found
+    Returns:
+        Grey or RGB, perhaps with alpha, in the file's own type. It is a masked array if the file
+        declares pixels without data.
+    """
+    with open_image(source) as file:
+        decoded = file.decode(Draft((at_least, at_least)) if at_least else None)
+    pixels = decoded.pixels if np.ma.is_masked(decoded.pixels) else np.ma.getdata(decoded.pixels)
+    if isinstance(source, Image.Image) and _GDAL_NO_DATA_TAG in getattr(source, "tag_v2", ()):
+        declared = source.tag_v2[_GDAL_NO_DATA_TAG]  # type: ignore[attr-defined]
+        pixels = with_no_data(pixels, declared_no_data(np.atleast_3d(pixels), declared))
+    return upright(pixels, decoded.orientation)
 
 
 @contextmanager
-def open_image(path: Encoded) -> Iterator[Image.Image]:
+def open_image(source: Encoded | Image.Image) -> Iterator[ImageFile]:
     """Open a file without decoding it. A failure in the block becomes one line that names it."""
-    named = path if isinstance(path, str | os.PathLike) else getattr(path, "name", "the image")
+    source = _untouched_file(source) or source
+    name = _name_of(source)
     try:
-        with _PILLOW_LIMIT.lifted(), _opened(path) as image:
-            require(image.width * image.height <= MAX_PIXELS, _TOO_LARGE)
-            ON_OPENING.get()(image.width * image.height)
-            yield image
+        with _stream(source) as stream:
+            file = PillowFile(stream) if isinstance(stream, Image.Image) else _opened(stream, name)
+            require(file.size[0] * file.size[1] <= MAX_PIXELS, TOO_LARGE)
+            require(min(file.size) > 0, "it has no pixels")
+            yield file
             return
     except UnidentifiedImageError:
         reason = "not an image in a known format"
-        if Path(str(named)).suffix.lower() in _HEIC_SUFFIXES:
-            reason = "the HEIC format is not supported; convert it to JPEG or PNG"
     except Image.DecompressionBombError:
-        reason = _TOO_LARGE
-    except DAMAGED as error:
-        reason = getattr(error, "strerror", None) or str(error)
-    raise UnreadableImageError(str(named), reason)
-
-
-def _opened(path: Encoded) -> Image.Image:
-    file = io.BytesIO(path) if isinstance(path, bytes) else path
-    try:
-        return Image.open(file)
-    except UnidentifiedImageError:
-        with suppress(SyntaxError):
-            return _JpegWithoutResolution(file)  # type: ignore[arg-type]
+        reason = "it is larger than Pillow allows for its format; save it as TIFF, PNG or JPEG"
+    except MemoryError:
         raise
+    except Exception as error:  # The decoders have no common kind of error for a damaged file.
+        reason = getattr(error, "strerror", None) or " ".join(str(error).split()) or "it is damaged"
+    raise UnreadableImageError(name, reason)
 
 
-class _JpegWithoutResolution(JpegImageFile):
-    """Pillow does not recognise a JPEG whose EXIF resolution is empty."""
-
-    def _read_dpi_from_exif(self) -> None:
-        pass
-
-
-def decode_pillow(image: Image.Image) -> Array:
-    """The pixels of an open image, which stays as it is."""
-    return _upright(_pixels(image), image)
+def _untouched_file(source: Encoded | Image.Image) -> Encoded | None:
+    """The file of a TIFF or PNG that Pillow has only opened. It would misread the deep ones."""
+    if not isinstance(source, Image.Image) or source.format not in ("TIFF", "PNG"):
+        return None
+    unloaded = getattr(source, "tile", None) and source.tell() == 0
+    return getattr(source, "fp", None) if unloaded else None
 
 
-def orientation_of(image: Image.Image) -> int | None:
-    """EXIF's code from 1 to 8, or None where it is missing or damaged."""
-    with suppress(*DAMAGED):
-        code = image.getexif().get(ExifTags.Base.Orientation, 0)
-        return int(code) if code in range(1, 9) else None
-    return None
+def _name_of(source: object) -> str:
+    if isinstance(source, str | os.PathLike):
+        return os.fspath(source)
+    name = getattr(source, "name", None) or getattr(source, "filename", None)
+    return name if isinstance(name, str) and name else "the image"
 
 
-def _upright(pixels: Array, image: Image.Image) -> Array:
-    # Not ImageOps.exif_transpose: it rewrites the EXIF data, and fails if any tag is damaged.
-    image.load()  # A TIFF is turned as it loads, by Pillow and by OpenCV, and then loses the tag.
-    orientation = orientation_of(image)
-    if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(0, 1)
-    if orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
-    return pixels[:, ::-1] if orientation in (2, 3, 6, 7) else pixels
+def _stream(source: Encoded | Image.Image) -> AbstractContextManager[BinaryIO | Image.Image]:
+    """A stream at the file's start, which can seek. The caller's own object stays open."""
+    if isinstance(source, Image.Image):
+        return nullcontext(source)
+    if isinstance(source, bytes):
+        return io.BytesIO(source)
+    if isinstance(source, str | os.PathLike):
+        file = Path(source).open("rb")  # noqa: SIM115
+        if file.seekable():
+            return file
+        with file:
+            return io.BytesIO(file.read())
+    require(not isinstance(source, io.TextIOBase), 'it is open as text; open it with "rb"')
+    if not (hasattr(source, "seekable") and source.seekable()):
+        return io.BytesIO(source.read())
+    source.seek(0)
+    return nullcontext(source)
 
 
-def _pixels(image: Image.Image) -> Array:
-    if not image.mode.startswith(("I", "F")):
-        if image.has_transparency_data:
-            return np.asarray(image.convert("RGBA"))
-        return np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB"))
-    # Pillow's conversions would clip these modes to a byte.
-    pixels = np.asarray(image)
-    if image.mode == "I" and pixels.min() >= 0 and pixels.max() < 2**16:
-        pixels = pixels.astype(np.uint16)  # as a 16-bit PGM opens
-    if "transparency" in image.info:
-        pixels = np.where(pixels == image.info["transparency"], np.uint16(2**16 - 1), pixels)
-    return pixels
+def _opened(stream: BinaryIO, name: str) -> ImageFile:
+    magic = stream.read(64)
+    stream.seek(0)
+    if magic.startswith(b"\xff\xd8\xff"):
+        return JpegFile(stream)
+    if magic.startswith(SIGNATURE):
+        return PngFile(stream)
+    # Most raw files are TIFF files whose first page is a thumbnail.
+    raw = magic.startswith(_RAW_MAGIC) or magic[8:12] in _CANON_RAW_MARKS
+    require(not raw and Path(name).suffix.lower() not in RAW_SUFFIXES, RAW_FILE)
+    require(not magic.startswith(_JPEG_XL_MAGIC), "JPEG XL is not supported; convert it to PNG")
+    # These two libraries are slow to import, so only their own files pay for it.
+    if magic.startswith(_TIFF_MAGIC):
+        from covaria.imaging.codecs.tiff import TiffFile
 
+        return TiffFile(stream)
+    if magic[4:8] == b"ftyp" and magic[8:12] in _HEIF_BRANDS and b"avif" not in magic:
+        from covaria.imaging.codecs.heif import HeifFile
 
-def _has_deep_colour(image: Image.Image) -> bool:
-    """Pillow keeps only the high byte of 16-bit colour, which leaves 4 bits of 12-bit data."""
-    if image.mode not in ("RGB", "RGBA") or not getattr(image, "tile", None):
-        return False
-    layout = image.tile[0].args  # type: ignore[attr-defined]
-    if image.format == "PPM":
-        return isinstance(layout, tuple) and layout[-1] > 255
-    return image.format in ("PNG", "TIFF") and ";16" in str(layout)
-
-
-def _deep_colour(image: Image.Image) -> Array:
-    import cv2
-
-    file = image.fp  # type: ignore[attr-defined]
-    file.seek(0)
-    stored = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
-    if stored is None:
-        raise CovariaError("its 16-bit colour is damaged or cannot be decoded")
-    return stored[..., [2, 1, 0, 3][: stored.shape[2]]]
-
-
-class _PillowLimit:
-    """Pillow's own limit is lower, and global. It is ours only while Covaria reads a file."""
-
-    def __init__(self) -> None:
-        self._lock, self._readers = threading.Lock(), 0
-        self._saved = Image.MAX_IMAGE_PIXELS
-
-    @contextmanager
-    def lifted(self) -> Iterator[None]:
-        with self._lock:
-            if not self._readers:
-                self._saved, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, 2 * MAX_PIXELS
-            self._readers += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._readers -= 1
-                if not self._readers:
-                    Image.MAX_IMAGE_PIXELS = self._saved
-
-
-_PILLOW_LIMIT = _PillowLimit()
+        return HeifFile(stream)
+    return PillowFile.open(stream, magic)

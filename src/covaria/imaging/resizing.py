@@ -97,21 +97,6 @@ def _resize(
                 target[x * channels + channel] = total
 
 
-def reduced(grey: Array, mask: Array | None, max_size: int) -> tuple[Array, Array | None]:
-    """The image and its mask, at most `max_size` pixels on their longer side."""
-    zoom = max_size / max(grey.shape)
-    if zoom >= 1:
-        return grey, mask
-    size = tuple(max(1, round(side * zoom)) for side in grey.shape[::-1])
-    if mask is not None:
-        require(
-            mask.shape == grey.shape, f"the mask's shape is {mask.shape}, the image's {grey.shape}"
-        )
-        # A small pixel is allowed only if all that it covers are.
-        mask = resize(mask == 0, size) == 0
-    return resize(grey, size).clip(0, 1), mask
-
-
 def rescaled(features: Features, size: tuple[int, int], new_size: tuple[int, int]) -> Features:
     """The features of an image of `size`, in that image resized to `new_size`."""
     scale = np.divide(new_size, size)

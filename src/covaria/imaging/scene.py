@@ -9,7 +9,10 @@ from covaria.compiled.jit import kernel
 from covaria.errors import require, require_count
 from covaria.features import Features
 from covaria.imaging.levels import SHARED_PIXELS
-from covaria.imaging.reading import ImageLike, read_image
+from covaria.imaging.masks import read_mask
+from covaria.imaging.no_data import with_no_data
+from covaria.imaging.reading import ImageLike, read_grey, read_reduced
+from covaria.imaging.resizing import resize
 from covaria.imaging.scale_space import ScaleSpace
 from covaria.runtime.tasks import map_tasks
 
@@ -20,27 +23,84 @@ _FLAT_DEVIATION = 2e-7
 class Scene:
     """An image, read once. Pass it in place of the image and calls share one scale space.
 
+    With `max_size`, a larger image is reduced to that many pixels on its longer side. `detect` and
+    `describe` then work in the scene's own pixels; `extract` gives the original ones.
+
     Attributes:
         workers: How many threads share the work on this image. Results do not depend on it.
         grey: (height, width) float32 in 0..1, as `read_image` gives it.
+        valid: (height, width) booleans, true where the image has data; None if it has everywhere.
         size: (width, height).
-        mean: The mean of `grey`.
-        gain: 1 over the standard deviation of `grey`, or 0 for a flat image.
+        original_size: The size before `max_size` reduced it.
+        mean: The mean of `grey`, over the valid pixels.
+        gain: 1 over their standard deviation, or 0 for a flat image.
+
+    Example:
+        >>> from skimage import data
+        >>> Scene(data.coffee(), max_size=300)
+        Scene(300 × 200, reduced from 600 × 400)
     """
 
-    def __init__(self, image: ImageLike, workers: int = 1) -> None:
+    def __init__(
+        self, image: "ImageLike | Scene", workers: int = 1, max_size: int | None = None
+    ) -> None:
         require_count("workers", workers)
         self.workers = workers
-        self.grey = read_image(image)
+        source = image.masked if isinstance(image, Scene) else image
+        if max_size is None:
+            grey = read_grey(source)
+            size = (grey.shape[1], grey.shape[0])
+        else:
+            require_count("max_size", max_size)
+            grey, size = read_reduced(source, max_size)
+        self.original_size: tuple[int, int] = (
+            image.original_size if isinstance(image, Scene) else size
+        )
+        self.grey: Array = np.ascontiguousarray(np.ma.getdata(grey))
+        self.valid = (
+            np.ascontiguousarray(~np.ma.getmaskarray(grey)) if np.ma.is_masked(grey) else None
+        )
         self.size = (self.grey.shape[1], self.grey.shape[0])
-        self.mean, deviation = _mean_and_deviation(self.grey.ravel())
+        values = self.grey.ravel() if self.valid is None else self.grey[self.valid]
+        self.mean, deviation = _mean_and_deviation(values) if len(values) else (0.0, 0.0)
         self.gain = 1 / deviation if deviation > _FLAT_DEVIATION * self.mean else 0.0
         self._scale_space: ScaleSpace | None = None
 
+    def __repr__(self) -> str:
+        reduced = self.original_size != self.size
+        origin = f", reduced from {_shown(self.original_size)}" if reduced else ""
+        return f"Scene({_shown(self.size)}{origin})"
+
+    @property
+    def masked(self) -> Array:
+        """`grey`, as a masked array if some pixels have no data."""
+        return with_no_data(self.grey, None if self.valid is None else ~self.valid)
+
+    def allowed(self, mask: ImageLike | None = None) -> Array | None:
+        """Where regions may have their centres: on data, and inside a mask of the original size.
+
+        Returns:
+            (height, width) booleans in the scene's own pixels, or None for everywhere.
+        """
+        if mask is None:
+            return self.valid
+        inside = read_mask(mask)
+        if inside.shape[::-1] != self.size:
+            require(
+                inside.shape[::-1] == self.original_size,
+                f"the mask's shape is {inside.shape}, the image's {self.original_size[::-1]}",
+            )
+            inside = resize(~inside, self.size) == 0  # All that a small pixel covers is inside.
+        return np.ascontiguousarray(inside if self.valid is None else inside & self.valid)
+
     @classmethod
-    def of(cls, image: "ImageLike | Scene") -> "Scene":
-        """The scene itself, or a new one for any other image argument."""
-        return image if isinstance(image, Scene) else cls(image)
+    def of(
+        cls, image: "ImageLike | Scene", workers: int = 1, max_size: int | None = None
+    ) -> "Scene":
+        """The scene itself if it is within `max_size`, or else a new one."""
+        if isinstance(image, Scene) and (max_size is None or max(image.size) <= max_size):
+            return image
+        return cls(image, workers, max_size)
 
     @classmethod
     def showing(cls, image: "ImageLike | Scene", regions: Features) -> "Scene":
@@ -73,6 +133,10 @@ class Scene:
         if self._scale_space is None:
             self._scale_space = ScaleSpace(self.size, self.standardised, self.workers)
         return self._scale_space
+
+
+def _shown(size: tuple[int, int]) -> str:
+    return f"{size[0]} × {size[1]}"
 
 
 @kernel
