@@ -49,7 +49,7 @@ def overhead(folder, format):
 
         return run
 
-    names = ["decode_and_inspect", "read_image", "extract"]
+    names = ["_decode", "_extract"]
     wrapped = {name: timed(getattr(extraction, name)) for name in names}
     with tempfile.TemporaryDirectory() as out, mock.patch.multiple(extraction, **wrapped):
         start = time.process_time()

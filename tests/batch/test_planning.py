@@ -37,7 +37,7 @@ def test_a_batch_of_ever_larger_images_does_not_wait_for_itself(tmp_path, monkey
 
     def read(path):
         with open_image(path) as image:
-            return image.width
+            return image.size[0]
 
     paths = sorted(tmp_path.iterdir())
     assert list(map_images(read, list, paths, batch_size=2, workers=2)) == widths

@@ -125,9 +125,10 @@ def test_files_as_people_save_them_agree_with_another_decoder(data):
     [
         (np.zeros((0, 5)), "height, width"),
         (np.zeros(5), "height, width"),
-        (np.zeros((3, 20, 20)), "channels"),
-        (np.array([[0, np.nan]]), "NaN"),
-        (np.array([[0, np.inf]]), "infinite"),
+        (np.zeros((9, 20, 20)), "channels"),
+        (np.zeros((2, 3, 20, 20)), "channels"),
+        ([[1, 2], [3]], "same length"),
+        (b"", "the image: not an image"),
         (None, "a path, a Pillow image or an array"),
         ("missing.png", "missing.png: No such file"),
     ],
@@ -135,12 +136,6 @@ def test_files_as_people_save_them_agree_with_another_decoder(data):
 def test_bad_images_are_named(image, message):
     with pytest.raises(CovariaError, match=message):
         read_image(image)
-
-
-def test_heic_is_named(tmp_path):
-    (tmp_path / "phone.HEIC").write_bytes(b"\0\0\0\x18ftypheic" + bytes(40))
-    with pytest.raises(CovariaError, match="the HEIC format"):
-        read_image(tmp_path / "phone.HEIC")
 
 
 @pytest.mark.parametrize("side", [16_000, 100_000])

@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 from covaria.arrays import Array
 from covaria.batch.images import map_images
-from covaria.errors import require
+from covaria.errors import CovariaError, require
 from covaria.extraction.options import Extraction
 from covaria.features import Features
 from covaria.files.folders import Skipped
 from covaria.files.pictures import picture_bytes
 from covaria.files.writing import PathLike
 from covaria.formats.exif import Exif
-from covaria.imaging.decoding import decode_and_inspect, open_image
-from covaria.imaging.reading import read_image
+from covaria.imaging.decoding import UnreadableImageError, open_image
+from covaria.imaging.masks import read_mask
+from covaria.imaging.scene import Scene
 from covaria.runtime.cache import Cache
 from covaria.runtime.keys import content_key, settings_key
 from covaria.runtime.progress import Progress
@@ -35,7 +36,7 @@ class Extracted(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class _Decoded:
     path: Path
-    grey: Array
+    scene: Scene
     mask: Array | None
     exif: Exif
 
@@ -53,7 +54,7 @@ def extract_each(
         with open_image(mask):
             pass
     masks = None if settings.mask is None else Path(settings.mask).absolute()
-    read, process = partial(_decode, root, masks), partial(_extract, settings)
+    read, process = partial(_decode, root, masks, settings.max_size), partial(_extract, settings)
     key = settings_key(_extract, replace(settings, mask=None)) if cache else None
 
     def key_of(path: Path) -> bytes | None:
@@ -71,19 +72,22 @@ def _mask_path(root: Path, masks: PathLike | None, path: Path) -> Path | None:
     return None if masks is None else mask_of(path.relative_to(root).as_posix(), masks)
 
 
-def _decode(root: Path, masks: PathLike | None, path: Path) -> _Decoded:
-    pixels, exif = decode_and_inspect(path, Exif.of)
-    grey = read_image(pixels)
+def _decode(root: Path, masks: PathLike | None, max_size: int | None, path: Path) -> _Decoded:
+    scene = Scene(path, max_size=max_size)
     mask_path = _mask_path(root, masks, path)
-    mask = None if mask_path is None else read_image(mask_path)
+    try:
+        mask = None if mask_path is None else read_mask(mask_path)
+    except UnreadableImageError as error:  # Its reason alone would blame the image.
+        raise CovariaError(f"cannot read its mask {error.name}: {error.reason}") from None
     if mask is not None:
-        sizes = (" × ".join(map(str, pixels.shape[::-1])) for pixels in (grey, mask))
-        require(mask.shape == grey.shape, "it is {} pixels, but its mask is {}".format(*sizes))
-    return _Decoded(path, grey, mask, exif)
+        sizes = scene.original_size, mask.shape[::-1]
+        shown = (f"{width} × {height}" for width, height in sizes)
+        require(sizes[0] == sizes[1], "it is {} pixels, but its mask is {}".format(*shown))
+    return _Decoded(path, scene, mask, Exif.read(path))
 
 
 def _extract(settings: Extraction, images: list[_Decoded]) -> list[Extracted]:
     (image,) = images
-    features = settings.features_of(image.grey, image.mask)
+    features = settings.features_of(image.scene, image.mask)
     drawing = picture_bytes(settings.draw(image.path, features)) if settings.draw else None
     return [Extracted(features, image.exif, drawing)]

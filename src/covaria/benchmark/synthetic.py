@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 from covaria.arrays import Array
 from covaria.benchmark.homographies import map_frames, map_points
 from covaria.benchmark.sequences import JPEG, VIEWPOINT, ZOOM, Sequence
 from covaria.errors import look_up, require, require_count
 from covaria.features import circular_frames
-from covaria.imaging.reading import ImageLike, as_bytes, read_image
-from covaria.imaging.resizing import reduced
+from covaria.imaging.reading import ImageLike, as_bytes, read_image, read_reduced
+from covaria.imaging.warping import warp
 
 # The camera's distance from the photograph, in lengths of its longer side.
 _DISTANCE = 2.0
@@ -40,7 +40,7 @@ def _rotation(grey: Array, degrees: float) -> tuple[Array, Array]:
     size, canvas = np.array(grey.shape[::-1]), _turning_window(grey)
     turn = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
     homography = _shift((canvas - 1) / 2) @ turn @ _shift(-(size - 1) / 2)
-    return _render(grey, homography, canvas, 1), homography
+    return warp(grey, homography, canvas, cubic=True), homography
 
 
 def _turning_window(grey: Array) -> Array:
@@ -51,7 +51,7 @@ def _turning_window(grey: Array) -> Array:
 
 
 def _blur(grey: Array, sigma: float) -> tuple[Array, Array]:
-    return cv2.GaussianBlur(grey, (0, 0), sigma) if sigma else grey, np.eye(3)
+    return gaussian_filter(grey, sigma, mode="mirror"), np.eye(3)
 
 
 def _jpeg(grey: Array, percent: float) -> tuple[Array, Array]:
@@ -114,7 +114,7 @@ def synthetic_sequence(
     within = all(low <= amount <= high for amount in amounts)
     require(within, f"the {change.unit} must lie in {low}..{high}, not {amounts}")
     require_count("max_size", max_size)
-    grey, _ = reduced(read_image(image), None, max_size)
+    grey = np.ma.getdata(read_reduced(read_image(image), max_size)[0])
     views = [change.apply(grey, amount) for amount in amounts]
     width, height = window = change.window(grey)
     left, top = corner = (grey.shape[::-1] - window) // 2
@@ -141,19 +141,7 @@ def warped_view(grey: Array, about_centre: Array) -> tuple[Array, Array]:
     # Like a sensor, each pixel averages its area: enough samples to miss no source pixel.
     squeezed = np.linalg.svdvals(map_frames(circular_frames(corners, 1), homography)[:, :, :2])
     samples = min(math.ceil(1 / squeezed.min() - 1e-6), _MOST_SAMPLES)
-    return _render(grey, homography, canvas, samples), homography
-
-
-def _render(grey: Array, homography: Array, canvas: Array, samples: int) -> Array:
-    finer = _shift(np.full(2, (samples - 1) / 2)) @ np.diag([samples, samples, 1]) @ homography
-    view = cv2.warpPerspective(
-        grey,
-        finer,
-        (canvas * samples).tolist(),
-        flags=cv2.INTER_CUBIC,
-        borderMode=cv2.BORDER_REFLECT,
-    )
-    return cv2.resize(view, canvas.tolist(), interpolation=cv2.INTER_AREA)
+    return warp(grey, homography, canvas, cubic=True, samples=samples), homography
 
 
 def _shift(offset: Array) -> Array:

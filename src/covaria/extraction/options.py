@@ -14,7 +14,8 @@ from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descrip
 from covaria.extraction.stages import describe, detect, oriented_regions
 from covaria.features import Features
 from covaria.files.writing import PathLike
-from covaria.imaging.reading import ImageLike, read_image
+from covaria.imaging.reading import ImageLike
+from covaria.imaging.resizing import rescaled
 from covaria.imaging.scene import Scene
 
 Draw: TypeAlias = Callable[[Path, Features], Image.Image]
@@ -56,16 +57,8 @@ class Extraction:
         self, image: ImageLike | Scene, mask: ImageLike | None = None, workers: int = 1
     ) -> Features:
         """Return one image's described regions. The arguments are those of `extract`."""
-        if self.max_size is None:
-            scene = image if isinstance(image, Scene) else Scene(image, workers)
-            return self._in_scene(scene, mask)
-
-        from covaria.imaging.resizing import reduced, rescaled
-
-        grey = image.grey if isinstance(image, Scene) else read_image(image)
-        small, mask = reduced(grey, None if mask is None else read_image(mask), self.max_size)
-        found = self._in_scene(Scene(small, workers), mask)
-        return rescaled(found, small.shape[::-1], grey.shape[::-1])
+        scene = Scene.of(image, workers, self.max_size)
+        return rescaled(self._in_scene(scene, mask), scene.size, scene.original_size)
 
     def regions_of(self, scene: Scene, mask: ImageLike | None = None) -> Features:
         """Return a scene's regions, with the frames that would be described."""

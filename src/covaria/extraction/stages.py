@@ -19,7 +19,7 @@ from covaria.extraction.resolver import (
     as_detector,
 )
 from covaria.features import Features, upright_frames
-from covaria.imaging.reading import ImageLike, read_image
+from covaria.imaging.reading import ImageLike
 from covaria.imaging.scene import Scene
 
 
@@ -52,8 +52,7 @@ def detect(
     """
     method = as_detector(detector)
     scene = Scene.of(image)
-    allowed = None if mask is None else read_image(mask) > 0
-    return method.find(scene, Selection(scene.size, max_features, allowed))
+    return method.find(scene, Selection(scene.size, max_features, scene.allowed(mask)))
 
 
 def describe(

@@ -4,11 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-# HEIC, JPEG XL and raw files are listed so that they are reported, never overlooked.
-_IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
-    | {".jp2", ".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".heic", ".heif", ".jxl", ".dng"}
-)
+from covaria.files.suffixes import IMAGE_SUFFIXES
+
 _LITTER = frozenset(
     {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
     | {"recycler", "#recycle", "@recycle", "#snapshot", "@recently-snapshot"}
@@ -36,7 +33,7 @@ def list_folder(folder: Path) -> tuple[list[Path], list[Path]]:
     files = [folder / name for name, is_folder in kept if not is_folder]
     folders = [folder / name for name, is_folder in kept if is_folder]
     return (
-        [path for path in files if path.suffix.lower() in _IMAGE_SUFFIXES],
+        [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES],
         [path for path in folders if not _leads_back(path)],
     )
 

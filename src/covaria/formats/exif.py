@@ -25,6 +25,8 @@ _AXES = {
     7: ((0, -1), (-1, 0)),
     8: ((0, 1), (-1, 0)),
 }
+_FILM_DIAGONAL = math.hypot(36, 24)  # of 35 mm film, in millimetres
+_MILLIMETRES_PER_UNIT = {2: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}
 
 
 @dataclass(frozen=True)
@@ -35,22 +37,26 @@ class Exif:
         orientation: EXIF's code, from 1 to 8.
         camera: Make, model and focal length.
         position: Latitude and longitude in degrees, and altitude in metres.
+        focal_length: In lengths of the picture's longer side.
     """
 
     orientation: int | None = None
     camera: tuple[str, str, str] | None = None
     position: tuple[float, float, float] | None = None
+    focal_length: float | None = None
 
     @classmethod
     def read(cls, source: Encoded) -> Self:
         """The facts of an image file, from its header. Damaged tags count as missing."""
-        camera = position = None
+        camera = position = focal_length = None
         with open_image(source) as file:
             with suppress(Exception):
                 tags = file.exif()
                 position = _position(tags.get_ifd(IFD.GPSInfo))
-                camera = _camera(tags, tags.get_ifd(IFD.Exif))
-            return cls(file.orientation, camera, position)
+                details = tags.get_ifd(IFD.Exif)
+                camera = _camera(tags, details)
+                focal_length = _focal_length(details, file.size)
+            return cls(file.orientation, camera, position, focal_length)
 
     @property
     def down(self) -> tuple[int, int]:
@@ -79,6 +85,19 @@ def _camera(tags: Mapping[int, Any], details: dict[int, Any]) -> tuple[str, str,
     focal = details.get(Base.FocalLengthIn35mmFilm) or details.get(Base.FocalLength)
     make, model = str(tags.get(Base.Make, "")), str(tags.get(Base.Model, ""))
     return (make, model, str(focal)) if focal else None
+
+
+def _focal_length(details: dict[int, Any], size: tuple[int, int]) -> float | None:
+    if equivalent := details.get(Base.FocalLengthIn35mmFilm):
+        length = float(equivalent) / _FILM_DIAGONAL * math.hypot(*size) / max(size)
+    else:
+        unit = _MILLIMETRES_PER_UNIT.get(details.get(Base.FocalPlaneResolutionUnit, 2), math.nan)
+        pixels_per_millimetre = float(details.get(Base.FocalPlaneXResolution, 0)) / unit
+        # The resolution is that of the picture as it was taken, before any resizing.
+        taken = max(details.get(Base.ExifImageWidth, 0), details.get(Base.ExifImageHeight, 0))
+        pixels = float(details.get(Base.FocalLength, 0)) * pixels_per_millimetre
+        length = pixels / (taken or max(size))
+    return length if 0 < length < math.inf else None
 
 
 def _position(tags: dict[int, Any]) -> tuple[float, float, float] | None:

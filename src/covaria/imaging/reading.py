@@ -11,7 +11,7 @@ from covaria.errors import require
 from covaria.imaging.codecs.base import MAX_PIXELS, Draft, upright
 from covaria.imaging.decoding import Encoded, decode_file, is_encoded, open_image
 from covaria.imaging.no_data import filled, marked_no_data, mean_of_valid, with_no_data
-from covaria.imaging.tones import LUMA, amplified, ground_for, tones_of
+from covaria.imaging.tones import LUMA, ground_for, tones_of, without_hot_pixels
 
 ImageLike: TypeAlias = Encoded | Image.Image | Array
 
@@ -118,16 +118,14 @@ def read_picture(
     """
     pixels = stored_pixels(image, at_least)
     plain = pixels.dtype == np.uint8 and pixels.shape[2] in (1, 3) and not np.ma.is_masked(pixels)
-    if not plain or (brightened and _is_dim(pixels)):
-        rgb = np.ma.getdata(_converted(pixels, grey=False))
-        pixels = as_bytes(amplified(rgb) if brightened else rgb)
-    pixels = np.ma.getdata(pixels)
-    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).convert("RGB")
-
-
-def _is_dim(pixels: Array) -> bool:
-    """Whether brightening could change bytes: none is white, or only a few above a dark rest."""
-    return bool(pixels.max() < 255 or np.mean(pixels[::4, ::4] > 127) < 0.02)
+    values = np.ma.getdata(pixels if plain else _converted(pixels, grey=False))
+    white = 255 if plain else 1
+    if brightened:
+        values = without_hot_pixels(values)
+        white = values.max() or white
+    if white != 255:
+        values = as_bytes(values / np.float32(white))
+    return Image.fromarray(values[..., 0] if values.shape[2] == 1 else values).convert("RGB")
 
 
 def as_bytes(values: Array) -> Array:

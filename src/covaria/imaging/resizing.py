@@ -99,6 +99,8 @@ def _resize(
 
 def rescaled(features: Features, size: tuple[int, int], new_size: tuple[int, int]) -> Features:
     """The features of an image of `size`, in that image resized to `new_size`."""
+    if size == new_size:
+        return features
     scale = np.divide(new_size, size)
     frames = features.frames * scale[:, None]
     frames[:, :, 2] += (scale - 1) / 2  # The corner (−0.5, −0.5) stays where it is.

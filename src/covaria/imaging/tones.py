@@ -102,7 +102,8 @@ def _without_outliers(
         new_low = _last_before_gap(np.unique(values[values <= bottom])[::-1], top)
     if (new_low, new_high) == (low, high):
         return values, low, high
-    rows, columns, channels = np.nonzero((values < new_low) | (values > new_high))
+    floor = new_low if new_low > low else -np.inf
+    rows, columns, channels = np.nonzero((values < floor) | (values > new_high))
     few = len(rows) <= max(_FEW_PIXELS * values.shape[2], _FEW_SHARE * values.size)
     if not few and _is_noise(np.clip(_sampled(values).astype(np.float64), bottom, top)):
         return values, low, high  # Then these pixels are the picture.
@@ -113,7 +114,7 @@ def _without_outliers(
         for across in (-1, 0, 1)
     ]
     mended = values.copy()
-    mended[rows, columns, channels] = np.sort(around, axis=0)[4].clip(new_low, new_high)
+    mended[rows, columns, channels] = np.sort(around, axis=0)[4].clip(np.float64(floor), new_high)
     return mended, new_low, new_high
 
 
@@ -130,14 +131,13 @@ def _is_noise(sample: Array) -> bool:
     return bool(np.square(steps).mean() > 1.5 * sample.var(axis=(0, 1)).mean())
 
 
-def amplified(image: Array) -> Array:
-    """A grey or RGB image in 0..1, amplified until its highlights are white.
-
-    12-bit data in a 16-bit file needs that. Hot pixels are mended first, and so set no gain.
-    """
-    values = np.atleast_3d(image)
-    values, _, high = _without_outliers(values, _bulk(values), values.min(), values.max())
-    return (values / np.float32(high or 1)).reshape(image.shape)
+def without_hot_pixels(image: Array) -> Array:
+    """A grey or RGB image whose highest value belongs to the picture. Mostly it is the same one."""
+    values, high = np.atleast_3d(image), float(image.max())
+    if np.mean(values[::4, ::4] > high / _GAP) > 2 * _TAIL:
+        return image
+    bulk = _bulk(values)
+    return _without_outliers(values, bulk, bulk[0], high)[0].reshape(image.shape)
 
 
 def ground_for(colour: Tones, alpha: Tones) -> float:

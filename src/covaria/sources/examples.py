@@ -16,7 +16,6 @@ from covaria.imaging.decoding import (
     decode_file,
     image_size,
     open_image,
-    orientation_of,
 )
 from covaria.imaging.reading import read_rgb
 from covaria.sources.boxes.box import Box
@@ -146,7 +145,7 @@ def upright_pixels(content: Content) -> tuple[Array, int | None]:
         return read_rgb(content), None
     pixels = decode_file(content)
     with open_image(content) as image:
-        orientation = orientation_of(image)
+        orientation = image.orientation
     # Only bytes have a fixed black and white. Otherwise each box would get a contrast of its own.
     return pixels if pixels.dtype == np.uint8 else read_rgb(pixels), orientation
 

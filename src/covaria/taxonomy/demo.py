@@ -4,7 +4,6 @@ from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
 
@@ -13,6 +12,7 @@ from covaria.errors import require
 from covaria.files.replacing import text_kind
 from covaria.files.writing import PathLike, whole_file
 from covaria.imaging.reading import read_rgb
+from covaria.imaging.warping import warp
 
 CREDITS = (
     "The views are synthetic: each class is one part of one photograph, turned, tilted, zoomed "
@@ -70,14 +70,11 @@ def write_demo_collection(folder: PathLike, views: int = 10) -> None:
 def _random_view(
     photograph: Array, centre: tuple[int, int], reach: int, random: np.random.Generator
 ) -> Array:
-    turn = cv2.getRotationMatrix2D((0, 0), random.uniform(-25, 25), 2 * reach / _VIEW_SIDE)[:, :2]
+    angle = np.radians(random.uniform(-25, 25))
+    cos, sin = np.cos(angle), np.sin(angle)
+    turn = np.array([[cos, sin], [-sin, cos]]) * 2 * reach / _VIEW_SIDE
     shape = turn @ (np.eye(2) * random.uniform(0.75, 1.1) + random.uniform(-0.12, 0.12, (2, 2)))
     corner = centre + reach * random.uniform(-0.2, 0.2, 2) - shape.sum(axis=1) * _VIEW_SIDE / 2
-    view = cv2.warpAffine(
-        photograph,
-        np.column_stack([shape, corner]),
-        (_VIEW_SIDE, _VIEW_SIDE),
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REFLECT,
-    )
+    to_photograph = np.vstack([np.column_stack([shape, corner]), [0, 0, 1]])
+    view = warp(photograph, np.linalg.inv(to_photograph), (_VIEW_SIDE, _VIEW_SIDE), samples=1)
     return (255 * view ** random.uniform(0.7, 1.3) * random.uniform(0.85, 1)).astype(np.uint8)

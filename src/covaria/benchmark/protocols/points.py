@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.ndimage import map_coordinates
+from scipy.ndimage import gaussian_filter, map_coordinates
 from scipy.spatial import KDTree
 
 from covaria.arrays import Array
@@ -90,7 +89,7 @@ def information_content(
     for index, image in enumerate(images):
         grey = read_image(image)
         noisy = grey + _GREY_NOISE * random.standard_normal(grey.shape, np.float32)
-        clean, again = (cv2.GaussianBlur(side, (0, 0), _JET_SIGMA) for side in (grey, noisy))
+        clean, again = (gaussian_filter(side, _JET_SIGMA, mode="mirror") for side in (grey, noisy))
         extent = np.subtract(grey.shape[::-1], 1)
         places = random.random((_NOISE_POINTS, 2)) * extent
         tracked = places + random.normal(0, _POSITION_NOISE, places.shape)

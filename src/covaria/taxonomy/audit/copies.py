@@ -1,10 +1,11 @@
 """Copies of one picture: the same file, or the picture saved again, resized or mirrored."""
 
-import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
 from covaria.arrays import Array
+from covaria.imaging.resizing import resize
+from covaria.imaging.tones import LUMA
 
 _SIDE = 32
 _COARSE_SIDE = 4
@@ -18,10 +19,9 @@ _FLAT = 1e-4
 
 def signature(image: Array) -> Array:
     """A grey or RGB image as (32, 32) values of mean 0 and deviation 1; zeros if it is flat."""
-    if image.ndim == 3:
-        image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-    grey = cv2.resize(image, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-    mean, deviation = (moment.item() for moment in cv2.meanStdDev(grey))
+    small = resize(image, (_SIDE, _SIDE))
+    grey = small @ (LUMA / LUMA.sum()) if small.ndim == 3 else small
+    mean, deviation = float(grey.mean()), float(grey.std())
     return ((grey - mean) * (1 / deviation if deviation > _FLAT else 0)).astype(np.float16)
 
 

@@ -6,16 +6,15 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-import cv2
 import numpy as np
+from scipy.spatial import ConvexHull, QhullError
 
 from covaria.errors import CovariaError
 from covaria.extraction.pipeline import extract
 from covaria.features import Features
 from covaria.formats.exif import Exif
 from covaria.imaging.decoding import decode_file
-from covaria.imaging.reading import read_image
-from covaria.imaging.resizing import reduced
+from covaria.imaging.reading import read_grey, read_reduced
 from covaria.matching.neighbours import match
 from covaria.matching.verification import verify
 from covaria.runtime.progress import Progress
@@ -118,8 +117,11 @@ def _confirmed(sides: Sequence[Features | None]) -> Matched | None:
 
 
 def _covered_share(regions: Features) -> float:
-    hull = cv2.convexHull(regions.centres.astype(np.float32))
-    return cv2.contourArea(hull) / float(np.prod(regions.image_size or np.inf))
+    try:
+        area = ConvexHull(regions.centres).volume
+    except (QhullError, ValueError):  # fewer than three points, or all on one line
+        return 0.0
+    return area / float(np.prod(regions.image_size or np.inf))
 
 
 def _described(features_of: Callable[[Path], Features], path: Path) -> Features | None:
@@ -131,6 +133,6 @@ def _described(features_of: Callable[[Path], Features], path: Path) -> Features 
 
 def _features(path: Path, upright: bool = False) -> Features:
     """Of the image at no more than the area of a square of `_SIDE`."""
-    grey = read_image(decode_file(path, at_least=_SIDE))
-    small, _ = reduced(grey, None, round(max(grey.shape) * _SIDE / grey.size**0.5))
+    grey = read_grey(decode_file(path, at_least=_SIDE))
+    small, _ = read_reduced(grey, round(max(grey.shape) * _SIDE / grey.size**0.5))
     return extract(small, descriptor="rootsift", max_features=_REGIONS, upright=upright)

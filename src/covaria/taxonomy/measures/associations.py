@@ -16,7 +16,7 @@ from covaria.errors import require_count
 from covaria.extraction.pipeline import extract
 from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor, as_detector
 from covaria.features import Features
-from covaria.imaging.reading import ImageLike, read_image
+from covaria.imaging.reading import ImageLike, read_grey
 from covaria.matching.associations import count_block
 from covaria.matching.kernels.packing import comparable_arrays
 from covaria.matching.kernels.ratio_test import squared_ratio
@@ -55,7 +55,7 @@ class Associations(Measure):
         return at_unit_length(found)
 
     def read(self, path: Path) -> Array:
-        return read_image(path)
+        return read_grey(path)
 
     def describe(self, images: list[Array]) -> Sequence[Array]:
         return [np.asarray(self.features(image).descriptors) for image in images]

@@ -3,11 +3,15 @@
 Neighbouring descriptors share their cells, so each pixel votes once for all of them.
 """
 
-import cv2
 import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
+from covaria.compiled.vector import LANES, store
+from covaria.imaging.filters import gaussian_blur
+from covaria.imaging.gradients import gradient, polar
+from covaria.imaging.resizing import resize
+from covaria.imaging.tones import without_hot_pixels
 
 SIDE = 160
 """At the first scale the image has the area of a square of this side. The second is half."""
@@ -17,6 +21,7 @@ BINS = 8
 
 _MOST_ELONGATED = 16
 _BLUR = 0.6
+_MARGIN = 4  # the reach of the blur, and one pixel for the gradient
 # Added to a descriptor's mass, so that faint noise is not scaled up into structure.
 _FLOOR = np.float32(0.2)
 _FLAT = 1e-4
@@ -32,46 +37,54 @@ def working_copy(rgb: Array) -> Array:
     height, width = rgb.shape[:2]
     stretch = np.sqrt(np.clip(width / height, 1 / _MOST_ELONGATED, _MOST_ELONGATED))
     columns, rows = (round(SIDE * factor / CELL) for factor in (stretch, 1 / stretch))
-    return _resized(rgb, CELL * columns, CELL * rows)
+    return resize(without_hot_pixels(rgb), (CELL * columns, CELL * rows))
 
 
 def dense_descriptors(small: Array) -> tuple[Array, Array]:
     """(n, 128) RootSIFT and (n, 3) mean opponent colours of a `working_copy`, whatever its gain."""
-    colours = cv2.transform(small, _OPPONENTS / (small.max() or 1))
-    grey: Array = cv2.extractChannel(colours, 0)
-    deviation = cv2.meanStdDev(grey)[1].item()
+    gain = 1 / (float(small.max()) or 1)
+    grey = (small.reshape(-1, 3) @ (gain * _OPPONENTS[0])).reshape(small.shape[:2])
+    deviation = float(grey.std())
     grey *= 1 / deviation if deviation > _FLAT else 0
     grids = [(grey.shape[1] // CELL // step, len(grey) // CELL // step) for step in (1, 2)]
     counts = [(columns - SPAN + 1) * (rows - SPAN + 1) for columns, rows in grids]
     descriptors = np.empty((sum(counts), SPAN * SPAN * BINS), np.float32)
-    means = []
+    colours, means = small, []
     for (columns, rows), start in zip(grids, (0, counts[0]), strict=True):
-        cells = _cell_histograms(_resized(grey, CELL * columns, CELL * rows))
+        cells = _cell_histograms(resize(grey, (CELL * columns, CELL * rows)))
         roots = np.sqrt(cells).reshape(rows, -1)
         _gather(roots, cells @ np.ones(BINS, np.float32), descriptors[start:])
-        colours = _resized(colours, columns, rows)
+        colours = resize(colours, (columns, rows))
         # The mean of each descriptor's four inner cells.
-        means.append(cv2.blur(colours, (2, 2))[2:-1, 2:-1].reshape(-1, 3))
-    return descriptors, np.concatenate(means)
-
-
-def _resized(image: Array, width: int, height: int) -> Array:
-    shrinking = width * height <= image.shape[0] * image.shape[1]
-    method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
-    return cv2.resize(image, (width, height), interpolation=method)
+        two_rows = colours[1:-2] + colours[2:-1]
+        means.append((two_rows[:, 1:-2] + two_rows[:, 2:-1]).reshape(-1, 3) / 4)
+    return descriptors, np.concatenate(means) @ (gain * _OPPONENTS.T)
 
 
 def _cell_histograms(grey: Array) -> Array:
     """(rows, columns, BINS): the mean gradient magnitude in each direction around each cell."""
-    smooth = cv2.GaussianBlur(grey, (0, 0), _BLUR)
-    across, down = (cv2.Sobel(smooth, -1, dx, 1 - dx, ksize=1) for dx in (1, 0))
+    smooth = gaussian_blur(np.pad(grey, _MARGIN, "reflect"), _BLUR)
+    magnitudes, turns = np.empty_like(smooth), np.empty_like(smooth)
+    _polar_gradients(smooth, magnitudes, turns)
+    inner = (slice(_MARGIN, -_MARGIN),) * 2
     cells = np.zeros((len(grey) // CELL + 2, grey.shape[1] // CELL + 2, BINS), np.float32)
-    _vote(*cv2.cartToPolar(across, down), np.empty((grey.shape[1], BINS), np.float32), cells)
+    _vote(magnitudes[inner], turns[inner], np.empty((grey.shape[1], BINS), np.float32), cells)
     return cells[1:-1, 1:-1]
 
 
 @kernel
-def _vote(magnitudes: Array, angles: Array, strip: Array, cells: Array) -> None:
+def _polar_gradients(image: Array, magnitudes: Array, turns: Array) -> None:
+    """Length and direction of the gradient, in the rows between the margins."""
+    height, width = image.shape
+    for at in range(_MARGIN * width, (height - _MARGIN) * width, LANES):
+        across, down = gradient(image, at, width)
+        length, direction = polar(across, down)
+        store(magnitudes, at, length)
+        store(turns, at, direction)
+
+
+@kernel
+def _vote(magnitudes: Array, turns: Array, strip: Array, cells: Array) -> None:
     """Trilinear voting into `cells`, which has a border of one. `strip` is scratch space."""
     height, width = magnitudes.shape
     for y in range(height):
@@ -79,7 +92,7 @@ def _vote(magnitudes: Array, angles: Array, strip: Array, cells: Array) -> None:
             for direction in range(BINS):
                 strip[column, direction] = 0
         for x in range(width):
-            position = angles[y, x] * np.float32(BINS / (2 * np.pi))
+            position = turns[y, x] * np.float32(BINS)
             direction = int(position)
             later = magnitudes[y, x] * (position - np.float32(direction))
             earlier = magnitudes[y, x] - later

@@ -15,7 +15,7 @@ from covaria.extraction.stages import describe_each, detect
 from covaria.files.replacing import text_kind
 from covaria.files.tables import write_table
 from covaria.files.writing import PathLike, whole_file
-from covaria.imaging.reading import read_image
+from covaria.imaging.reading import read_grey
 from covaria.imaging.scene import Scene
 from covaria.runtime.cache import CacheLike, as_cache
 from covaria.runtime.progress import Progress, silent
@@ -165,10 +165,10 @@ def descriptor_study(
     categories = fit_reference(collection, reference)
     leave_out = _checked_left_out(leave_out, categories)
     describe, store = partial(_describe, measures), as_cache(cache)
-    announce_time(collection.paths, read_image, describe, ratio, workers, store)
+    announce_time(collection.paths, read_grey, describe, ratio, workers, store)
     found = survey(
         collection,
-        read_image,
+        read_grey,
         describe,
         keep_copies=keep_copies,
         workers=workers,
