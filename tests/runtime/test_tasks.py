@@ -1,4 +1,5 @@
 import itertools
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -28,3 +29,18 @@ def test_tasks_are_drawn_only_as_needed():
 def test_a_bad_worker_count_is_named():
     with pytest.raises(CovariaError, match="workers"):
         list(map_tasks(slow_square, [1], workers=0))
+
+
+@pytest.mark.parametrize("allowed", [0, 1])
+def test_each_task_runs_once_where_further_threads_are_refused(monkeypatch, allowed):
+    start, started, calls = threading.Thread.start, itertools.count(), []
+
+    def limited(thread):
+        if next(started) >= allowed:
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", limited)
+    results = map_tasks(lambda number: calls.append(number) or slow_square(number), range(9), 4)
+    assert list(results) == [n**2 for n in range(9)]
+    assert sorted(calls) == list(range(9))

@@ -42,11 +42,16 @@ SOURCE = _source_digest()
 
 @contextmanager
 def connect(address: str, timeout: float = 10) -> Iterator[Remote]:
-    """Yield an executor on a Dask cluster, to give as `workers`. Needs the extra `cluster`.
+    """Connect to a Dask cluster, for an executor to give as `workers`.
+
+    Needs the extra `cluster`.
 
     Args:
         address: The scheduler's, such as "tcp://10.0.0.1:8786".
         timeout: The seconds to wait for the scheduler's answer.
+
+    Returns:
+        A context manager for the executor. Entering it checks that the cluster has this Covaria.
     """
     # Without an address, Dask would start a cluster of its own, on open ports.
     require(isinstance(address, str) and address.strip(), "a scheduler needs an address")

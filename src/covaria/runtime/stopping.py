@@ -73,20 +73,26 @@ class _Stop:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            if threading.current_thread() is threading.main_thread():
-                # A signal that is ignored, as under nohup, or that a program handles, stays so.
-                usual = signal.SIG_DFL, signal.default_int_handler
-                numbers = [number for number in _SIGNALS if signal.getsignal(number) in usual]
-                receiver, sender = socket.socketpair()
-                stack.enter_context(sender).setblocking(False)
-                threading.Thread(target=self._watch, args=(receiver, numbers), daemon=True).start()
-                stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(sender.fileno()))
-                for number in numbers:
-                    stack.callback(signal.signal, number, signal.signal(number, self._interrupt))
-                sys.unraisablehook = self._dropped
-                stack.callback(setattr, sys, "unraisablehook", self._report_unraisable)
-            stack.callback(self._ended.set)
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        # A signal that is ignored, as under nohup, or that a program handles, stays so.
+        usual = signal.SIG_DFL, signal.default_int_handler
+        numbers = [number for number in _SIGNALS if signal.getsignal(number) in usual]
+        receiver, sender = socket.socketpair()
+        sender.setblocking(False)
+        watch = threading.Thread(target=self._watch, args=(receiver, numbers), daemon=True)
+        with receiver, sender, ExitStack() as restore:
+            with suppress(RuntimeError):  # A limit on processes may allow no further thread.
+                watch.start()
+                restore.callback(watch.join)
+            restore.callback(sender.shutdown, socket.SHUT_WR)  # This ends the watch.
+            restore.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(sender.fileno()))
+            for number in numbers:
+                restore.callback(signal.signal, number, signal.signal(number, self._interrupt))
+            sys.unraisablehook = self._dropped
+            restore.callback(setattr, sys, "unraisablehook", self._report_unraisable)
+            restore.callback(self._ended.set)
             yield
 
     def end(self, *, at_once: bool) -> NoReturn:
@@ -122,15 +128,14 @@ class _Stop:
             self._is_unwinding = False
 
     def _watch(self, receiver: socket.socket, numbers: list[signal.Signals]) -> None:
-        with receiver:
-            while (received := receiver.recv(1)) and received[0] not in numbers:
-                pass
-            if not received:  # The command has finished.
-                return
-            self.number = self.number or received[0]
-            deadline = time.monotonic() + _SECONDS_TO_UNWIND
-            while not self._ended.wait(_SECONDS_BETWEEN_INTERRUPTS):
-                if time.monotonic() > deadline:
-                    self.end(at_once=True)
-                if not self._is_unwinding:
-                    _thread.interrupt_main(signal.Signals(self.number))
+        while (received := receiver.recv(1)) and received[0] not in numbers:
+            pass
+        if not received:  # The command has finished.
+            return
+        self.number = self.number or received[0]
+        deadline = time.monotonic() + _SECONDS_TO_UNWIND
+        while not self._ended.wait(_SECONDS_BETWEEN_INTERRUPTS):
+            if time.monotonic() > deadline:
+                self.end(at_once=True)
+            if not self._is_unwinding:
+                _thread.interrupt_main(signal.Signals(self.number))

@@ -1,5 +1,6 @@
 """Run a list of tasks on threads, or on any `concurrent.futures` executor."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -28,11 +29,32 @@ class Remote(Executor, ABC):
 
     @abstractmethod
     def share(self, value: object) -> Any:
-        """Send a value once. The result stands for it as an item of a task that is a tuple."""
+        """Send a value once, and return what stands for it as an item of a task's tuple."""
+
+
+class _Threads(ThreadPoolExecutor):
+    """Works on the caller's thread where a limit on processes allows no further one."""
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        unclaimed = threading.Lock()
+
+        def run() -> None:
+            if unclaimed.acquire(blocking=False) and future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function(*arguments, **named))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        try:
+            super().submit(run)
+        except RuntimeError:  # The task is queued even so, and the first to claim it runs it.
+            run()
+        return future
 
 
 def thread_count(workers: Workers) -> int | None:
-    """How many tasks run at once, if that is known."""
+    """Return how many tasks run at once, or None if that is unknown."""
     if isinstance(workers, Executor):
         return workers.threads if isinstance(workers, Remote) else None
     require_count("workers", workers)
@@ -52,7 +74,8 @@ def map_jobs(
 ) -> Iterator[tuple[Note, Any]]:
     """As `map_tasks`, for pairs of a note, which stays here, and a task, which may be None.
 
-    Yields each note with its task's result, or with None.
+    Returns:
+        An iterator over each note with its task's result, or with None.
     """
     threads = thread_count(workers)
     if isinstance(workers, Executor):
@@ -60,7 +83,7 @@ def map_jobs(
     elif threads == 1:
         yield from ((note, None if task is None else function(task)) for note, task in jobs)
     else:
-        pool = ThreadPoolExecutor(threads)
+        pool = _Threads(threads)
         try:
             yield from _map_ahead(pool, function, jobs, workers)
         except Exception:

@@ -49,6 +49,10 @@ class Associations(Measure):
         as_detector(self.detector)
         as_descriptor(self.descriptor)
 
+    def cache_identity(self) -> tuple[object, object]:
+        """Return the methods, since a name alone carries no version."""
+        return as_detector(self.detector), as_descriptor(self.descriptor)
+
     def features(self, image: ImageLike) -> Features:
         """The regions and descriptors that the measure compares."""
         found = extract(image, self.detector, self.descriptor, max_features=self.max_features)
