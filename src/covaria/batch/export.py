@@ -1,12 +1,11 @@
 """From image files to feature files, a COLMAP database or hloc's files."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
-from typing import TypeAlias
 
 from covaria.batch.extraction import Extracted, extract_each
 from covaria.batch.pairs import Pair, Pairing, match_pairs
@@ -14,25 +13,22 @@ from covaria.errors import CovariaError, look_up, require
 from covaria.extraction.options import Extraction
 from covaria.extraction.resolver import as_descriptor
 from covaria.files.folders import Skipped
+from covaria.files.names import with_ending
 from covaria.files.pictures import DRAWING
+from covaria.files.replacing import exists
 from covaria.files.writing import PathLike, result_folder, whole_file
-from covaria.formats.colmap import open_colmap, require_colmap_descriptor
-from covaria.formats.files import FORMATS
-from covaria.formats.hloc import open_hloc, require_distinct_keys
+from covaria.formats.files import FORMATS, FileFormat, StoreFormat, implied_format
+from covaria.formats.hloc.files import require_distinct_keys
 from covaria.formats.store import Store
-from covaria.runtime.cache import CacheLike, as_cache
+from covaria.runtime.cache import Cache, CacheLike, as_cache
 from covaria.runtime.progress import Progress, silent
 from covaria.runtime.tasks import Workers
 from covaria.sources.listing import DRAWING_SUFFIX, find_sources
 
-_Save: TypeAlias = Callable[[str, Extracted], None]
-
-SUFFIXES = {"npz": ".npz", "oxford": ".txt", "oxford2": ".txt", "colmap": ".db", "hloc": ".h5"}
-_STORES = ("colmap", "hloc")
 _STORE_FEATURES = 8192  # COLMAP's own default; its matchers take at most 32,768.
 
 
-@dataclass
+@dataclass(repr=False)
 class Export:
     """What `extract_files` did.
 
@@ -51,6 +47,12 @@ class Export:
     kept: list[str] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     matches: dict[Pair, int] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return (
+            f"Export({len(self.regions)} images, {sum(self.regions.values())} regions, "
+            f"{len(self.kept)} kept, {len(self.skipped)} skipped, {len(self.matches)} pairs)"
+        )
 
 
 def extract_files(
@@ -72,7 +74,7 @@ def extract_files(
         images: Image files, folder trees, or .txt files with one path a line.
         out: A file for "colmap", "hloc" or a single image. Otherwise a folder, in which
             a/b.jpg gets the file a/b.jpg.npz or a/b.jpg.txt.
-        format: "npz", "oxford", "oxford2", "colmap" or "hloc". By default the suffix of `out`
+        format: "colmap", "hloc", or one of `write_features`. By default the suffix of `out`
             decides, and a folder gets "npz".
         extraction: The methods. "colmap" and "hloc" keep 8,192 features unless it says otherwise.
         pairing: Also write matches, for "colmap" and "hloc".
@@ -81,128 +83,164 @@ def extract_files(
         workers: A number of threads, or an executor.
         progress: Called with a stage's name, its finished steps and its total.
         cache: True for the user's cache, a folder, or a `Cache`: results kept between runs.
+
+    Returns:
+        The counts of what was written, kept and skipped. After an error nothing is written.
+
+    Example:
+        >>> import covaria, skimage
+        >>> photograph = f"{skimage.data.data_dir}/camera.png"
+        >>> extract_files(photograph, "scene.db", extraction=covaria.Extraction(max_features=50))
+        Export(1 images, 50 regions, 0 kept, 0 skipped, 0 pairs)
     """
-    is_folder = os.fspath(out).endswith(("/", os.sep)) or Path(out).is_dir()
-    out, settings = Path(out), extraction or Extraction()
-    implied = None if is_folder else _format_of(out)
-    format = format or implied or "npz"
-    look_up("format", format, SUFFIXES)
-    require(pairing is None or format in _STORES, "matches need the format colmap or hloc")
-    require(not (is_folder and format in _STORES), f"{format} needs a file's name, not {out}")
-    require(not single_camera or format == "colmap", "a single camera needs the format colmap")
+    is_folder = os.fspath(out).endswith(("/", os.sep)) or (exists(Path(out)) and Path(out).is_dir())
+    out, extraction = Path(out), extraction or Extraction()
+    implied = None if is_folder else implied_format(out)
+    name = format or implied or "npz"
+    chosen = look_up("format", name, FORMATS)
+    is_store = isinstance(chosen, StoreFormat)
+    require(pairing is None or is_store, "matches need the format colmap or hloc")
+    require(not (is_folder and is_store), f"{name} needs a file's name, not {out}")
+    require(not single_camera or name == "colmap", "a single camera needs the format colmap")
+
     inputs = [images] if isinstance(images, str | os.PathLike) else images
-    sources = find_sources(inputs, root, settings.mask)
-    export, names = Export(sources.root, [out]), sources.names
-    with ExitStack() as stack:
-        if format in _STORES:
-            settings = replace(settings, max_features=settings.max_features or _STORE_FEATURES)
-            if format == "colmap":
-                require_colmap_descriptor(as_descriptor(settings.descriptor).name)
-                store = stack.enter_context(
-                    open_colmap(out, sources.root, single_camera=single_camera)
-                )
-            else:
-                store = _open_hloc(stack, export, names, pairing)
-            _check_names(store, names, pairing)
-            export.kept = [name for name in names if store.has_features(name)]
-            names = [name for name in names if not store.has_features(name)]
-            save = _store_saver(stack, export, store, names, bool(settings.draw and names))
-        elif sources.single and out.suffix and not is_folder:
-            save = _file_saver(stack, export, format, bool(settings.draw))
-        else:
-            require(not implied, f"several images need a folder, but {out} is a file's name")
-            save = _folder_saver(stack, out, format, names)
-        outcomes = extract_each(sources.root, names, settings, workers, progress, as_cache(cache))
-        for name, outcome in zip(names, outcomes if names else (), strict=True):
-            if isinstance(outcome, Skipped):
-                export.skipped.append(outcome)
-            else:
-                save(name, outcome)
-                export.regions[name] = len(outcome.features)
-        if not (export.regions or export.kept):
-            first, others = export.skipped[0], "" if len(names) == 1 else "no image can be used; "
-            raise CovariaError(f"{others}cannot use {first.path}: {first.reason}")
-        if pairing is not None:
-            export.matches = match_pairs(store, sources.names, pairing, workers, progress)
+    sources = find_sources(inputs, root, extraction.mask)
+    if is_store and extraction.max_features is None:
+        extraction = replace(extraction, max_features=_STORE_FEATURES)
+    export = Export(sources.root, [out])
+    job = _Job(export, sources.names, extraction, workers, progress, as_cache(cache))
+
+    if isinstance(chosen, StoreFormat):
+        options = (
+            _hloc_options(job, pairing) if name == "hloc" else {"single_camera": single_camera}
+        )
+        # The drawings appear last, once the store has taken the features that they show.
+        with ExitStack() as drawings, chosen.open(out, sources.root, **options) as store:
+            _add_to_store(job, store, pairing, drawings)
+    elif sources.single and out.suffix and not is_folder:
+        _write_file(job, out, chosen)
+    else:
+        require(not implied, f"several images need a folder, but {out} is a file's name")
+        _write_folder(job, out, chosen)
     return export
 
 
-def _format_of(out: Path) -> str | None:
-    named = (name for name, suffix in SUFFIXES.items() if suffix == out.suffix.lower())
-    return next(named, None)
+@dataclass(frozen=True)
+class _Job:
+    export: Export
+    names: list[str]
+    extraction: Extraction
+    workers: Workers
+    progress: Progress
+    cache: Cache | None
+
+    def outcomes(self, names: list[str]) -> Iterator[tuple[str, Extracted | Skipped]]:
+        if names:
+            root = self.export.root
+            each = extract_each(
+                root, names, self.extraction, self.workers, self.progress, self.cache
+            )
+            yield from zip(names, each, strict=True)
+
+    def extracted(self, names: list[str]) -> Iterator[tuple[str, Extracted]]:
+        """Yield the usable images, and count all of them in the export."""
+        export = self.export
+        for name, outcome in self.outcomes(names):
+            if isinstance(outcome, Skipped):
+                export.skipped.append(outcome)
+            else:
+                export.regions[name] = len(outcome.features)
+                yield name, outcome
+        if not (export.regions or export.kept):
+            first = export.skipped[0]
+            others = "" if len(names) == 1 else "no image can be used; "
+            raise CovariaError(f"{others}cannot use {first.path}: {first.reason}")
 
 
-def _file_saver(stack: ExitStack, export: Export, format: str, draw: bool) -> _Save:
-    file = stack.enter_context(whole_file(export.outputs[0], FORMATS[format].kind))
-    if draw:
-        export.outputs.append(export.outputs[0].with_suffix(DRAWING_SUFFIX))
-        picture = stack.enter_context(whole_file(export.outputs[-1], DRAWING))
-
-    def save(name: str, found: Extracted) -> None:
-        FORMATS[format].write(file, found.features)
+def _write_file(job: _Job, out: Path, format: FileFormat) -> None:
+    with ExitStack() as files:
+        if job.extraction.draw:
+            job.export.outputs.append(_beside(out, DRAWING_SUFFIX))
+            drawing = files.enter_context(whole_file(job.export.outputs[-1], DRAWING))
+        draft = files.enter_context(whole_file(out, format.kind))
+        ((_, found),) = job.extracted(job.names)
         if found.drawing:
-            picture.write_bytes(found.drawing)
+            drawing.write_bytes(found.drawing)
+        format.write(draft, found.features)
 
-    return save
 
-
-def _folder_saver(stack: ExitStack, out: Path, format: str, names: list[str]) -> _Save:
-    suffix = SUFFIXES[format]
+def _write_folder(job: _Job, out: Path, format: FileFormat) -> None:
     # A drawing from an earlier run would no longer show these features, so it goes.
-    files = [name + ending for name in names for ending in (suffix, DRAWING_SUFFIX)]
-    drafts = stack.enter_context(result_folder(out, "extract", files))
-
-    def save(name: str, found: Extracted) -> None:
-        FORMATS[format].write(_in_folder(drafts, name + suffix), found.features)
-        if found.drawing:
-            _in_folder(drafts, name + DRAWING_SUFFIX).write_bytes(found.drawing)
-
-    return save
+    endings = format.suffix, DRAWING_SUFFIX
+    files = [with_ending(name, ending) for name in job.names for ending in endings]
+    with result_folder(out, "extract", files) as drafts:
+        for name, found in job.extracted(job.names):
+            format.write(_draft_of(drafts, name, format.suffix), found.features)
+            if found.drawing:
+                _draft_of(drafts, name, DRAWING_SUFFIX).write_bytes(found.drawing)
 
 
-def _store_saver(
-    stack: ExitStack, export: Export, store: Store, names: list[str], draw: bool
-) -> _Save:
-    if draw:
+def _add_to_store(job: _Job, store: Store, pairing: Pairing | None, drawings: ExitStack) -> None:
+    export = job.export
+    export.kept = [name for name in job.names if store.has_features(name)]
+    new = [name for name in job.names if not store.has_features(name)]
+    _require_known_names(store, job.names, pairing)
+    if new:
+        store.require_descriptor(as_descriptor(job.extraction.descriptor).identity)
+    _require_same_pictures(job, store)
+
+    if job.extraction.draw and new:
         export.outputs.append(_beside(export.outputs[0], "-regions"))
-        files = [name + DRAWING_SUFFIX for name in names]
-        drafts = stack.enter_context(result_folder(export.outputs[-1], "extract", files))
-
-    def save(name: str, found: Extracted) -> None:
-        store.add(name, found.features, found.exif)
+        files = [with_ending(name, DRAWING_SUFFIX) for name in new]
+        drafts = drawings.enter_context(result_folder(export.outputs[-1], "extract", files))
+    for name, found in job.extracted(new):
+        longer_side = max(found.features.image_size or [1])
+        reduction = longer_side / min(job.extraction.max_size or longer_side, longer_side)
+        store.add(name, found.features, uncertainty=reduction)
         if found.drawing:
-            _in_folder(drafts, name + DRAWING_SUFFIX).write_bytes(found.drawing)
+            _draft_of(drafts, name, DRAWING_SUFFIX).write_bytes(found.drawing)
 
-    return save
-
-
-def _open_hloc(
-    stack: ExitStack, export: Export, names: list[str], pairing: Pairing | None
-) -> Store:
-    out = export.outputs[0]
-    matches = _beside(out, "-matches.h5")
     if pairing is not None:
-        require_distinct_keys(names)
-        export.outputs.append(matches)
-    # A match file that has outlived its features is opened so that it is refused.
-    wanted = pairing is not None or (matches.exists() and not out.exists())
-    return stack.enter_context(open_hloc(out, export.root, matches=matches if wanted else None))
+        export.matches = match_pairs(
+            store, job.names, pairing, job.workers, job.progress, job.cache, store.identity.metric
+        )
 
 
-def _beside(path: Path, ending: str) -> Path:
-    return path.parent / (path.stem + ending)
+def _require_same_pictures(job: _Job, store: Store) -> None:
+    """A changed file may only have new tags, such as a GPS position. Its features tell."""
+    changed = [name for name in job.export.kept if store.file_has_changed(name)]
+    for name, outcome in job.outcomes(changed):
+        require(
+            isinstance(outcome, Extracted) and store.holds(name, outcome.features),
+            f"{job.export.root / name} has changed since {store.path} got its features; "
+            "restore the image, give the new one another name, or start another file",
+        )
 
 
-def _in_folder(folder: Path, name: str) -> Path:
-    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    return folder / name
-
-
-def _check_names(store: Store, names: list[str], pairing: Pairing | None) -> None:
-    for name in names:
-        require(name.encode(errors="replace").decode() == name, f"rename {name!a}: not UTF-8")
+def _require_known_names(store: Store, names: list[str], pairing: Pairing | None) -> None:
     listed = chain.from_iterable(pairing.pairs or ()) if pairing else ()
     for name in sorted(set(listed) - set(names)):
         require(
             store.has_features(name), f"a pair names {name}, but images are named like {names[0]}"
         )
+
+
+def _hloc_options(job: _Job, pairing: Pairing | None) -> dict[str, object]:
+    out = job.export.outputs[0]
+    matches = _beside(out, "-matches.h5")
+    if pairing is not None:
+        require_distinct_keys(job.names)
+        job.export.outputs.append(matches)
+    # A match file that has outlived its features is opened so that it is refused.
+    is_orphan = exists(matches) and not exists(out)
+    return {"matches": matches} if pairing is not None or is_orphan else {}
+
+
+def _beside(path: Path, ending: str) -> Path:
+    return path.parent / with_ending(path.stem, ending)
+
+
+def _draft_of(drafts: Path, name: str, ending: str) -> Path:
+    draft = drafts / with_ending(name, ending)
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    return draft

@@ -38,7 +38,7 @@ def run(
         typer.Option(
             metavar="NAME",
             show_default="by the suffix .npz, .txt, .db or .h5; else npz",
-            help="npz, oxford, oxford2, colmap or hloc.",
+            help="npz, oxford, oxford2, oxford2-13, colmap or hloc.",
         ),
     ] = None,
     detector: Detector = DEFAULT_DETECTOR,

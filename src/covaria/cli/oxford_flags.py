@@ -17,6 +17,8 @@ DETECTOR_FLAGS = {
 _DESCRIPTORS = ("sift", "gloh", "pca", "gpca", "sc", "spin", "cc", "mom", "jla", "koen", "cf")
 _SWITCHES = ("noangle", "DR", "DC")
 _OUTPUTS = {"o": "oxford", "o1": "oxford", "o2": "oxford2"}
+# Only extract_features.ln has these. It alone takes -o2 together with a detector, too.
+_OF_EXTRACT_FEATURES = {"gpca", "DC", "harThres", "hesThres"}
 _WITH_VALUE = ("i", "p1", "p2", "thres", "harThres", "hesThres", "c", *_OUTPUTS)
 _DEFAULT_THRESHOLD = 100
 
@@ -49,20 +51,23 @@ class OxfordJob:
 
 
 def parse_flags(words: Sequence[str]) -> OxfordJob:
-    """Read a command line. A flag that is not supported is refused by name."""
+    """Return what a command line asks for. A flag that is not supported is refused by name."""
     flags = _flags(words)
     source, descriptor = _one(flags, [*DETECTOR_FLAGS, "p1", "p2"]), _one(flags, _DESCRIPTORS)
     require("i" in flags, "give the image with -i")
     if source is None:
         raise CovariaError(f"give -p1, -p2 or a detector: -{', -'.join(DETECTOR_FLAGS)}")
     detects = source in DETECTOR_FLAGS
-    outputs = {Path(flags[flag]): format for flag, format in _OUTPUTS.items() if flag in flags}
+    is_extract_features = detects or not _OF_EXTRACT_FEATURES.isdisjoint(flags)
+    formats = _OUTPUTS | {"o2": "oxford2-13"} if is_extract_features else _OUTPUTS
+    outputs = {Path(flags[flag]): format for flag, format in formats.items() if flag in flags}
     require(len(outputs) == len(flags.keys() & _OUTPUTS), "each output needs its own file")
     if not outputs:
         require(detects or descriptor, "give a descriptor, such as -sift, or an output with -o1")
         stem = f"{flags['i']}.{source}" if detects else flags[source]
         outputs = {Path(f"{stem}.{descriptor}" if descriptor else stem): "oxford"}
-    threshold = _number(flags, f"{source[:3]}Thres", _number(flags, "thres", _DEFAULT_THRESHOLD))
+    own_threshold = "hesThres" if source.startswith("hes") else "harThres"
+    threshold = _number(flags, own_threshold, _number(flags, "thres", _DEFAULT_THRESHOLD))
     return OxfordJob(
         image=Path(flags["i"]),
         detector=source if detects else None,

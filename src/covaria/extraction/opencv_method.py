@@ -1,6 +1,5 @@
 """An OpenCV `Feature2D` as a detector and as a descriptor."""
 
-import math
 import threading
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
@@ -13,7 +12,7 @@ from covaria.detectors.base import Detector
 from covaria.detectors.selection import Selection
 from covaria.errors import CovariaError, require
 from covaria.features import Features
-from covaria.formats.opencv import SIFT_RADIUS_PER_SIZE, from_keypoints, sift_octave, to_keypoints
+from covaria.formats.opencv import SIFT_RADIUS_PER_SIZE, from_keypoints, to_keypoints
 from covaria.identity import EUCLIDEAN, HAMMING, DescriptorIdentity
 from covaria.imaging.reading import as_bytes
 from covaria.imaging.scene import Scene
@@ -72,15 +71,15 @@ class OpenCVMethod(Detector):
         self.require_descriptor()
         if not len(frames):
             return self.of_nothing()
-        regions = Features(frames, np.zeros(len(frames)), scene.size)
-        keypoints = to_keypoints(regions, radius_per_size=self._radius_per_size)
-        for row, keypoint in enumerate(keypoints):
-            keypoint.octave = self._octave(keypoint.size, min(scene.size))
-            keypoint.class_id = row
+        # `compute` drops and reorders keypoints, so each carries its row as its response.
+        regions = Features(frames, np.arange(len(frames)), scene.size)
+        keypoints = to_keypoints(
+            regions, radius_per_size=self._radius_per_size, method=self.feature2d
+        )
         kept, values = self._call(self.feature2d.compute, as_bytes(scene.grey), keypoints)
         vectors = self._as_vectors(values)
         descriptors = np.zeros((len(regions), vectors.shape[1]), vectors.dtype)
-        descriptors[[keypoint.class_id for keypoint in kept]] = vectors
+        descriptors[[int(keypoint.response) for keypoint in kept]] = vectors
         return descriptors
 
     def of_nothing(self) -> Array:
@@ -113,16 +112,6 @@ class OpenCVMethod(Detector):
             descriptor_name=self.name,
             descriptor_identity=self.identity,
         )
-
-    def _octave(self, size: float, shorter_side: int) -> int:
-        """SIFT and ORB choose their pyramid level by `octave`, and not by `size`."""
-        method = self.feature2d
-        if isinstance(method, _cv2().SIFT):
-            return sift_octave(size, shorter_side, method.getNOctaveLayers(), method.getSigma())
-        if isinstance(method, _cv2().ORB):
-            level = round(math.log(size / method.getPatchSize(), method.getScaleFactor()))
-            return min(max(level, 0), method.getNLevels() - 1)
-        return 0
 
     def _as_vectors(self, values: Array | None) -> Array:
         if values is None:

@@ -4,6 +4,7 @@ import errno
 import os
 import platform
 import shutil
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -112,6 +113,26 @@ def exclusive(path: Path, *, wait: bool) -> Iterator[None]:
         with suppress(OSError):  # Windows cannot remove an open file; there filelock does it.
             lock_file.unlink()
         lock.release()
+
+
+@contextmanager
+def sole_writer(path: Path) -> Iterator[None]:
+    """Be the only run that adds to a file, under whichever name the others know it."""
+    target = Path(os.path.realpath(path))
+    with made_folder(target.parent), exclusive(target, wait=False):
+        yield
+
+
+def require_room(path: Path, size: int) -> None:
+    """Check that the disk and this process's limits let a file grow to `size` bytes."""
+    if size - path.stat().st_size > shutil.disk_usage(path).free:
+        raise WriteError(path, os.strerror(errno.ENOSPC))
+    if sys.platform != "win32":
+        import resource
+
+        limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
+        if limit != resource.RLIM_INFINITY and size > limit:
+            raise WriteError(path, os.strerror(errno.EFBIG))
 
 
 @lru_cache  # Listing a folder again for each file that is written there would take quadratic time.

@@ -1,5 +1,5 @@
-from .colmap import open_colmap as open_colmap
-from .hloc import open_hloc as open_hloc
+from .colmap.database import open_colmap as open_colmap
+from .hloc.files import open_hloc as open_hloc
 from .kornia import from_lafs as from_lafs
 from .kornia import to_lafs as to_lafs
 from .opencv import from_keypoints as from_keypoints

@@ -6,8 +6,9 @@ from covaria.arrays import Array
 from covaria.errors import require
 
 SIFT_KINDS = ("sift", "rootsift", "dsp-sift")
+SIFT_LENGTH = 128
 
-_ELEMENTS = np.arange(128).reshape(4, 4, 8)
+_ELEMENTS = np.arange(SIFT_LENGTH).reshape(4, 4, 8)
 _OTHER_WAY_ROUND = _ELEMENTS[:, :, -np.arange(8)]
 
 
@@ -28,5 +29,6 @@ def upside_down(descriptors: Array, kind: str | None) -> Array:
 def _reordered(descriptors: Array, kind: str | None, order: Array) -> Array:
     if kind not in SIFT_KINDS:
         return descriptors
-    require(descriptors.shape[1] == 128, f"{kind} has 128 elements, not {descriptors.shape[1]}")
+    length = descriptors.shape[1]
+    require(length == SIFT_LENGTH, f"{kind} has {SIFT_LENGTH} elements, not {length}")
     return descriptors.take(order.ravel(), 1)

@@ -76,11 +76,18 @@ def mask_of(name: str, masks: PathLike | None) -> Path | None:
 
 
 def read_pairs(path: PathLike) -> list[tuple[str, str]]:
-    """Two image names a line, as hloc and COLMAP list them."""
+    """Return two image names for each line, as hloc and COLMAP list them.
+
+    A tab between them lets the names hold spaces.
+    """
     pairs = []
     for number, line in _lines(Path(path)):
-        names = line.split()
-        require(len(names) == 2, f"{path}, line {number}: expected two names, without spaces")
+        names = line.split("\t" if "\t" in line else None)
+        names = [name.strip() for name in names if name.strip()]
+        require(
+            len(names) == 2,
+            f"{path}, line {number}: expected two names, without spaces or with a tab between them",
+        )
         pairs.append((names[0], names[1]))
     require(pairs, f"{path} lists no pairs")
     return pairs

@@ -1,0 +1,182 @@
+"""Features and matches in COLMAP's database.
+
+Its keypoints are x, y, a11, a12, a21, a22 in units of σ, in the pixels as they are stored, with
+the first pixel's centre at (0.5, 0.5).
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from covaria.arrays import Array
+from covaria.errors import require
+from covaria.features import RADIUS_PER_SIGMA
+from covaria.files.writing import PathLike
+from covaria.formats.colmap.cameras import ImageImporter
+from covaria.formats.colmap.notes import Notes, identity_of_values
+from covaria.formats.colmap.schema import MOST_IMAGES, Tables, open_tables
+from covaria.formats.sift_order import SIFT_KINDS, SIFT_LENGTH, swap_convention
+from covaria.formats.store import NewImage, Store
+from covaria.identity import DescriptorIdentity
+from covaria.matches import Matches
+
+_FIRST_CENTRE = 0.5
+_SIFT_TYPE = 0  # COLMAP's code; before 4.0 it had no other descriptor.
+_SAMPLED_IMAGES = 5
+
+
+@contextmanager
+def open_colmap(path: PathLike, root: PathLike, *, single_camera: bool = False) -> Iterator[Store]:
+    """Open a new or existing COLMAP database. It changes only if the block succeeds.
+
+    It takes one of the descriptors sift, rootsift and dsp-sift, or regions without descriptors.
+    Cameras, rigs, frames and GPS positions are set up as COLMAP's own import does. An existing
+    database keeps its schema, and a new one opens in every COLMAP since 3.8.
+
+    Args:
+        path: The database.
+        root: The folder that COLMAP will get as its image path.
+        single_camera: Give new images of one size one camera, whatever their EXIF data says.
+
+    Returns:
+        A context that gives the `Store`. Meanwhile no other program can write to the database.
+
+    Example:
+        >>> import covaria, skimage
+        >>> folder = skimage.data.data_dir
+        >>> features = covaria.extract(f"{folder}/camera.png", max_features=50)
+        >>> with open_colmap("scene.db", folder) as database:
+        ...     database.add("camera.png", features)
+        ...     database.descriptors("camera.png").shape
+        (50, 128)
+    """
+    with open_tables(Path(path)) as tables:
+        yield _Database(Path(root), Path(path), tables, single_camera)
+
+
+class _Database(Store):
+    def __init__(self, root: Path, path: Path, tables: Tables, single_camera: bool) -> None:
+        self._tables, self._notes = tables, Notes(tables)
+        self._importer = ImageImporter(tables, single_camera)
+        names = tables.run("SELECT CAST(name AS BLOB), image_id FROM images")
+        self._ids: dict[str, int] = {os.fsdecode(name): image_id for name, image_id in names}
+        self._counts: dict[int, int] = dict(tables.run("SELECT image_id, rows FROM keypoints"))
+        super().__init__(root, path, self._stored_identity())
+
+    def require_descriptor(self, identity: DescriptorIdentity) -> None:
+        require(
+            identity.name in SIFT_KINDS,
+            f"COLMAP takes {', '.join(SIFT_KINDS)}, not {identity.name}; hloc takes any",
+        )
+        super().require_descriptor(identity)
+
+    def has_features(self, name: str) -> bool:
+        return self._ids.get(name) in self._counts
+
+    def has_matches(self, a: str, b: str) -> bool:
+        pair_id = _pair_id(self._id(a), self._id(b))
+        return any(
+            self._tables.one(f"SELECT 1 FROM {table} WHERE pair_id = ?", pair_id)
+            for table in ("matches", "two_view_geometries")
+            if table in self._tables.columns
+        )
+
+    def descriptors(self, name: str) -> Array:
+        values = self._sift_of(self._id(name))
+        require(values is not None, f"the database holds no SIFT descriptors for {name}")
+        return cast(Array, values)
+
+    def _id(self, name: str) -> int:
+        require(name in self._ids, f"{name} is not in the database")
+        return self._ids[name]
+
+    def _count(self, name: str) -> int:
+        return self._counts[self._id(name)]
+
+    def _centres(self, name: str) -> Array:
+        keypoints = cast(Array, self._read_matrix("keypoints", self._id(name), np.float32))
+        return keypoints[:, :2] - _FIRST_CENTRE
+
+    def _size(self, name: str) -> tuple[int, int] | None:
+        query = "SELECT width, height FROM cameras JOIN images USING (camera_id) WHERE image_id = ?"
+        return self._tables.one(query, self._id(name))
+
+    def _checksum(self, name: str) -> str | None:
+        note = self._notes.read(self._id(name))
+        return note.checksum if note else None
+
+    def _write(self, image: NewImage) -> None:
+        name, features = image.name, image.features
+        size = cast(tuple[int, int], features.image_size)
+        descriptors = features.descriptors
+        if descriptors is not None:
+            require(descriptors.dtype == np.uint8, "COLMAP takes descriptors as bytes (uint8)")
+            descriptors = swap_convention(descriptors, features.descriptor_name)
+        if name in self._ids:
+            known = self._size(name)
+            require(known == size, f"{name} has the size {size}, but its camera has {known}")
+        else:
+            self._ids[name] = self._importer.add(name, size, image.exif)
+
+        image_id = self._ids[name]
+        shapes = features.frames[:, :, :2].reshape(-1, 4) / RADIUS_PER_SIGMA
+        keypoints = np.hstack([features.centres + _FIRST_CENTRE, shapes], dtype=np.float32)
+        self._write_matrix("keypoints", keypoints, image_id=image_id)
+        if descriptors is not None:
+            self._write_matrix("descriptors", descriptors, image_id=image_id, type=_SIFT_TYPE)
+        self._notes.write(image_id, features.descriptor_identity, image.checksum)
+        self._counts[image_id] = len(features)
+
+    def _write_matches(self, a: str, b: str, matches: Matches) -> None:
+        id_a, id_b = self._id(a), self._id(b)
+        # The first column belongs to the image with the lower number.
+        pairs = matches.pairs if id_a < id_b else matches.pairs[:, ::-1]
+        self._write_matrix("matches", pairs.astype(np.uint32), pair_id=_pair_id(id_a, id_b))
+
+    def _stored_identity(self) -> DescriptorIdentity:
+        """Mixtures are refused, so the first images speak for all."""
+        query = "SELECT image_id FROM descriptors WHERE rows > 0 LIMIT ?"
+        unnoted = [np.empty((0, SIFT_LENGTH), np.uint8)]
+        for (image_id,) in self._tables.run(query, [_SAMPLED_IMAGES]).fetchall():
+            if note := self._notes.read(image_id):
+                return DescriptorIdentity.from_json(note.identity)
+            values = self._sift_of(image_id)
+            if values is None:
+                return DescriptorIdentity("another tool's")
+            unnoted.append(values)
+        return identity_of_values(np.concatenate(unnoted))
+
+    def _sift_of(self, image_id: int) -> Array | None:
+        if "type" in self._tables.columns["descriptors"]:
+            kind = self._tables.one("SELECT type FROM descriptors WHERE image_id = ?", image_id)
+            if kind != (_SIFT_TYPE,):
+                return None
+        values = self._read_matrix("descriptors", image_id, np.uint8)
+        if values is None or (len(values) and values.shape[1] != SIFT_LENGTH):
+            return None
+        return values.reshape(-1, SIFT_LENGTH)
+
+    def _read_matrix(self, table: str, image_id: int, dtype: DTypeLike) -> Array | None:
+        row = self._tables.one(f"SELECT rows, cols, data FROM {table} WHERE image_id = ?", image_id)
+        if row is None:
+            return None
+        rows, columns, data = row
+        content = bytearray(data or b"")
+        is_whole = len(content) == rows * columns * np.dtype(dtype).itemsize
+        require(is_whole, f"the {table} of the database's image {image_id} are damaged")
+        return np.frombuffer(content, dtype).reshape(rows, columns)
+
+    def _write_matrix(self, table: str, values: Array, **keys: int) -> None:
+        rows, columns = values.shape
+        self._tables.insert(
+            table, {**keys, "rows": rows, "cols": columns, "data": values.tobytes()}
+        )
+
+
+def _pair_id(id_a: int, id_b: int) -> int:
+    return MOST_IMAGES * min(id_a, id_b) + max(id_a, id_b)

@@ -1,0 +1,1 @@
+"""hloc's HDF5 files of features and matches."""
