@@ -88,11 +88,15 @@ def test_a_mistake_is_named_and_nothing_is_written(oxford, line, message):
 
 
 @pytest.mark.parametrize(
-    ("flag", "threshold", "original"),
-    [("hesaff", 500, 2454), ("heslap", 500, 3233), ("haraff", 1000, 1758), ("harlap", 1000, 1776)],
+    ("line", "columns", "radius_per_scale"),
+    [("-p1 a.hesaff", 12, 3), ("-hesaff -thres 3000", 13, 1), ("-p1 a.hesaff -DC", 13, 1)],
 )
-def test_thresholds_give_about_the_original_counts(oxford, data, flag, threshold, original):
-    Path("graf.png").symlink_to(data / "oxford/graf/img1.png")
-    oxford(f"-{flag} -i graf.png -o out -thres {threshold}")
-    found = len(read_features("out"))
-    assert found == pytest.approx(original, rel=0.1), "rerun scripts/calibrate_oxford.py"
+def test_format_2_has_the_columns_of_the_program_that_is_replaced(
+    oxford, line, columns, radius_per_scale
+):
+    oxford("-hesaff -thres 3000 -i a.pgm -o a.hesaff")
+    assert oxford(f"{line} -sift -i a.pgm -o2 out").status == 0
+    regions, rows = read_features("a.hesaff"), np.loadtxt("out", skiprows=2)
+    assert rows.shape == (len(regions), columns + 128)
+    assert rows[:, 3] * radius_per_scale == pytest.approx(regions.radii)
+    assert read_features("out").ellipses == pytest.approx(regions.ellipses, abs=1e-6)

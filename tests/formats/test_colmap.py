@@ -1,10 +1,12 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.TiffImagePlugin import IFDRational
 from rendered_scene import render_views
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
@@ -18,6 +20,7 @@ pycolmap = pytest.importorskip("pycolmap")
 
 # With sides of 16k + 1, every octave samples a turned picture at the same points.
 PICTURE = Image.fromarray(camera()[60:253, 160:401])
+FEW = Extraction(max_features=20)
 
 
 @pytest.fixture(scope="module")
@@ -96,27 +99,96 @@ def test_the_exif_orientation_leaves_the_stored_pixels_features(tmp_path, suffix
         assert np.median(np.abs(plain_values[nearest] - values.astype(int)).mean(axis=1)) < 2
 
 
-def test_cameras_and_priors_are_those_of_colmaps_import(tmp_path):
-    for index, (orientation, focal) in enumerate(
-        [(1, 28), (3, 28), (6, 50), (8, None), (None, None)]
-    ):
-        exif = Image.Exif()
-        exif.update({271: "Maker", 272: "Model"} | ({274: orientation} if orientation else {}))
-        if focal:
-            exif.get_ifd(0x8769)[0xA405] = focal
-            position = {1: "NS"[index % 2], 2: (10.0, 30.0, 9.0), 3: "W", 4: (20.0, 15.0, 0.0)}
-            exif.get_ifd(0x8825).update(position | {5: bytes([index % 2]), 6: 12.5})
+def tagged(orientation=None, details=None, south=None, camera=("Maker", "Model")):
+    exif = Image.Exif()
+    exif.update(dict(zip((271, 272), camera, strict=True)))
+    exif.update({274: orientation} if orientation else {})
+    exif.get_ifd(0x8769).update(details or {})
+    if south is not None:
+        position = {1: "NS"[south], 2: (10.0, 30.0, 9.0), 3: "W", 4: (20.0, 15.0, 0.0)}
+        exif.get_ifd(0x8825).update(position | {5: bytes([south]), 6: 12.5})
+    return exif
+
+
+FOCAL_PLANE = {0x920A: IFDRational(10), 0xA20E: IFDRational(762), 0xA210: 2}
+KNOWN_SENSOR = {"details": {0x920A: IFDRational(50)}, "camera": ("Canon", "Canon EOS 450D")}
+
+
+@pytest.mark.parametrize("made_by_colmap", [False, True])
+def test_cameras_and_priors_are_those_of_colmaps_import(tmp_path, made_by_colmap):
+    photographs = [
+        tagged(1, {0xA405: 28}, south=0),
+        tagged(3, {0xA405: 28}, south=1),
+        tagged(6, {0xA405: 50}, south=0),
+        tagged(8),
+        tagged(),
+        tagged(details=FOCAL_PLANE),
+        tagged(**KNOWN_SENSOR),
+    ]
+    for index, exif in enumerate(photographs):
         PICTURE.save(tmp_path / f"{index}.jpg", exif=exif)
-    names = list(extract_files(tmp_path, tmp_path / "ours.db").regions)
-    pycolmap.Database.open(tmp_path / "theirs.db").close()
-    pycolmap.import_images(tmp_path / "theirs.db", tmp_path, image_names=names)
-    for table in ["cameras", "rigs", "frames", "frame_data", "images"]:
-        assert rows(tmp_path / "ours.db", table) == rows(tmp_path / "theirs.db", table)
-    with (
-        pycolmap.Database.open(tmp_path / "ours.db") as a,
-        pycolmap.Database.open(tmp_path / "theirs.db") as b,
-    ):
-        assert repr(a.read_all_pose_priors()) == repr(b.read_all_pose_priors())
+    ours, theirs = tmp_path / "ours.db", tmp_path / "theirs.db"
+    for path in [theirs, ours] if made_by_colmap else [theirs]:
+        pycolmap.Database.open(path).close()
+    names = list(extract_files(tmp_path, ours, extraction=FEW).regions)
+    pycolmap.import_images(theirs, tmp_path, image_names=names)
+
+    for table in ["rigs", "frames", "frame_data"]:
+        assert rows(ours, table) == rows(theirs, table)
+    assert [row[:3] for row in rows(ours, "images")] == rows(theirs, "images")
+    for mine, wanted in zip(rows(ours, "cameras"), rows(theirs, "cameras"), strict=True):
+        assert mine[:4] + mine[5:] == wanted[:4] + wanted[5:]
+        assert np.frombuffer(mine[4]) == pytest.approx(np.frombuffer(wanted[4]), rel=1e-4)
+    with pycolmap.Database.open(ours) as a, pycolmap.Database.open(theirs) as b:
+        mine, wanted = a.read_all_pose_priors(), b.read_all_pose_priors()
+    if made_by_colmap:
+        assert repr(mine) == repr(wanted)
+    else:  # The older table has no column for gravity.
+        assert [(prior.corr_data_id, *prior.position) for prior in mine] == [
+            (prior.corr_data_id, *prior.position) for prior in wanted[:3]
+        ]
+
+
+@pytest.mark.parametrize("suffix", ["webp", "avif", "png"])
+@pytest.mark.parametrize("tags", [{"details": {0xA405: 28}}, {"details": FOCAL_PLANE}, KNOWN_SENSOR])
+def test_every_format_gives_the_camera_of_a_jpeg_file(tmp_path, suffix, tags):
+    for ending in ("jpg", suffix):
+        PICTURE.resize((64, 48)).save(tmp_path / f"a.{ending}", exif=tagged(**tags))
+        extract_files(tmp_path / f"a.{ending}", tmp_path / f"{ending}.db", extraction=FEW)
+    (camera,) = rows(tmp_path / f"{suffix}.db", "cameras")
+    assert [camera] == rows(tmp_path / "jpg.db", "cameras")
+    assert camera[-1] == 1  # a known focal length
+
+
+def test_a_focal_length_follows_a_reduced_copy(tmp_path):
+    full_size = {0xA002: 241 * 4, 0xA003: 193 * 4}
+    PICTURE.save(tmp_path / "a.jpg", exif=tagged(details=FOCAL_PLANE | full_size))
+    extract_files(tmp_path, tmp_path / "a.db", extraction=FEW)
+    assert np.frombuffer(rows(tmp_path / "a.db", "cameras")[0][4])[0] == pytest.approx(300 / 4)
+
+
+@pytest.mark.parametrize("kind", ["sift", "rootsift", "dsp-sift"])
+def test_descriptors_without_a_note_are_known_by_their_values(scene, tmp_path, kind):
+    folder, path = scene[0], tmp_path / "a.db"
+    same = Extraction(descriptor=kind, max_features=100)
+    extract_files(folder / "view0.png", path, extraction=same)
+    with closing(sqlite3.connect(path)) as database, database:
+        assert database.execute("DELETE FROM sqlite_sequence WHERE name GLOB 'covaria*'").rowcount
+    for other in {"sift", "rootsift", "dsp-sift"} - {kind}:
+        with pytest.raises(CovariaError, match=f"holds {kind} descriptors, not {other}"):
+            extract_files(folder / "view1.png", path, extraction=Extraction(descriptor=other))
+    assert extract_files(folder / "view1.png", path, extraction=same).regions == {"view1.png": 100}
+
+
+def test_a_note_is_void_once_colmap_has_extracted_the_image_again(scene, tmp_path):
+    folder, path = scene[0], tmp_path / "a.db"
+    extract_files(folder / "view0.png", path, extraction=replace(FEW, descriptor="sift"))
+    with pycolmap.Database.open(path) as database:
+        database.clear_keypoints()
+        database.clear_descriptors()
+    colmap_extract(path, folder, ["view0.png"])
+    with open_colmap(path, folder) as database:
+        assert database.identity.name == "rootsift"
 
 
 def test_an_existing_database_loses_nothing(scene, tmp_path):
@@ -148,14 +220,15 @@ def test_a_failure_or_another_writer_leaves_the_database_alone(scene, tmp_path):
             action(database)
 
     def write_meanwhile(_):
-        with closing(sqlite3.connect(path)) as other:
+        with closing(sqlite3.connect(path, timeout=0)) as other:
             other.execute("CREATE TABLE notes (text)")
 
+    before = path.read_bytes()
     with pytest.raises(CovariaError, match="already has features"):
         add_then(lambda database: database.add("view0.png", features))
-    with pytest.raises(CovariaError, match="another program changed"):
+    with pytest.raises(CovariaError, match="another program is using"):
         add_then(write_meanwhile)
-    assert (len(rows(path, "images")), rows(path, "notes")) == (1, [])
+    assert path.read_bytes() == before
 
 
 def test_other_files_and_descriptors_are_refused(scene, tmp_path):

@@ -62,6 +62,28 @@ def test_an_existing_file_is_added_to(images, tmp_path):
         extract_files(images, out)
 
 
+@pytest.mark.parametrize(("max_size", "uncertainty"), [(None, 1), (80, 3), (1000, 1)])
+def test_the_uncertainty_grows_as_the_image_is_reduced(images, tmp_path, max_size, uncertainty):
+    extract_files(images / "db", tmp_path / "f.h5", extraction=Extraction(max_size=max_size))
+    with h5py.File(tmp_path / "f.h5") as file:
+        assert file["a.png/keypoints"].attrs["uncertainty"] == uncertainty
+
+
+def test_dot_products_of_binary_descriptors_give_hamming_distances(images, tmp_path):
+    pytest.importorskip("cv2")
+    orb = Extraction(detector="opencv:ORB", descriptor="opencv:ORB", max_features=100)
+    done = extract_files(images, tmp_path / "f.h5", extraction=orb, pairing=Pairing())
+    a, b = (orb.features_of(images / name) for name in done.regions)
+    expected = covaria.match(a, b)
+    rows, partners = expected.pairs.T
+    with h5py.File(tmp_path / "f.h5") as file, h5py.File(tmp_path / "f-matches.h5") as pairs:
+        cosines = file["db/a.png/descriptors"][()].T @ file["query/a.png/descriptors"][()]
+        found = pairs["db-a.png/query-a.png/matches0"][()]
+    assert len(rows) > 10
+    assert (1 - cosines[rows, partners]) * 128 == pytest.approx(expected.distances, abs=1e-3)
+    assert found[found != -1].tolist() == partners.tolist()
+
+
 def test_other_files_are_refused(images, tmp_path):
     (tmp_path / "notes.h5").write_text("mine")
     with h5py.File(tmp_path / "model.h5", "w") as file:

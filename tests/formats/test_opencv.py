@@ -1,4 +1,5 @@
 from dataclasses import replace
+from operator import attrgetter
 
 import cv2
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 from skimage.data import camera
 
 from covaria import CovariaError, OpenCVMethod, Scene, detect, match, matching_score
-from covaria.formats.opencv import from_keypoints, to_keypoints
+from covaria.formats.opencv import from_keypoints, to_descriptors, to_keypoints
 
 IMAGE = camera()[60:380, 120:440]
 
@@ -45,6 +46,31 @@ def test_describing_a_methods_own_regions_gives_its_own_descriptors(create):
     again = method.describe(Scene(IMAGE), replace(found, descriptors=None))
     pairs = match(again, found, ratio=0.5).pairs
     assert (pairs[:, 0] == pairs[:, 1]).sum() > 0.9 * len(found) > 20
+
+
+@pytest.mark.parametrize("name", ["SIFT", "ORB", "KAZE", "AKAZE"])
+@pytest.mark.parametrize("side", [320, 100])
+def test_keypoints_suit_the_method_that_computes(name, side):
+    if not hasattr(cv2, name):
+        pytest.skip(f"this OpenCV has no {name}")
+    method, image = getattr(cv2, name).create(), np.ascontiguousarray(IMAGE[-side:, :side])
+    kept, descriptors = method.compute(image, to_keypoints(detect(image), method=method))
+    assert len(kept) == len(descriptors) > 0
+
+    # The fields are those that the method gives its own keypoints.
+    own = method.detect(IMAGE)
+    regions = from_keypoints(own, (320, 320), radius_per_size=1.5 if name == "SIFT" else 0.5)
+    field = attrgetter("class_id" if "KAZE" in name else "octave")
+    pairs = zip(own, to_keypoints(regions, method=method), strict=True)
+    assert name == "SIFT" or np.mean([field(a) == field(b) for a, b in pairs]) > 0.8
+
+
+def test_binary_descriptors_keep_their_bytes_and_their_metric():
+    keypoints, descriptors = cv2.ORB_create().detectAndCompute(IMAGE, None)
+    features = from_keypoints(keypoints, descriptors=descriptors)
+    assert features.descriptor_identity.metric == "hamming"
+    for binary in (features, replace(features, descriptors=np.unpackbits(descriptors, axis=1))):
+        assert to_descriptors(binary).tobytes() == descriptors.tobytes()
 
 
 def test_nothing_found_and_no_descriptor():

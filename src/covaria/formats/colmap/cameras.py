@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass, field
 from functools import cache
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +15,7 @@ from PIL.TiffImagePlugin import IFDRational
 
 from covaria.formats.colmap.schema import Tables
 from covaria.formats.exif import Exif
+from covaria.runtime.extras import import_extra
 
 # COLMAP's codes.
 _SIMPLE_RADIAL = 2
@@ -116,7 +116,7 @@ def _focal_length_by_sensor(camera: tuple[str, str, str] | None) -> float | None
         with TemporaryDirectory() as folder:
             path = Path(folder, "camera.jpg")
             Image.new("L", (1, 1)).save(path, exif=tags)
-            found = import_module("pycolmap").infer_camera_from_image(str(path))
+            found = import_extra("pycolmap", "colmap").infer_camera_from_image(str(path))
     except (OSError, ValueError, OverflowError):
         return None
     return found.focal_length if found.has_prior_focal_length else None

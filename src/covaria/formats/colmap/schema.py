@@ -9,6 +9,7 @@ from typing import Any
 from covaria.errors import CovariaError, require
 from covaria.files.drafts import WriteError, require_room, sole_writer
 from covaria.files.replacing import FileKind, exists, require_replaceable
+from covaria.files.unfinished import if_abandoned, publishing
 from covaria.files.writing import whole_file
 
 MOST_IMAGES = 2**31 - 1
@@ -103,7 +104,8 @@ def open_tables(path: Path) -> Iterator[Tables]:
 @contextmanager
 def _transaction(file: Path, shown: Path) -> Iterator[Tables]:
     """Closing the connection without a commit undoes everything, and so does a kill."""
-    with closing(sqlite3.connect(file, _PATIENCE, isolation_level=None)) as connection:
+    connection = sqlite3.connect(file, _PATIENCE, isolation_level=None, check_same_thread=False)
+    with closing(connection), if_abandoned(connection.close):
         if file == shown:
             require_room(shown, file.stat().st_size)  # Undoing writes too.
         else:
@@ -118,9 +120,7 @@ def _transaction(file: Path, shown: Path) -> Iterator[Tables]:
         if tables.one("PRAGMA journal_mode") == ("wal",):
             # The new pages lie in a log beside the file. Copying them in follows the commit,
             # when a failure could no longer be undone.
-            require_room(shown, tables.one("PRAGMA page_count")[0] * _page_size(tables))
-        connection.execute("COMMIT")
-
-
-def _page_size(tables: Tables) -> int:
-    return tables.one("PRAGMA page_size")[0]
+            (pages,), (page_size,) = tables.one("PRAGMA page_count"), tables.one("PRAGMA page_size")
+            require_room(shown, pages * page_size)
+        with publishing(file):
+            connection.execute("COMMIT")
