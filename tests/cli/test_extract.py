@@ -108,7 +108,7 @@ def test_unusable_files_are_reported_and_the_rest_is_written(command):
         ("images --out out --mask notes.txt", "notes.txt: not an image"),
         ("images --out out --root empty", "not below the root"),
         ("images --out out.db --pairs notes.txt", "line 1: expected two names"),
-        ("images --out out.db", "pip install pycolmap"),
+        ("images --out out.h5", "pip install h5py"),
         ("images --out notes.txt --format npz", "file"),
         ("images --out .", "a.png.npz is not an unchanged result"),
         ("images/a.png --out notes.txt", "does not hold oxford features"),
@@ -118,7 +118,7 @@ def test_unusable_files_are_reported_and_the_rest_is_written(command):
     ],
 )
 def test_a_mistake_is_one_line_and_changes_nothing(command, monkeypatch, arguments, message):
-    monkeypatch.setitem(sys.modules, "pycolmap", None)
+    monkeypatch.setitem(sys.modules, "h5py", None)
     Path("empty").mkdir()
     for name in ("notes.txt", "notes.npz", "a.png.npz"):
         Path(name).write_text("mine")

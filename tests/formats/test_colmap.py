@@ -150,7 +150,9 @@ def test_cameras_and_priors_are_those_of_colmaps_import(tmp_path, made_by_colmap
 
 
 @pytest.mark.parametrize("suffix", ["webp", "avif", "png"])
-@pytest.mark.parametrize("tags", [{"details": {0xA405: 28}}, {"details": FOCAL_PLANE}, KNOWN_SENSOR])
+@pytest.mark.parametrize(
+    "tags", [{"details": {0xA405: 28}}, {"details": FOCAL_PLANE}, KNOWN_SENSOR]
+)
 def test_every_format_gives_the_camera_of_a_jpeg_file(tmp_path, suffix, tags):
     for ending in ("jpg", suffix):
         PICTURE.resize((64, 48)).save(tmp_path / f"a.{ending}", exif=tagged(**tags))

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import covaria
 from covaria.arrays import Array
 from covaria.batch.images import map_images
 from covaria.errors import CovariaError, require
@@ -14,7 +15,6 @@ from covaria.features import Features
 from covaria.files.folders import Skipped
 from covaria.files.pictures import picture_bytes
 from covaria.files.writing import PathLike
-from covaria.formats.exif import Exif
 from covaria.imaging.decoding import UnreadableImageError, open_image
 from covaria.imaging.masks import read_mask
 from covaria.imaging.scene import Scene
@@ -26,10 +26,12 @@ from covaria.sources.listing import mask_of
 
 
 class Extracted(NamedTuple):
-    """One file's features, as a viewer shows it, and their drawing as PNG bytes."""
+    """One file's features, as a viewer shows it, and their drawing as PNG bytes.
+
+    The cache keeps this, so it holds none of the file's tags, such as a GPS position.
+    """
 
     features: Features
-    exif: Exif
     drawing: bytes | None
 
 
@@ -38,7 +40,6 @@ class _Decoded:
     path: Path
     scene: Scene
     mask: Array | None
-    exif: Exif
 
 
 def extract_each(
@@ -55,17 +56,16 @@ def extract_each(
             pass
     masks = None if settings.mask is None else Path(settings.mask).absolute()
     read, process = partial(_decode, root, masks, settings.max_size), partial(_extract, settings)
-    key = settings_key(_extract, replace(settings, mask=None)) if cache else None
+    drawn_by = covaria.__version__ if settings.draw else None  # Drawings have no version.
+    key = settings_key(_extract, replace(settings, mask=None), drawn_by) if cache else None
 
     def key_of(path: Path) -> bytes | None:
         return content_key(key, path, _mask_path(root, masks, path))
 
     paths = [root / name for name in names]
-    outcomes = map_images(
+    return map_images(
         read, process, paths, workers=workers, progress=progress, cache=cache, key_of=key_of
     )
-    # The cache gives plain tuples.
-    return (one if isinstance(one, Skipped) else Extracted(*one) for one in outcomes)
 
 
 def _mask_path(root: Path, masks: PathLike | None, path: Path) -> Path | None:
@@ -80,14 +80,17 @@ def _decode(root: Path, masks: PathLike | None, max_size: int | None, path: Path
     except UnreadableImageError as error:  # Its reason alone would blame the image.
         raise CovariaError(f"cannot read its mask {error.name}: {error.reason}") from None
     if mask is not None:
-        sizes = scene.original_size, mask.shape[::-1]
-        shown = (f"{width} × {height}" for width, height in sizes)
-        require(sizes[0] == sizes[1], "it is {} pixels, but its mask is {}".format(*shown))
-    return _Decoded(path, scene, mask, Exif.read(path))
+        width, height = scene.original_size
+        mask_height, mask_width = mask.shape
+        require(
+            (mask_width, mask_height) == (width, height),
+            f"it is {width} × {height} pixels, but its mask is {mask_width} × {mask_height}",
+        )
+    return _Decoded(path, scene, mask)
 
 
 def _extract(settings: Extraction, images: list[_Decoded]) -> list[Extracted]:
     (image,) = images
     features = settings.features_of(image.scene, image.mask)
     drawing = picture_bytes(settings.draw(image.path, features)) if settings.draw else None
-    return [Extracted(features, image.exif, drawing)]
+    return [Extracted(features, drawing)]
