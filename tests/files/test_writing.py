@@ -1,8 +1,16 @@
+import os
+import stat
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
 import pytest
 
 from covaria import CovariaError
-from covaria.files.pictures import DRAWING
+from covaria.files.replacing import text_kind
 from covaria.files.writing import result_folder, whole_file
+
+TABLE = text_kind("a table", "a,b")
 
 
 def write(out, text, kind="test", names=("a.csv",)):
@@ -31,7 +39,7 @@ def test_other_files_are_never_replaced(tmp_path, earlier):
 
 def test_a_failure_leaves_nothing_behind(tmp_path):
     def interrupted():
-        with whole_file(tmp_path / "new" / "deep" / "a.csv", DRAWING) as draft:
+        with whole_file(tmp_path / "new" / "deep" / "a.csv", TABLE) as draft:
             draft.write_text("half")
             raise KeyboardInterrupt
 
@@ -45,3 +53,41 @@ def test_an_unwritable_folder_is_found_on_entry(tmp_path, out):
     (tmp_path / "file").touch()
     with pytest.raises(CovariaError, match="cannot write into"):
         result_folder(tmp_path / out, "test", ["a.csv"]).__enter__()
+
+
+@pytest.mark.parametrize("moves", range(6))
+def test_a_failure_among_the_moves_takes_them_all_back(tmp_path, monkeypatch, moves):
+    write(tmp_path, "first", names=("a.csv", "b.csv"))
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    left, replace = iter(range(moves)), Path.replace
+
+    def replace_or_fail(source, target):
+        if next(left, None) is None:
+            raise OSError(28, "No space left on device")
+        replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", replace_or_fail)
+    with pytest.raises(CovariaError, match="No space left"):
+        write(tmp_path, "second", names=("a.csv", "b.csv"))
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_runs_at_the_same_time_leave_one_whole_set_and_a_true_record(tmp_path):
+    out = tmp_path / "out"
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda run: write(out, str(run), names=("a.csv", "b.csv")), range(12)))
+    assert (out / "a.csv").read_text() == (out / "b.csv").read_text()
+    write(out, "again")
+    assert sorted(os.listdir(out)) == [".covaria-results.json", "a.csv"]  # noqa: PTH208
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links and modes")
+def test_a_link_is_followed_and_a_private_file_stays_private(tmp_path):
+    real, link = tmp_path / "real.csv", tmp_path / "link.csv"
+    real.write_text("a,b")
+    real.chmod(0o600)
+    link.symlink_to(real)
+    with whole_file(link, TABLE) as draft:
+        draft.write_text("a,b,c")
+    assert (link.is_symlink(), real.read_text()) == (True, "a,b,c")
+    assert stat.S_IMODE(real.stat().st_mode) == 0o600

@@ -62,7 +62,10 @@ def test_keypoints_suit_the_method_that_computes(name, side):
     regions = from_keypoints(own, (320, 320), radius_per_size=1.5 if name == "SIFT" else 0.5)
     field = attrgetter("class_id" if "KAZE" in name else "octave")
     pairs = zip(own, to_keypoints(regions, method=method), strict=True)
-    assert name == "SIFT" or np.mean([field(a) == field(b) for a, b in pairs]) > 0.8
+    if name != "SIFT":  # Its octaves overlap.
+        errors = [field(a) - field(b) for a, b in pairs]
+        assert np.abs(errors).max() <= (name == "KAZE")  # It interpolates `size` between levels.
+        assert np.median(errors) == 0
 
 
 def test_binary_descriptors_keep_their_bytes_and_their_metric():

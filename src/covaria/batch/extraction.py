@@ -15,7 +15,7 @@ from covaria.features import Features
 from covaria.files.folders import Skipped
 from covaria.files.pictures import picture_bytes
 from covaria.files.writing import PathLike
-from covaria.imaging.decoding import UnreadableImageError, open_image
+from covaria.imaging.decoding import UnreadableImageError, image_size
 from covaria.imaging.masks import read_mask
 from covaria.imaging.scene import Scene
 from covaria.runtime.cache import Cache
@@ -52,8 +52,7 @@ def extract_each(
 ) -> Iterator[Extracted | Skipped]:
     """Check that each image has its mask, then yield their results in order."""
     for mask in filter(None, dict.fromkeys(mask_of(name, settings.mask) for name in names)):
-        with open_image(mask):
-            pass
+        image_size(mask)
     masks = None if settings.mask is None else Path(settings.mask).absolute()
     read, process = partial(_decode, root, masks, settings.max_size), partial(_extract, settings)
     drawn_by = covaria.__version__ if settings.draw else None  # Drawings have no version.
@@ -73,20 +72,19 @@ def _mask_path(root: Path, masks: PathLike | None, path: Path) -> Path | None:
 
 
 def _decode(root: Path, masks: PathLike | None, max_size: int | None, path: Path) -> _Decoded:
-    scene = Scene(path, max_size=max_size)
     mask_path = _mask_path(root, masks, path)
+    mask = None if mask_path is None else _fitting_mask(mask_path, image_size(path))
+    return _Decoded(path, Scene(path, max_size=max_size), mask)
+
+
+def _fitting_mask(path: Path, size: tuple[int, int]) -> Array:
     try:
-        mask = None if mask_path is None else read_mask(mask_path)
+        mask_size = image_size(path)
+        message = "it is {} × {} pixels, but its mask is {} × {}".format(*size, *mask_size)
+        require(mask_size == size, message)
+        return read_mask(path)
     except UnreadableImageError as error:  # Its reason alone would blame the image.
         raise CovariaError(f"cannot read its mask {error.name}: {error.reason}") from None
-    if mask is not None:
-        width, height = scene.original_size
-        mask_height, mask_width = mask.shape
-        require(
-            (mask_width, mask_height) == (width, height),
-            f"it is {width} × {height} pixels, but its mask is {mask_width} × {mask_height}",
-        )
-    return _Decoded(path, scene, mask)
 
 
 def _extract(settings: Extraction, images: list[_Decoded]) -> list[Extracted]:

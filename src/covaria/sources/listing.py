@@ -7,6 +7,7 @@ from pathlib import Path
 
 from covaria.errors import require
 from covaria.files.folders import images_below
+from covaria.files.replacing import exists
 from covaria.files.tables import read_text
 from covaria.files.writing import PathLike
 
@@ -38,39 +39,46 @@ def find_sources(
     `root` if it is given, and otherwise from the list's folder. Masks and drawings that lie in
     a tree are not images.
     """
-    given, paths, folders = [_absolute(path) for path in inputs], [], []
+    given = [_absolute(path) for path in inputs]
+    stated_root = None if root is None else _absolute(root)
     mask_path = None if masks is None else _absolute(masks)
+    paths: list[Path] = []
+    starts: set[Path] = set()  # folders that the user names, and so sees as part of the root
     for path in given:
-        require(path.exists(), f"cannot read {path}: no such file or folder")
+        require(exists(path), f"cannot read {path}: no such file or folder")
         if path.is_dir():
-            folders.append(path)
+            starts.add(path)
             paths += [found for found in images_below(path) if _is_data(found, path, mask_path)]
         elif path.suffix.lower() in _LIST_SUFFIXES:
-            start = path.parent if root is None else _absolute(root)
+            start = stated_root or path.parent
             for number, line in _lines(path):
-                paths.append(_absolute(start / line))
-                require(paths[-1].is_file(), f"{path}, line {number}: no image {paths[-1]}")
-                folders += [] if Path(line).is_absolute() else [start]
+                image = _absolute(start / line)
+                require(
+                    exists(image) and image.is_file(), f"{path}, line {number}: no image {image}"
+                )
+                paths.append(image)
+                if not Path(line).is_absolute():
+                    starts.add(start)
         else:
             paths.append(path)
     require(paths, f"no images in {', '.join(map(str, given)) or 'an empty list'}")
-    folders += {path.parent for path in paths}
-    top = Path(os.path.commonpath(folders)) if root is None else _absolute(root)
+
+    top = stated_root or Path(os.path.commonpath([*starts, *(path.parent for path in paths)]))
     for path in paths:
         require(path.is_relative_to(top), f"{path} is not below the root, {top}")
     names = [path.relative_to(top).as_posix() for path in dict.fromkeys(paths)]
-    return Sources(top, names, single=paths == given[:1] == given)
+    return Sources(top, names, single=len(given) == 1 and paths == given)
 
 
 def mask_of(name: str, masks: PathLike | None) -> Path | None:
-    """One file for all images, or from a folder: a.jpg.png or a.png for a.jpg, as in COLMAP."""
+    """Return the one mask of all images, or from a folder a.jpg.png or a.png for a.jpg."""
     if masks is None:
         return None
     if not Path(masks).is_dir():
         return Path(masks)
     path = Path(masks, name)
     candidates = [Path(f"{path}.png"), path.with_suffix(".png"), path]
-    found = next(filter(Path.is_file, candidates), None)
+    found = next((mask for mask in candidates if exists(mask) and mask.is_file()), None)
     require(found, f"{name} has no mask: there is no {candidates[0]} or {candidates[1]}")
     return found
 
@@ -99,7 +107,9 @@ def _lines(path: Path) -> list[tuple[int, str]]:
 
 
 def _is_data(path: Path, folder: Path, masks: Path | None) -> bool:
-    is_mask = masks is not None and masks in (path, *path.parents[: -len(folder.parts)])
+    # Masks count only if they lie inside the tree, and not if the tree lies among them.
+    subfolders = path.parents[: -len(folder.parts)]
+    is_mask = masks == path or masks in subfolders
     return not (is_mask or path.name.endswith(DRAWING_SUFFIX))
 
 

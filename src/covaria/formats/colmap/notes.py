@@ -20,7 +20,7 @@ _PREFIX = "covaria note 1, image "  # 1 is the format's version.
 
 _ENOUGH_ROWS = 50
 _SIFT_CLIP = 100  # a little under 0.2 · 512
-_WIDEST_ROOTSIFT_PLATEAU = 18
+_WIDEST_ROOTSIFT_PLATEAU = 12  # elements
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def identity_of_values(descriptors: Array) -> DescriptorIdentity:
 
     Clipping leaves a plateau of equal largest elements in nearly every vector. Plain SIFT is
     clipped at 0.2 and then lengthened, so no plateau lies below that. Square roots lower most
-    plateaus, and DSP-SIFT's lower clip makes them about three times as wide.
+    plateaus, and DSP-SIFT's lower clip widens them from about 7 elements to about 19.
     """
     heights = descriptors.max(axis=1)
     widths = (descriptors == heights[:, None]).sum(axis=1)
