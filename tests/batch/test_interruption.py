@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from covaria import Cache
+from covaria import Cache, Pairing, extract_files
+from covaria.batch import pairs
 from covaria.files.writing import result_folder
 
 # The command, which sends itself a signal inside the transaction that stores one entry.
@@ -97,3 +98,19 @@ def test_the_drafts_of_a_killed_run_are_removed_and_those_of_a_live_one_kept(tmp
         assert len(list(tmp_path.iterdir())) == 2
         run("draft.touch()")
         assert [path for path in tmp_path.iterdir() if path.is_dir()] == [live]
+
+
+def test_stopped_matching_resumes_from_the_cache(classes, tmp_path, monkeypatch):
+    calls, match = [], pairs.match
+    monkeypatch.setattr(pairs, "match", lambda *a, **k: calls.append(1) or match(*a, **k))
+
+    def stop(stage, done, total):
+        if stage == "Matching pairs" and done == 30:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        extract_files(classes, tmp_path / "a.db", pairing=Pairing(), cache=True, progress=stop)
+    assert 30 <= len(calls) < 66
+    resumed = extract_files(classes, tmp_path / "a.db", pairing=Pairing(), cache=True)
+    assert len(calls) == 66
+    assert resumed.matches == extract_files(classes, tmp_path / "b.db", pairing=Pairing()).matches

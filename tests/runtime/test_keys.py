@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from pictures import texture
-from PIL import Image
+from PIL import ExifTags, Image
 
 import covaria
 from covaria.benchmark import evaluate, synthetic_sequence
@@ -57,3 +57,19 @@ def test_only_the_versions_of_the_methods_in_use_matter(folder, monkeypatch, job
     for owner, name in [(detector, "version"), (Sift, "version"), (decoding, "VERSION")]:
         monkeypatch.setattr(owner, name, 99)
         assert new_entries() >= 4, owner
+
+
+def test_the_cache_holds_no_position_camera_or_name(tmp_path, cache_folder):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Make] = "SecretCamera"
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLength] = 35.0
+    exif.get_ifd(ExifTags.IFD.GPSInfo).update(
+        {1: "N", 2: (47.0, 22.0, 30.0), 3: "E", 4: (8.0, 33.0, 45.0), 6: 408.0}
+    )
+    path = tmp_path / "SecretName.jpg"
+    Image.fromarray((texture(64, 72) * 255).astype(np.uint8)).save(path, exif=exif)
+    covaria.extract_files(path, tmp_path / "out.npz", cache=True)
+    assert covaria.Cache().usage().entries == 1
+    stored = b"".join(file.read_bytes() for file in cache_folder.rglob("*.db*"))
+    assert b"frames" in stored
+    assert not [secret for secret in (b"Secret", b"47.37", b"8.562") if secret in stored]
