@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from llvmlite.binding import llvm_version_info
 from numpy.testing import assert_allclose
 from pictures import texture
 
@@ -18,6 +19,9 @@ VNNI = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": f"{AVX2},+avxvnni"}
 VNNI_512 = VNNI | {"NUMBA_CPU_FEATURES": f"{AVX2},+avx512f,+avx512bw,+avx512vl,+avx512vnni"}
 NO_JIT = {"NUMBA_DISABLE_JIT": "1"}
 on_x86 = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs x86-64")
+older_llvm = pytest.mark.xfail(
+    llvm_version_info < (22,), reason="LLVM 15 multiplies with pmullw and pmulhw on plain SSE2"
+)
 
 MATCHES_EXACTLY = """
 from naive_matching import related_sets, slow_match
@@ -68,7 +72,7 @@ def test_bytes_packed_for_vnni_match_exactly(target):
     [
         (VNNI, {"i4, u4": "vpdpbusd.*ymm", "i2, u2": "vpmaddubsw.*ymm"}),
         (VNNI_512, {"i4, u4": "vpdpbusd.*zmm", "i2, u2": "vpmaddubsw.*zmm"}),
-        ({"NUMBA_CPU_NAME": "generic"}, {"i4, i4": "pmaddwd"}),
+        pytest.param({"NUMBA_CPU_NAME": "generic"}, {"i4, i4": "pmaddwd"}, marks=older_llvm),
     ],
     ids=["256", "512", "generic"],
 )
