@@ -1,5 +1,6 @@
 """What every kind of image file offers: a header that is cheap to read, and then its pixels."""
 
+import logging
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -12,6 +13,10 @@ MAX_PIXELS = 250_000_000
 """A larger image is refused from its header."""
 TOO_LARGE = f"it has more than the limit of {MAX_PIXELS // 10**6} megapixels"
 RAW_FILE = "it is a camera's raw file; develop it to TIFF or JPEG first"
+
+# Without a handler, Python prints these libraries' remarks on files that are read rightly.
+for _library in ("imagecodecs", "tifffile"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
 
 
 class Draft(NamedTuple):

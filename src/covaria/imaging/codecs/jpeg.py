@@ -23,6 +23,8 @@ _PROGRESSIVE_FRAMES = {0xC2, 0xC6, 0xCA, 0xCE}
 _METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}
 _TAG_PREFIXES = {"exif": b"Exif\0\0", "xmp": b"http://ns.adobe.com/xap/1.0/\0"}
 _COEFFICIENTS = 64
+_BLANK = 128
+_MOST_FINAL_ZEROS = 16
 _TRUNCATED = "image file is truncated"
 
 
@@ -61,8 +63,13 @@ class JpegFile(ImageFile):
         scans = self._stream.read()
         if scans.endswith(_END) or _END in scans:
             pixels, shrink = self._decoded(scans, draft)
+            # Where the data runs out before the end marker, libjpeg paints the rest grey.
+            if np.all(pixels[-1, -1] == _BLANK) and self._frame not in _PROGRESSIVE_FRAMES:
+                self._decoded_without_end(scans[: scans.index(_END)], draft)
         else:
-            pixels, shrink = self._decoded_without_end(scans, draft)
+            # An unfinished download may be filled up with zeros, or stop in the middle of a marker.
+            length = len(scans.rstrip(b"\0")) + _MOST_FINAL_ZEROS
+            pixels, shrink = self._decoded_without_end(scans[:length].rstrip(b"\xff"), draft)
         return Decoded(pixels, self.orientation, shrink)
 
     def _decoded_without_end(self, scans: bytes, draft: Draft | None) -> tuple[Array, int]:

@@ -1,6 +1,5 @@
 """TIFF files, through tifffile: which page is the picture, and which pixels have data."""
 
-import logging
 from collections.abc import Iterator
 from itertools import islice, takewhile
 from typing import Any, BinaryIO
@@ -29,9 +28,6 @@ from covaria.imaging.no_data import declared_no_data, with_no_data
 _MOST_SAMPLES = 4 * MAX_PIXELS
 _MOST_EXTRA_PAGES = 64  # Thumbnails, overviews and masks come in far smaller numbers.
 _RAW_COLOURS = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
-
-# Without a handler, Python prints tifffile's remarks on tags that play no part here.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class TiffFile(ImageFile):
