@@ -116,7 +116,10 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_tiff_reads_as_its_tags_say(name):
-    file, expected = CASES[name]()
+    try:
+        file, expected = CASES[name]()
+    except NotImplementedError:
+        pytest.skip("this version of imagecodecs reads such a file, but cannot write it")
     assert_allclose(read_rgb(file), np.atleast_3d(expected) * np.ones(3), atol=5e-4)
     assert image_size(file) == (64, 48)
 

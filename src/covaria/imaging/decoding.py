@@ -98,8 +98,10 @@ def open_image(source: Encoded | Image.Image) -> Iterator[ImageFile]:
         reason = "it is larger than Pillow allows for its format; save it as TIFF, PNG or JPEG"
     except MemoryError:
         raise
+    except (CovariaError, OSError, EOFError, ImportError) as error:
+        reason = getattr(error, "strerror", None) or str(error)
     except Exception as error:  # The decoders have no common kind of error for a damaged file.
-        reason = getattr(error, "strerror", None) or " ".join(str(error).split()) or "it is damaged"
+        reason = f"it is damaged or of an unusual kind ({' '.join(str(error).split())})"
     raise UnreadableImageError(name, reason)
 
 

@@ -88,6 +88,10 @@ def _shrunk(
 
     if extent is None and size == pixels.shape[1::-1]:
         return _converted(pixels, grey=True)
+    if pixels.dtype == np.uint8 and pixels.shape[2] == 1 and not np.ma.is_masked(pixels):
+        small = resize(pixels[..., 0], size, extent)  # Bytes need no float copy at full size.
+        small /= 255
+        return np.minimum(small, 1, out=small)
     grey = _converted(pixels, grey=True, fill=False)
     if not np.ma.is_masked(grey):
         small = resize(grey, size, extent)

@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from covaria.arrays import Array
 from covaria.errors import require
@@ -22,6 +23,8 @@ _PROGRESSIVE_FRAMES = {0xC2, 0xC6, 0xCA, 0xCE}
 # Comments and application segments, except JFIF's and Adobe's, which name the colour space.
 _METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}
 _TAG_PREFIXES = {"exif": b"Exif\0\0", "xmp": b"http://ns.adobe.com/xap/1.0/\0"}
+# By the number of components. Adobe stores CMYK inverted, as the light that each ink lets through.
+_MODES = {1: ("L", "L"), 3: ("RGB", "RGB"), 4: ("CMYK", "CMYK;I")}
 _COEFFICIENTS = 64
 _BLANK = 128
 _MOST_FINAL_ZEROS = 16
@@ -43,17 +46,24 @@ class JpegFile(ImageFile):
             body = stream.read(max(int.from_bytes(length) - 2, 0))
             self._take_segment(marker, length, body)
         require(self._frame, "it is a JPEG file without a frame header")
+        require(self._components in _MODES, f"it is a JPEG file of {self._components} components")
         self._first_scan = stream.tell() - 2
 
     def _take_segment(self, marker: int, length: bytes, body: bytes) -> None:
         if marker in _FRAMES:
+            require(not self._frame, "it is a JPEG file with two frame headers")
             self._bits, height, width, self._components = struct.unpack_from(">BHHB", body)
             self._frame, self.size = marker, (width, height)
         if marker not in _METADATA:
             self._tables += [bytes([0xFF, marker]), length, body]
+            return
         for kind, prefix in _TAG_PREFIXES.items():
             if body.startswith(prefix):  # Long data goes on in the next segment.
                 self._metadata[kind] = self._metadata.get(kind, b"") + body[len(prefix) :]
+
+    @property
+    def orientation(self) -> int | None:
+        return super().orientation if self._metadata else None
 
     def exif(self) -> Image.Exif:
         return exif_from(self._metadata)
@@ -64,7 +74,7 @@ class JpegFile(ImageFile):
         if scans.endswith(_END) or _END in scans:
             pixels, shrink = self._decoded(scans, draft)
             # Where the data runs out before the end marker, libjpeg paints the rest grey.
-            if np.all(pixels[-1, -1] == _BLANK) and self._frame not in _PROGRESSIVE_FRAMES:
+            if set(pixels[-1, -1:].flat) == {_BLANK} and self._frame not in _PROGRESSIVE_FRAMES:
                 self._decoded_without_end(scans[: scans.index(_END)], draft)
         else:
             # An unfinished download may be filled up with zeros, or stop in the middle of a marker.
@@ -86,22 +96,18 @@ class JpegFile(ImageFile):
 
     def _decoded(self, scans: bytes, draft: Draft | None) -> tuple[Array, int]:
         data = b"".join([*self._tables, scans])
+        if self._bits != 8:
+            import imagecodecs
+
+            return imagecodecs.jpeg8_decode(data) / np.float32(2**self._bits - 1), 1
         grey = draft is not None and draft.grey and self._components == 3
-        if self._bits != 8 or not suits_pillow(self.size):
-            return self._beyond_pillow(data, grey), 1
-        with Image.open(io.BytesIO(data), formats=["JPEG"]) as image:
-            drafted = draft and image.draft("L" if grey else None, draft.size)
-            shrink = round(self.size[0] / drafted[1][2]) if drafted else 1
-            return pillow_pixels(image), shrink
-
-    def _beyond_pillow(self, data: bytes, grey: bool) -> Array:
-        """Very large pictures, and those of 12 or 16 bits."""
-        import imagecodecs
-
-        pixels = imagecodecs.jpeg8_decode(data, outcolorspace="GRAYSCALE" if grey else None)
-        if self._components == 4:  # Adobe stores the light that each ink lets through.
-            return pillow_pixels(Image.frombytes("CMYK", self.size, (~pixels).tobytes()))
-        return pixels if self._bits == 8 else pixels / np.float32(2**self._bits - 1)
+        if draft is not None and suits_pillow(self.size):
+            image = JpegImageFile(io.BytesIO(data))
+            drafted = image.draft("L" if grey else None, draft.size)
+            return pillow_pixels(image), round(self.size[0] / drafted[1][2]) if drafted else 1
+        # This spares Pillow the header, which is already read and within our own limit.
+        mode, layout = _MODES[1 if grey else self._components]
+        return pillow_pixels(Image.frombytes(mode, self.size, data, "jpeg", layout, "")), 1
 
 
 def _next_marker(stream: BinaryIO) -> int:

@@ -59,6 +59,10 @@ class PngFile(ImageFile):
         elif kind in _TEXT_CHUNKS and self._stream.read(32).startswith(_TAG_KEYWORDS):
             self._tag_texts.append(self._read(begin, end))
 
+    @property
+    def orientation(self) -> int | None:
+        return super().orientation if self._tag_chunks or self._tag_texts else None
+
     def exif(self) -> Image.Exif:
         # Tags may follow the pixels, where Pillow finds them only by decoding. So it gets them
         # in a file of one pixel.

@@ -27,6 +27,7 @@ from covaria.imaging.no_data import declared_no_data, with_no_data
 
 _MOST_SAMPLES = 4 * MAX_PIXELS
 _MOST_EXTRA_PAGES = 64  # Thumbnails, overviews and masks come in far smaller numbers.
+_LIBTIFF_COMPRESSIONS = (2, 3, 4, 6, 32809)  # three of CCITT's, old JPEG, ThunderScan
 _RAW_COLOURS = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
 
 
@@ -156,5 +157,4 @@ def _needs_libtiff(page: Any) -> bool:
     if page.compression in JPEG_COMPRESSIONS:
         return False
     subsampled = page.photometric == PHOTOMETRIC.YCBCR and page.subsampling != (1, 1)
-    old = (COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4, COMPRESSION.OJPEG)
-    return subsampled or page.compression in (*old, COMPRESSION.THUNDERSCAN)
+    return subsampled or page.compression in _LIBTIFF_COMPRESSIONS
