@@ -48,7 +48,7 @@ def _is_torch_tensor(value: object) -> bool:
 
 def _holds_tensors(values: Any) -> bool:
     """Whether the first item, at any depth, is a tensor. Long lists of labels stay fast."""
-    while isinstance(values, list | tuple | np.ndarray) and getattr(values, "ndim", 1):
+    while isinstance(values, list | tuple) or (isinstance(values, np.ndarray) and values.ndim):
         if not len(values):
             return False
         values = values[0]

@@ -43,7 +43,7 @@ def test_bytes_and_file_objects_read_as_the_path(tmp_path):
     with (tmp_path / "a.png").open("rb") as file:
         for source in (tmp_path / "a.png", content, file, file, Pipe()):
             assert_array_equal(read_image(source), read_image(RGB))
-    with (tmp_path / "a.png").open() as text, pytest.raises(CovariaError, match='a.png.*"rb"'):
+    with (tmp_path / "a.png").open() as text, pytest.raises(CovariaError, match=r'a\.png.*"rb"'):
         read_image(text)
 
 

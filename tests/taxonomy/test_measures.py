@@ -17,7 +17,7 @@ def test_cell_votes_equal_their_definition():
     random = np.random.default_rng(0)
     magnitudes, turns = random.random((2, 12, 16), np.float32)
     cells = np.zeros((5, 6, 8), np.float32)
-    dense._vote(magnitudes, turns * np.float32(2 * np.pi), np.empty((16, 8), np.float32), cells)
+    dense._vote(magnitudes, turns, np.empty((16, 8), np.float32), cells)
 
     def tent(distances):
         return np.maximum(0, 1 - np.abs(distances))

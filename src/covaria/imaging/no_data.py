@@ -49,7 +49,7 @@ def marked_no_data(pixels: Array) -> Array | None:
                 rest_low, rest_high = _range(values, without)
                 if 0 < rest_high - rest_low < max(rest_low - extreme, extreme - rest_high):
                     marked = without
-    return marked.any(axis=2) if marked is not None and marked.any() else None
+    return np.asarray(marked.any(axis=2)) if marked is not None and marked.any() else None
 
 
 def _range(values: Array, marked: Array | None) -> tuple[float, float]:

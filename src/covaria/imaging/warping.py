@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ _FAR = 1e9  # Positions near the horizon are cut here, so that they fit an integ
 def warp(
     image: Array,
     transform: Array,
-    size: Sequence[int],
+    size: Sequence[int] | Array,
     *,
     border: str | float = "reflect",
     cubic: bool = False,
@@ -153,7 +154,7 @@ def _cubic_weights(t: float) -> tuple[float, float, float, float]:
 
 
 @inline
-def _pixel(source: Array, x: int, y: int, rule: int, outside: float) -> np.float32:
+def _pixel(source: Array, x: int, y: int, rule: int, outside: float) -> Any:
     height, width = source.shape
     if rule == _REFLECT:
         x, y = x % (2 * width), y % (2 * height)

@@ -120,7 +120,7 @@ class TiffFile(ImageFile):
         if alpha is not None and self._page.is_geotiff:
             marks.append(samples[..., alpha] == 0)
         if (mask := self._mask_page()) is not None:
-            marks.append(~self._bands_of(mask).any(axis=2))
+            marks.append(self._bands_of(mask).max(axis=2) == 0)
         return np.logical_or.reduce(marks) if marks else None
 
     def _mask_page(self) -> Any:

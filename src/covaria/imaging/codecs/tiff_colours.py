@@ -143,7 +143,7 @@ def _from_ycbcr(bands: Array, page: Any) -> Array:
         page, "YCbCrCoefficients", [0.299, 0.587, 0.114]
     )
     black, white = references[::2], references[1::2]
-    coding_range = np.float32([top, top - middle, top - middle]) / top
+    coding_range = np.array([top, top - middle, top - middle], np.float32) / top
     luma, blueness, redness = np.moveaxis((bands - black) / (white - black) * coding_range, 2, 0)
     red = luma + (2 - 2 * red_share) * redness
     blue = luma + (2 - 2 * blue_share) * blueness
@@ -160,7 +160,8 @@ def _rationals(page: Any, name: str, default: list[float]) -> Array:
 
 def _from_lab(bands: Array, signed: bool) -> Array:
     """CIE L*a*b* (section 23) as sRGB. ICC's variant adds 128 to a* and b*."""
-    lightness, chroma = bands[..., 0].astype(np.float32), bands[..., 1:]
+    lightness: Array = bands[..., 0].astype(np.float32)
+    chroma = bands[..., 1:]
     if bands.dtype.kind != "f":
         levels = np.float32(256**bands.itemsize)
         lightness = lightness % levels * 100 / (levels - 1)
