@@ -15,6 +15,7 @@ from covaria.detectors.subpixel import (
     PEAK_COLUMNS,
     RESPONSE,
     RING,
+    FitRules,
     X,
     Y,
     fit_maxima,
@@ -30,7 +31,8 @@ _PIXELS_PER_PEAK = 128  # a first guess at the room that the peaks need
 # demanding the peak at its very own pixel and level would lose many at random.
 _OWN_REACH = 1.0
 _LAPLACIAN_REACH = 2.0
-_STRICT_REACH = 0.5
+_STRICT_LAPLACIAN_REACH = 0.5
+_JOINT_REACH = 1.5  # in pixels too; as in VLFeat
 
 
 class Search(NamedTuple):
@@ -43,8 +45,7 @@ class Search(NamedTuple):
     threshold: float
     by_laplacian: bool
     strict: bool
-    reach: float
-    least_roundness: float
+    rules: FitRules
     rows: Array  # (levels of an octave, rows, padded width): the latest rows of responses
     columns: Array  # the columns of one row's maxima
     table: Array  # the maxima of one row, at all levels
@@ -69,8 +70,9 @@ def octave_peaks(
         threshold: The least response.
         source: What the response reads, besides the Gaussian levels themselves.
         by_laplacian: Take the scale at which the Laplacian peaks, rather than the response.
-        strict: A maximum must beat all 26 neighbours, or have the Laplacian's peak at its own
-            level. Otherwise a parabola over scale need only peak nearby.
+        strict: A maximum must beat all 26 neighbours, and one quadratic is fitted to them; or
+            it must have the Laplacian's peak at its own level. Otherwise a parabola over scale
+            need only peak nearby.
         edge_ratio: Drop a maximum that curves this many times more across than along.
 
     Returns:
@@ -79,9 +81,6 @@ def octave_peaks(
         maximum is a ridge.
     """
     width = int(octaves.levels[0]["width"])
-    reach = _LAPLACIAN_REACH if by_laplacian else _OWN_REACH
-    # Curvatures in the ratio r have the roundness 4 det / tr² = 4r / (1 + r)².
-    least_roundness = 0.0 if edge_ratio is None else 4 / (edge_ratio + 2 + 1 / edge_ratio)
     most_in_a_row = (LEVELS_PER_OCTAVE - 2) * (width // 2)  # Maxima are never neighbours.
     search = Search(
         octaves.pixels,
@@ -91,8 +90,7 @@ def octave_peaks(
         threshold=float(threshold),
         by_laplacian=by_laplacian,
         strict=bool(strict),
-        reach=_STRICT_REACH if strict else reach,
-        least_roundness=least_roundness,
+        rules=_fit_rules(by_laplacian, bool(strict), edge_ratio),
         rows=np.zeros((LEVELS_PER_OCTAVE, RING, width + _RUN + LANES), np.float32),
         columns=np.empty(width, np.int32),
         table=maxima_table(most_in_a_row),
@@ -103,6 +101,14 @@ def octave_peaks(
         search = search._replace(peaks=np.empty((count, len(PEAK_COLUMNS))))
         scan(search)
     return search.peaks[:count]
+
+
+def _fit_rules(by_laplacian: bool, strict: bool, edge_ratio: float | None) -> FitRules:
+    # Curvatures in the ratio r have the roundness 4 det / tr² = 4r / (1 + r)².
+    roundness = 0.0 if edge_ratio is None else 4 / (edge_ratio + 2 + 1 / edge_ratio)
+    if by_laplacian:
+        return FitRules(_STRICT_LAPLACIAN_REACH if strict else _LAPLACIAN_REACH, roundness, False)
+    return FitRules(_JOINT_REACH if strict else _OWN_REACH, roundness, jointly=strict)
 
 
 def map_peaks(response: Array, threshold: float) -> tuple[Array, Array]:
@@ -134,7 +140,7 @@ def _scan_map(
         found = _row_maxima(rows, y, 1, width - 1, threshold, columns)
         for index in range(found):
             note_maximum(table, index, rings, (y, columns[index]), profile, (float(y), 1.0, 1.0))
-        count = fit_maxima(table, found, _OWN_REACH, 0.0, peaks, count)
+        count = fit_maxima(table, found, FitRules(_OWN_REACH, 0.0, False), peaks, count)
     return count
 
 
@@ -202,8 +208,7 @@ def _collect_peaks(search: Search, octave: Array, top: int, y: int, count: int) 
             where = float(top + y), level["step"], level["sigma"]
             note_maximum(search.table, noted, (finer, own, coarser), (y, x), profile, where)
             noted += 1
-    least_roundness = search.least_roundness
-    return fit_maxima(search.table, noted, search.reach, least_roundness, search.peaks, count)
+    return fit_maxima(search.table, noted, search.rules, search.peaks, count)
 
 
 @subroutine

@@ -4,7 +4,7 @@ Maxima are noted in a table, one a column, and then fitted a vector at a time.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from covaria.compiled.vector import (
     maximum,
     minimum,
     select,
+    splat,
     square_root,
     store,
     trailing_zeros,
@@ -71,16 +72,22 @@ def note_maximum(
     table[_ROW, column], table[_STEP, column], table[_SCALE, column] = place
 
 
-@subroutine
-def fit_maxima(
-    table: Array, noted: int, reach: float, least_roundness: float, peaks: Array, count: int
-) -> int:
-    """Add rows to `count` peaks, as far as there is room, and return the new count.
+class FitRules(NamedTuple):
+    """How maxima are fitted, and which are kept."""
 
-    A maximum is dropped if its profile does not peak within `reach` levels.
-    """
+    reach: float  # how many levels away the peak over scale may lie
+    least_roundness: float  # 4 det H / (tr H)², which is 0 on a ridge and 1 on a round top
+    jointly: bool  # One quadratic in x, y and scale, rather than the scale and then the position.
+
+
+@subroutine
+def fit_maxima(table: Array, noted: int, rules: FitRules, peaks: Array, count: int) -> int:
+    """Add rows to `count` peaks, as far as there is room, and return the new count."""
     for first in range(0, noted, LANES):
-        kept = bits(_fit(table, first, reach, least_roundness))
+        if rules.jointly:
+            kept = bits(_fit_jointly(table, first, rules))
+        else:
+            kept = bits(_fit_in_turn(table, first, rules))
         kept &= (1 << min(noted - first, LANES)) - 1  # Drop the lanes past the last maximum.
         while kept:
             if count < len(peaks):
@@ -96,8 +103,9 @@ def fit_maxima(
 
 
 @inline
-def _fit(table: Array, first: int, reach: float, least_roundness: float) -> Vector:
+def _fit_in_turn(table: Array, first: int, rules: FitRules) -> Vector:
     """Write the results of one vector of maxima, and say which are kept."""
+    reach = rules.reach
     # The scale first. The parabola through f(−1), f(0) and f(1) peaks at
     # (f(1) − f(−1)) / 2(2f(0) − f(−1) − f(1)) levels.
     finer, coarser = load(table[_PROFILE], first), load(table[_PROFILE + 2], first)
@@ -118,12 +126,46 @@ def _fit(table: Array, first: int, reach: float, least_roundness: float) -> Vect
     store(table[_DY], first, dy * damping)
     store(table[_HEIGHT], first, load(table[_OWN + _CENTRE], first) + gain * damping)
 
-    # The slope is 0 at the top of every level. So from one to the next the top moves by
-    # −H⁻¹ times the slope of their difference.
-    dx, dy, _ = _newton_step(inverse, table[_CHANGE:], first)
-    drift = square_root(dx * dx + dy * dy) * load(table[_STEP], first) / sigma
+    drift_x, drift_y, _ = _newton_step(inverse, table[_CHANGE:], first)
+    _store_drift(table, first, drift_x, drift_y, roundness)
+    return within_reach & (roundness >= rules.least_roundness)
+
+
+@inline
+def _fit_jointly(table: Array, first: int, rules: FitRules) -> Vector:
+    """The same for the top of the Taylor expansion in x, y and scale (Brown and Lowe 2002)."""
+    finer, coarser = load(table[_PROFILE], first), load(table[_PROFILE + 2], first)
+    own = load(table[_PROFILE + 1], first)
+    _blend_levels(table, first, splat(0.0))
+    inverse, roundness = _inverse_curvature(table[_OWN:], first)
+    dx, dy, gain = _newton_step(inverse, table[_OWN:], first)
+    drift_x, drift_y, drift_gain = _newton_step(inverse, table[_CHANGE:], first)
+    # At s levels up, the top over x and y lies at (dx, dy) + s · drift. Putting that into the
+    # expansion leaves a parabola in s.
+    change_x, change_y = _slope(table[_CHANGE:], first)
+    slope = 0.5 * (coarser - finer) + change_x * dx + change_y * dy
+    curvature = 2.0 * own - finer - coarser - 2.0 * drift_gain
+    rise = slope / select(absolute(curvature) > 1e-37, curvature, 1e-37)
+    within_reach = absolute(rise) <= rules.reach
+    rise = select(within_reach, rise, 0.0)
+    dx, dy = dx + rise * drift_x, dy + rise * drift_y
+    store(table[_DX], first, dx)
+    store(table[_DY], first, dy)
+    store(table[_SCALE], first, load(table[_SCALE], first) * _exp(rise * _LOG_STEP))
+    store(table[_HEIGHT], first, own + gain + 0.5 * slope * rise)
+    _store_drift(table, first, drift_x, drift_y, roundness)
+    within_reach &= maximum(absolute(dx), absolute(dy)) <= rules.reach
+    return within_reach & (roundness >= rules.least_roundness)
+
+
+@inline
+def _store_drift(table: Array, first: int, dx: Vector, dy: Vector, roundness: Vector) -> None:
+    """Note how far the top moves from one level to the next, in σ.
+
+    The slope is 0 at the top of every level, so that is −H⁻¹ times the slope of their difference.
+    """
+    drift = square_root(dx * dx + dy * dy) * load(table[_STEP], first) / load(table[_SCALE], first)
     store(table[_DRIFT], first, minimum(select(roundness > 0.0, drift, np.inf), _LARGEST_DRIFT))
-    return within_reach & (roundness >= least_roundness)
 
 
 @inline
@@ -160,12 +202,17 @@ def _inverse_curvature(around: Array, first: int) -> tuple[Vector, Vector]:
 @inline
 def _newton_step(inverse: Vector, around: Array, first: int) -> tuple[Vector, Vector, Vector]:
     """−H⁻¹ times the slope of 3 × 3 values, and the height that this step gains."""
-    slope_x = 0.5 * (load(around[_EAST], first) - load(around[_WEST], first))
-    slope_y = 0.5 * (load(around[_SOUTH], first) - load(around[_NORTH], first))
+    slope_x, slope_y = _slope(around, first)
     xx, xy, yy = inverse
     dx = -1.0 * (xx * slope_x + xy * slope_y)
     dy = -1.0 * (xy * slope_x + yy * slope_y)
     return dx, dy, 0.5 * (slope_x * dx + slope_y * dy)
+
+
+@inline
+def _slope(around: Array, first: int) -> tuple[Vector, Vector]:
+    along = 0.5 * (load(around[_EAST], first) - load(around[_WEST], first))
+    return along, 0.5 * (load(around[_SOUTH], first) - load(around[_NORTH], first))
 
 
 @inline

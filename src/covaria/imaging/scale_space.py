@@ -31,7 +31,7 @@ CAMERA_BLUR = 0.5
 _BASE = OCTAVE_SIGMAS[0]
 _FULL_SIZE_SIGMAS = CAMERA_BLUR, 1.0, _BASE
 _REDUCED_SIGMAS = _BASE / 2, _BASE / SCALE_STEP**2, _BASE / SCALE_STEP, _BASE
-_BLUR_AFTER_DOUBLING = math.sqrt(_BASE**2 - (2 * CAMERA_BLUR) ** 2)
+_DOUBLING_VARIANCE = 1 / 8  # px²: what linear interpolation adds, 1/4 at every second sample
 _SMALLEST_SIDE = 4  # of the last level's longer side: coarse enough for any patch
 _SMALLEST_SEARCHED_SIDE = 5
 _BAND_ROWS = 384
@@ -43,13 +43,14 @@ class Band(NamedTuple):
     """Some rows of one octave."""
 
     base: int  # the kept level that the octave starts from
+    blur: float  # what that level needs to become the octave's first, in the octave's pixels
     top: int  # the first row that is held, margin included
     bottom: int  # the row after the last that is held
     first: int  # the first row whose peaks belong to this band
     end: int  # the row after the last of those
 
 
-BAND = np.dtype([(name, "i8") for name in Band._fields])
+BAND = np.dtype(list(Band.__annotations__.items()))
 """A `Band` for kernels."""
 
 
@@ -65,15 +66,14 @@ class Octaves(Levels):
         super().__init__(plan, copies=2)
         self.bands = bands
         for first, band in zip(self.firsts, map(Band._make, bands.tolist()), strict=True):
-            base = space.view(band.base)
+            # Before a blur, the rows wait in the second level, which is not made yet.
+            rows = self.view(first + 1 if band.blur else first)
             if self.levels[first]["step"] < 1:
-                # The second level is not made yet, so it can hold the enlarged rows meanwhile.
-                enlarged = self.view(first + 1)
-                _double(base, band.top, enlarged)
-                source, target = self.flat(first + 1), self.flat(first)
-                blur_flat(source, target, enlarged.shape, _BLUR_AFTER_DOUBLING)
+                _double(space.view(band.base), band.top, rows)
             else:
-                self.view(first)[:] = base[band.top : band.bottom]
+                rows[:] = space.view(band.base)[band.top : band.bottom]
+            if band.blur:
+                blur_flat(self.flat(first + 1), self.flat(first), rows.shape, band.blur)
         self.derive()
 
     def spare(self) -> Array:
@@ -121,22 +121,31 @@ def _kept_plan(width: int, height: int) -> LevelPlan:
     return LevelPlan(_kept_levels(width, height))
 
 
-def _octave_starts(width: int, height: int, doubled: bool) -> Iterator[tuple[int, Level]]:
-    """For each octave that is searched, the kept level that it is made from, and its first."""
-    if doubled:
-        yield 0, Level(2 * width - 1, 2 * height - 1, 0.5, 0.5 * _BASE)
-    for index, level in enumerate(_kept_levels(width, height)):
-        large_enough = level.step == 1 or min(level.width, level.height) >= _SMALLEST_SEARCHED_SIDE
-        if level.sigma == level.step * _BASE and large_enough:
-            yield index, level
+def _octave_starts(width: int, height: int, doubled: bool) -> list[tuple[int, float, Level]]:
+    """For each octave that is searched, the `base` and `blur` of its bands, and its first level."""
+    starts = [
+        (index, 0.0, level)
+        for index, level in enumerate(_kept_levels(width, height))
+        if level.sigma == level.step * _BASE
+        and (level.step == 1 or min(level.width, level.height) >= _SMALLEST_SEARCHED_SIDE)
+    ]
+    if not doubled:
+        return starts
+    enlarged = Level(2 * width - 1, 2 * height - 1, 0.5, 0.5 * _BASE)
+    enlarged_blur = math.sqrt(_BASE**2 - (2 * CAMERA_BLUR) ** 2)
+    # Lowe's next octave comes from the enlarged one, so it has the interpolation's blur too.
+    # Without that, the two would disagree about the peaks where they meet.
+    (_, _, full_size), *reduced = starts
+    full_size_blur = math.sqrt(_BASE**2 - _FULL_SIZE_SIGMAS[1] ** 2 + _DOUBLING_VARIANCE)
+    return [(0, enlarged_blur, enlarged), (1, full_size_blur, full_size), *reduced]
 
 
 @lru_cache(maxsize=64)
 def _search_plans(width: int, height: int, doubled: bool) -> list[tuple[LevelPlan, Array]]:
     """The groups of bands, each with its levels: one for a small image, many for a large one."""
     groups, bands, levels, pixels = [], [], [], 0
-    for base, start in _octave_starts(width, height, doubled):
-        for band in _bands(base, start.width, start.height):
+    for base, blur, start in _octave_starts(width, height, doubled):
+        for band in _bands(base, blur, start.width, start.height):
             rows = band.bottom - band.top
             bands.append(band)
             levels += [Level(start.width, rows, start.step, start.step * s) for s in OCTAVE_SIGMAS]
@@ -149,12 +158,12 @@ def _search_plans(width: int, height: int, doubled: bool) -> list[tuple[LevelPla
     return [(LevelPlan(levels), np.array(bands, BAND)) for bands, levels in groups]
 
 
-def _bands(base: int, width: int, height: int) -> Iterator[Band]:
+def _bands(base: int, blur: float, width: int, height: int) -> Iterator[Band]:
     least_rows = max(_BAND_ROWS, _BAND_PIXELS // width)
     count = max(height // least_rows, 1)
     for index in range(count):
         first, end = height * index // count, height * (index + 1) // count
-        yield Band(base, max(first - _MARGIN, 0), min(end + _MARGIN, height), first, end)
+        yield Band(base, blur, max(first - _MARGIN, 0), min(end + _MARGIN, height), first, end)
 
 
 @kernel
