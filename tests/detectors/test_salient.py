@@ -27,4 +27,4 @@ def test_entropy_and_its_weight_are_their_formulas():
     # (s/2) Σ|∂P/∂s|, between windows whose radii differ by two thirds of an octave.
     weight = np.abs(shares[2] - shares[0]).sum(axis=1) / (2 * np.log(2 ** (2 / 3)))
     expected = np.vstack([entropy(shares, base=2, axis=2), weight])
-    assert salient._measure(scene, (0, 1), frames) == pytest.approx(expected, abs=0.01)
+    assert np.array(salient._measure(scene, (0, 1), frames)) == pytest.approx(expected, abs=0.01)

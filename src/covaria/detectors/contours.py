@@ -1,4 +1,4 @@
-"""Canny's edges as chains of sub-pixel points, for the detectors that work on contours.
+"""Canny's edges as chains of subpixel points, for the detectors that work on contours.
 
 Points are placed and linked as Devernay does it (INRIA report 2724). A link needs the consent of
 both its ends, so the chains do not depend on the order in which pixels are visited.
@@ -14,6 +14,9 @@ from covaria.compiled.jit import inline, kernel
 
 _WEAK_SHARE = 0.4  # Canny's lower threshold, as a share of the upper one
 _LINK_REACH = 2  # px
+_X, _Y, _GX, _GY, _STRENGTH = _EDGEL_COLUMNS = range(5)  # An edgel is one point of an edge.
+_AHEAD, _BEHIND = range(2)  # the rows of the links
+_NONE = -1
 
 
 class Contours(NamedTuple):
@@ -48,18 +51,21 @@ def trace_contours(smooth: Array, threshold: float) -> Contours:
     """The contours of a smoothed float32 image whose gradient somewhere exceeds a threshold."""
     length = np.zeros_like(smooth)
     _gradient_length(smooth, length)
-    edgels = np.empty((np.count_nonzero(length > _WEAK_SHARE * threshold), 5), np.float32)
-    numbers = np.full(smooth.shape, -1, np.int32)
-    edgels = edgels[: _find_edgels(smooth, length, _WEAK_SHARE * threshold, edgels, numbers)]
-    links = np.full((2, len(edgels)), -1, np.int32)
-    _propose_links(edgels, numbers, links)
+
+    least = _WEAK_SHARE * threshold
+    edgels = np.empty((np.count_nonzero(length > least), len(_EDGEL_COLUMNS)), np.float32)
+    edgel_at = np.full(smooth.shape, _NONE, np.int32)
+    edgels = edgels[: _find_edgels(smooth, length, least, edgels, edgel_at)]
+
+    links = np.full((2, len(edgels)), _NONE, np.int32)
+    _propose_links(edgels, edgel_at, links)
+
     order, bounds = np.empty(len(edgels), np.intp), np.zeros(len(edgels) + 1, np.intp)
     closed, visited = np.zeros((2, len(edgels)), np.bool_)
     count = _follow_links(edgels, links, float(threshold), visited, order, bounds, closed)
     chained = edgels[order[: bounds[count]]].astype(float)
-    return Contours(
-        chained[:, :2].copy(), chained[:, 4].copy(), bounds[: count + 1], closed[:count]
-    )
+    points, strength = chained[:, _X : _Y + 1].copy(), chained[:, _STRENGTH].copy()
+    return Contours(points, strength, bounds[: count + 1], closed[:count])
 
 
 @kernel
@@ -72,52 +78,61 @@ def _gradient_length(smooth: Array, length: Array) -> None:
 
 
 @kernel
-def _find_edgels(smooth: Array, length: Array, least: float, edgels: Array, numbers: Array) -> int:
-    """List x, y, the gradient and its length wherever that length peaks across the edge."""
+def _find_edgels(smooth: Array, length: Array, least: float, edgels: Array, edgel_at: Array) -> int:
+    """List an edgel wherever the gradient's length peaks across the edge. Returns their count."""
     height, width = smooth.shape
     count = 0
-    for y in range(2, height - 2):
-        for x in range(2, width - 2):
+    for y in range(_LINK_REACH, height - _LINK_REACH):
+        for x in range(_LINK_REACH, width - _LINK_REACH):
             here = length[y, x]
             if not here > least:
                 continue
             gx, gy = smooth[y, x + 1] - smooth[y, x - 1], smooth[y + 1, x] - smooth[y - 1, x]
+            # The top of a parabola, along the image axis that is nearer to the gradient.
             step_x = int(abs(gx) >= abs(gy))
             step_y = 1 - step_x
             before, after = length[y - step_y, x - step_x], length[y + step_y, x + step_x]
             if here > before and here >= after:
                 shift = 0.5 * (after - before) / ((here - before) + (here - after))
                 edgel = edgels[count]
-                edgel[0], edgel[1] = x + shift * step_x, y + shift * step_y
-                edgel[2], edgel[3], edgel[4] = gx, gy, here
-                numbers[y, x] = count
+                edgel[_X], edgel[_Y] = x + shift * step_x, y + shift * step_y
+                edgel[_GX], edgel[_GY], edgel[_STRENGTH] = gx, gy, here
+                edgel_at[y, x] = count
                 count += 1
     return count
 
 
 @kernel
-def _propose_links(edgels: Array, numbers: Array, links: Array) -> None:
-    """Name each point's nearest neighbour ahead (row 0) and behind (row 1) along the edge."""
-    for y in range(len(numbers)):
-        for x in range(numbers.shape[1]):
-            own = numbers[y, x]
+def _propose_links(edgels: Array, edgel_at: Array, links: Array) -> None:
+    """Name each point's nearest neighbours ahead and behind along the edge."""
+    height, width = edgel_at.shape
+    for y in range(height):
+        for x in range(width):
+            own = edgel_at[y, x]
             if own < 0:
                 continue
-            ahead = behind = np.inf
+            nearest_ahead = nearest_behind = np.inf
             for row in range(y - _LINK_REACH, y + _LINK_REACH + 1):
                 for column in range(x - _LINK_REACH, x + _LINK_REACH + 1):
-                    other = numbers[row, column]
+                    other = edgel_at[row, column]
                     if other < 0:
                         continue
-                    dx, dy = edgels[other, 0] - edgels[own, 0], edgels[other, 1] - edgels[own, 1]
-                    forward = edgels[own, 3] * dx - edgels[own, 2] * dy
-                    if forward * (edgels[other, 3] * dx - edgels[other, 2] * dy) <= 0:
-                        continue
+                    dx = edgels[other, _X] - edgels[own, _X]
+                    dy = edgels[other, _Y] - edgels[own, _Y]
+                    forward = _along_edge(edgels, own, dx, dy)
+                    if forward * _along_edge(edgels, other, dx, dy) <= 0:
+                        continue  # Their brighter sides differ.
                     distance = dx * dx + dy * dy
-                    if forward > 0 and distance < ahead:
-                        ahead, links[0, own] = distance, other
-                    elif forward < 0 and distance < behind:
-                        behind, links[1, own] = distance, other
+                    if forward > 0 and distance < nearest_ahead:
+                        nearest_ahead, links[_AHEAD, own] = distance, other
+                    elif forward < 0 and distance < nearest_behind:
+                        nearest_behind, links[_BEHIND, own] = distance, other
+
+
+@inline
+def _along_edge(edgels: Array, point: int, dx: float, dy: float) -> float:
+    """An offset's part along a point's edge, which runs at a right angle to its gradient."""
+    return edgels[point, _GY] * dx - edgels[point, _GX] * dy
 
 
 @kernel
@@ -130,43 +145,58 @@ def _follow_links(
     bounds: Array,
     closed: Array,
 ) -> int:
+    """Write the chains' edgels into `order`, and return the number of chains."""
     count = 0
     for seed in range(len(edgels)):
         if visited[seed]:
             continue
-        first, previous = seed, _linked(links, seed, 1)
-        while previous >= 0 and previous != seed:
-            first, previous = previous, _linked(links, previous, 1)
+        point, is_loop = _start_of_chain(links, seed)
         start = stop = bounds[count]
-        point, strongest = first, 0.0
+        strongest = 0.0
         while point >= 0 and not visited[point]:
-            visited[point], order[stop], strongest = True, point, max(strongest, edgels[point, 4])
-            point, stop = _linked(links, point, 0), stop + 1
+            visited[point] = True
+            order[stop] = point
+            stop += 1
+            strongest = max(strongest, edgels[point, _STRENGTH])
+            point = _linked(links, point, _AHEAD)
         if strongest <= threshold:  # Hysteresis: weak points stay only beside strong ones.
             continue
-        if previous >= 0:
+        if is_loop:
             point = _outermost(edgels, order[start:stop])
             for place in range(start, stop):
-                order[place], point = point, links[0, point]
-        closed[count], bounds[count + 1] = previous >= 0, stop
+                order[place] = point
+                point = links[_AHEAD, point]
+        closed[count], bounds[count + 1] = is_loop, stop
         count += 1
     return count
 
 
 @inline
+def _start_of_chain(links: Array, seed: int) -> tuple[int, bool]:
+    """The first point of the chain through a point, and whether that chain is a loop."""
+    first, previous = seed, _linked(links, seed, _BEHIND)
+    while previous >= 0 and previous != seed:
+        first, previous = previous, _linked(links, previous, _BEHIND)
+    return first, previous == seed
+
+
+@inline
 def _linked(links: Array, point: int, side: int) -> int:
+    """The neighbour on one side, if it names this point in return."""
     other = links[side, point]
-    return other if other >= 0 and links[1 - side, other] == point else -1
+    return other if other >= 0 and links[1 - side, other] == point else _NONE
 
 
 @inline
 def _outermost(edgels: Array, loop: Array) -> int:
-    x = y = farthest = 0.0
+    """The point of a loop that is farthest from its centroid."""
+    x = y = 0.0
     for point in loop:
-        x, y = x + edgels[point, 0] / len(loop), y + edgels[point, 1] / len(loop)
-    outermost = loop[0]
+        x += edgels[point, _X] / len(loop)
+        y += edgels[point, _Y] / len(loop)
+    outermost, farthest = loop[0], 0.0
     for point in loop:
-        distance = math.hypot(edgels[point, 0] - x, edgels[point, 1] - y)
+        distance = math.hypot(edgels[point, _X] - x, edgels[point, _Y] - y)
         if distance > farthest:
-            farthest, outermost = distance, point
+            outermost, farthest = point, distance
     return outermost

@@ -13,6 +13,7 @@ from covaria.compiled.vector import LANES, Vector, aligned_zeros, load, splat, s
 from covaria.imaging.filters import BLOCK, blur_along, gaussian_taps, row_buffers
 
 CENTRAL_DIFFERENCE = (0.5, 0.0)
+_PRODUCTS = 3
 
 
 class Cornerness(NamedTuple):
@@ -41,59 +42,75 @@ class Cornerness(NamedTuple):
         """Write the measure, and tr M, to flat float32 arrays with `BLOCK` spare elements."""
         taps, width = gaussian_taps(self.window), image.shape[1]
         slots = 2 * len(taps) // self.stride
-        _measure(
-            np.require(image, np.float32, ["C", "W"]),
-            np.array([*self.mask, self.alpha, self.gain], np.float32),
-            (self.first_row, self.stride),
-            taps,
-            row_buffers(3, width, len(taps)),
-            aligned_zeros((slots, 3, width + -width % BLOCK + LANES), np.float32),
-            np.empty((slots, 2), np.float32),
-            measure,
-            traces,
+        padded_width = width + -width % BLOCK + LANES
+        buffers = _Buffers(
+            products=row_buffers(_PRODUCTS, width, len(taps)),
+            ring=aligned_zeros((slots, _PRODUCTS, padded_width), np.float32),
+            weights=np.empty((slots, 2), np.float32),
         )
+        factors = _Factors(*np.array([*self.mask, self.alpha, self.gain], np.float32))
+        image = np.require(image, np.float32, ["C", "W"])
+        _measure(image, factors, self.first_row, self.stride, taps, buffers, measure, traces)
+
+
+class _Factors(NamedTuple):
+    near: np.float32  # the mask's p
+    far: np.float32  # and its q
+    alpha: np.float32
+    gain: np.float32
+
+
+class _Buffers(NamedTuple):
+    products: Array  # (3, padded width): one row's Lx², LxLy and Ly²
+    ring: Array  # (slots, 3, padded width): the latest rows of those, blurred along the row
+    weights: Array  # (slots, 2): each slot's weight in the two rows that are being summed
 
 
 @kernel
 def _measure(
     image: Array,
-    factors: Array,
-    sampled: tuple[int, int],
+    factors: _Factors,
+    first_row: int,
+    stride: int,
     taps: Array,
-    products: Array,
-    ring: Array,
-    weights: Array,
+    buffers: _Buffers,
     measure: Array,
     traces: Array | None,
 ) -> None:
-    near, far, alpha, gain = factors[0], factors[1], factors[2], factors[3]
-    (height, width), radius, reach = image.shape, len(taps) - 1, 2 if far else 1
-    first, stride = reach + (sampled[0] - reach) % sampled[1], sampled[1]
-    made = 0  # Sampled row k is the image's row first + k · stride, and lies in slot k mod slots.
+    products, ring, weights = buffers
+    height, width = image.shape
+    radius, slots = len(taps) - 1, len(ring)
+    reach = 2 if factors.far else 1  # of the derivative's mask
+    # Sampled row k is the image's row first + k · stride, and lies in slot k mod slots.
+    first = reach + (first_row - reach) % stride
+    made = 0
     for y in range(0, height, 2):
-        while first + made * stride < min(y + radius + 2, height - reach):
-            _multiply_gradients(image, first + made * stride, reach, near, far, products, radius)
-            for plane in range(3):
-                blur_along(products[plane], width, taps, ring[made % len(ring), plane], True)
+        needed_end = min(y + 2 + radius, height - reach)
+        while first + made * stride < needed_end:
+            _multiply_gradients(image, first + made * stride, reach, factors, products, radius)
+            for product in range(_PRODUCTS):
+                blur_along(products[product], width, taps, ring[made % slots, product], True)
             made += 1
-        for held in range(made - len(ring), made):
+        for held in range(made - slots, made):
             for down in range(2):
-                apart = abs(first + held * stride - y - down)
-                weights[held % len(ring), down] = taps[apart] * stride if apart <= radius else 0
+                apart = abs(first + held * stride - (y + down))
+                weights[held % slots, down] = taps[apart] * stride if apart <= radius else 0
         # From the right, so that what spills past the upper row is written over.
         for x in range((width - 1) // LANES * LANES, -1, -LANES):
             for down, (xx, xy, yy) in enumerate(_sum_down(ring, weights, x)):
                 if y + down < height:
-                    at, trace = (y + down) * width + x, xx + yy
-                    store(measure, at, gain * (xx * yy - xy * xy - alpha * trace * trace))
+                    at = (y + down) * width + x
+                    determinant, trace = xx * yy - xy * xy, xx + yy
+                    store(measure, at, factors.gain * (determinant - factors.alpha * trace * trace))
                     if traces is not None:
                         store(traces, at, trace)
 
 
 @inline
 def _multiply_gradients(
-    image: Array, y: int, reach: int, near: float, far: float, products: Array, margin: int
+    image: Array, y: int, reach: int, factors: _Factors, products: Array, margin: int
 ) -> None:
+    near, far = factors.near, factors.far
     # Slices that one index serves let the loop vectorise.
     first = margin + reach
     xx, xy, yy = products[0, first:], products[1, first:], products[2, first:]
@@ -112,8 +129,13 @@ def _sum_down(ring: Array, weights: Array, x: int) -> tuple[Vector, Vector]:
     """M in two neighbouring rows, which share their loads."""
     xx = xy = yy = next_xx = next_xy = next_yy = splat(0.0)
     for slot in range(len(ring)):
-        planes, upper, lower = ring[slot], weights[slot, 0], weights[slot, 1]
-        a, b, c = load(planes[0], x), load(planes[1], x), load(planes[2], x)
-        xx, xy, yy = xx + upper * a, xy + upper * b, yy + upper * c
-        next_xx, next_xy, next_yy = next_xx + lower * a, next_xy + lower * b, next_yy + lower * c
+        weight, next_weight = weights[slot, 0], weights[slot, 1]
+        products = ring[slot]
+        row_xx, row_xy, row_yy = load(products[0], x), load(products[1], x), load(products[2], x)
+        xx += weight * row_xx
+        xy += weight * row_xy
+        yy += weight * row_yy
+        next_xx += next_weight * row_xx
+        next_xy += next_weight * row_xy
+        next_yy += next_weight * row_yy
     return (xx, xy, yy), (next_xx, next_xy, next_yy)

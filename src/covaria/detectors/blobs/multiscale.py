@@ -23,6 +23,8 @@ from covaria.imaging.scene import Scene
 
 # One structure often peaks at several neighbouring scales, which then compete in matching.
 _SAME_STRUCTURE = SuppressionLimits(offset=0.6, scale=1.5)
+# Two levels may lead to the very same peak.
+_SAME_PEAK = SuppressionLimits(offset=0.15, scale=1.15)
 _RELIABLE_SIGMA = 3.4  # px
 _DRIFT_COST = 1.5  # A peak that moves with the scale has no firm place.
 _RELIABLE_MARGIN = 8.0  # in σ: most of what a descriptor sees
@@ -44,7 +46,8 @@ class ScaleSpaceDetector(Detector):
             rather than 1.8, in four times the time.
         strict: A peak must beat all its 26 neighbours in position and scale or, where the
             Laplacian selects the scale, have the Laplacian's peak at its own level.
-        suppress: Drop a region that nearly coincides with a stronger one.
+        suppress: Drop a region that is near a stronger one in position, size and shape. With
+            False, a peak is dropped only if it was found twice.
     """
 
     degree: ClassVar[int]
@@ -72,7 +75,7 @@ class ScaleSpaceDetector(Detector):
         refine = None
         if self.adaptation is not None:
             refine = partial(self.adaptation.adapt, space, self._shape_measure())
-        limits = _SAME_STRUCTURE if self.suppress else None
+        limits = _SAME_STRUCTURE if self.suppress else _SAME_PEAK
         return selection.choose(frames, response, refine=refine, suppression=limits)
 
     def _candidates(self, scene: Scene, octaves: Octaves) -> tuple[Array, Array]:

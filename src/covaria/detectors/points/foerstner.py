@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,17 @@ from covaria.errors import require_range
 from covaria.features import RADIUS_PER_SIGMA, Features, circular_frames
 from covaria.imaging.filters import BLOCK, gaussian_blur
 from covaria.imaging.scene import Scene
+
+
+class _Lines(NamedTuple):
+    """Sums over the lines n·p = c, where n is as long as the line's weight."""
+
+    xx: float  # Σ n nᵀ
+    xy: float
+    yy: float
+    x: float  # Σ c n
+    y: float
+    squares: float  # Σ c²
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +64,7 @@ class Foerstner(Detector):
         precision = determinant / np.maximum(trace, 1e-20)
         centres, response = map_peaks(precision, self.threshold * max(precision.mean(), 1e-12))
         x, y = centres.T.round().astype(np.intp)
+        # q = 4 det M / (tr M)² = 4w / tr M
         round_enough = 4 * precision[y, x] >= self.roundness * trace[y, x]
         frames = circular_frames(centres[round_enough], RADIUS_PER_SIGMA * self.window)
         refine = partial(self._located, smooth)
@@ -72,35 +85,39 @@ def _locate(smooth: Array, window: float, frames: Array) -> None:
         x, y = frame[0, 2], frame[1, 2]
         # With d the offset of a pixel and g its gradient, a junction p minimises Σ (g·(d − p))².
         # For a circular feature g is turned by 90°.
-        xx = xy = yy = 0.0
-        junction = circle = (0.0, 0.0, 0.0)
+        tangents = normals = _Lines(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
         for row in range(max(math.ceil(y - reach), 1), min(int(y + reach) + 1, height - 1)):
             for column in range(max(math.ceil(x - reach), 1), min(int(x + reach) + 1, width - 1)):
                 dx, dy = column - x, row - y
-                root = math.exp(-(dx * dx + dy * dy) / (4 * window * window))
-                gx = root * (smooth[row, column + 1] - smooth[row, column - 1])
-                gy = root * (smooth[row + 1, column] - smooth[row - 1, column])
-                xx, xy, yy = xx + gx * gx, xy + gx * gy, yy + gy * gy
-                junction = _add_line(junction, gx, gy, dx, dy)
-                circle = _add_line(circle, -gy, gx, dx, dy)
-        junction, circle = _meet(xx, xy, yy, junction), _meet(yy, -xy, xx, circle)
-        _, dx, dy = junction if junction[0] <= circle[0] else circle
+                root_of_weight = math.exp(-(dx * dx + dy * dy) / (4 * window * window))
+                gx = root_of_weight * (smooth[row, column + 1] - smooth[row, column - 1])
+                gy = root_of_weight * (smooth[row + 1, column] - smooth[row - 1, column])
+                tangents = _add_line(tangents, gx, gy, dx, dy)
+                normals = _add_line(normals, -gy, gx, dx, dy)
+        junction_residual, junction = _meet(tangents)
+        circle_residual, circle = _meet(normals)
+        dx, dy = junction if junction_residual <= circle_residual else circle
         frame[0, 2], frame[1, 2] = x + dx, y + dy
 
 
 @inline
-def _add_line(
-    sums: tuple[float, float, float], gx: float, gy: float, dx: float, dy: float
-) -> tuple[float, float, float]:
-    distance = gx * dx + gy * dy
-    return sums[0] + gx * distance, sums[1] + gy * distance, sums[2] + distance * distance
+def _add_line(lines: _Lines, nx: float, ny: float, dx: float, dy: float) -> _Lines:
+    """Add the line through d with the normal n."""
+    c = nx * dx + ny * dy
+    return _Lines(
+        lines.xx + nx * nx,
+        lines.xy + nx * ny,
+        lines.yy + ny * ny,
+        lines.x + c * nx,
+        lines.y + c * ny,
+        lines.squares + c * c,
+    )
 
 
 @inline
-def _meet(
-    xx: float, xy: float, yy: float, sums: tuple[float, float, float]
-) -> tuple[float, float, float]:
-    """The residual, and the point that is nearest to all the lines."""
-    determinant = max(xx * yy - xy * xy, 1e-300)
-    x, y = (yy * sums[0] - xy * sums[1]) / determinant, (xx * sums[1] - xy * sums[0]) / determinant
-    return sums[2] - x * sums[0] - y * sums[1], x, y
+def _meet(lines: _Lines) -> tuple[float, tuple[float, float]]:
+    """The residual, and the point p = (Σ n nᵀ)⁻¹ Σ c n that is nearest to all the lines."""
+    determinant = max(lines.xx * lines.yy - lines.xy * lines.xy, 1e-300)
+    x = (lines.yy * lines.x - lines.xy * lines.y) / determinant
+    y = (lines.xx * lines.y - lines.xy * lines.x) / determinant
+    return lines.squares - x * lines.x - y * lines.y, (x, y)

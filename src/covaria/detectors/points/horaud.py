@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from covaria.arrays import Array
-from covaria.compiled.jit import kernel
+from covaria.compiled.jit import inline, kernel
 from covaria.detectors.base import Detector
 from covaria.detectors.contours import Contours, trace_contours
 from covaria.detectors.selection import Selection
@@ -19,6 +19,7 @@ from covaria.imaging.scene import Scene
 
 _RADIUS = 6.0  # px, as for the other points at their default scale
 _ROUNDED = 2  # Smoothing bends so many points at each end of a segment, which the fit leaves out.
+_FIRST, _LAST = range(2)  # the columns of a span of points
 
 
 class _Segments(NamedTuple):
@@ -61,17 +62,20 @@ class Horaud(Detector):
     def find(self, scene: Scene, selection: Selection) -> Features:
         smooth = gaussian_blur(scene.standardised(), self.sigma)
         segments = self._segments(trace_contours(smooth, self.edge_threshold))
-        ends = segments.ends.reshape(-1, 2)
-        pairs = KDTree(ends).query_pairs(2 * self.reach, output_type="ndarray")
-        pairs = pairs[np.lexsort(pairs.T)]
-        sines = _cross(*segments.directions[pairs.T // 2])
-        crossing = np.abs(sines) >= math.sin(math.radians(self.min_angle))
-        pairs, sines = pairs[crossing], sines[crossing]
-        first, second = pairs.T // 2
+        ends = segments.ends.reshape(-1, 2)  # End i belongs to segment i // 2.
+        close_ends = KDTree(ends).query_pairs(2 * self.reach, output_type="ndarray")
+        close_ends = close_ends[np.lexsort(close_ends.T)]
+        sines = _cross(*segments.directions[close_ends.T // 2])
+        steep_enough = np.abs(sines) >= math.sin(math.radians(self.min_angle))
+        close_ends, sines = close_ends[steep_enough], sines[steep_enough]
+
+        # m₁ + t d₁ lies on the second line where t = ((m₂ − m₁) × d₂) / (d₁ × d₂).
+        first, second = close_ends.T // 2
         gaps = segments.middles[second] - segments.middles[first]
         along = _cross(gaps, segments.directions[second]) / sines
         points = segments.middles[first] + along[:, None] * segments.directions[first]
-        near = (np.linalg.norm(ends[pairs] - points[:, None], axis=2) <= self.reach).all(axis=1)
+        to_both_ends = np.linalg.norm(ends[close_ends] - points[:, None], axis=2)
+        near = (to_both_ends <= self.reach).all(axis=1)
         response = np.abs(sines) * np.sqrt(segments.weights[first] * segments.weights[second])
         return selection.choose(circular_frames(points[near], _RADIUS), response[near])
 
@@ -79,13 +83,14 @@ class Horaud(Detector):
         points = contours.points
         spans, pending = np.empty((2, len(points) + 1, 2), np.intp)
         spans = spans[: _split(points, contours.bounds, float(self.tolerance), pending, spans)]
-        lengths = np.linalg.norm(points[spans[:, 1]] - points[spans[:, 0]], axis=1)
-        long = (lengths >= self.min_length) & (spans[:, 1] - spans[:, 0] > 2 * _ROUNDED)
+        first, last = spans.T
+        lengths = np.linalg.norm(points[last] - points[first], axis=1)
+        long = (lengths >= self.min_length) & (last - first > 2 * _ROUNDED)
         spans, lengths = spans[long], lengths[long]
-        fits = np.empty((len(spans), 4))
-        _fit_lines(points, contours.strength, spans, fits)
-        directions = np.column_stack([np.cos(fits[:, 2]), np.sin(fits[:, 2])])
-        return _Segments(fits[:, :2], directions, points[spans], lengths * fits[:, 3])
+        middles, (angles, gradients) = np.empty((len(spans), 2)), np.empty((2, len(spans)))
+        _fit_lines(points, contours.strength, spans, middles, angles, gradients)
+        directions = np.column_stack([np.cos(angles), np.sin(angles)])
+        return _Segments(middles, directions, points[spans], lengths * gradients)
 
 
 def _cross(first: Array, second: Array) -> Array:
@@ -97,44 +102,59 @@ def _split(points: Array, bounds: Array, tolerance: float, pending: Array, spans
     """Cut each chain at its point farthest from the chord until all are near it (Ramer)."""
     count = 0
     for chain in range(len(bounds) - 1):
-        pending[0, 0], pending[0, 1], waiting = bounds[chain], bounds[chain + 1] - 1, 1
+        waiting = _append_span(pending, 0, bounds[chain], bounds[chain + 1] - 1)
         while waiting:
             waiting -= 1
-            first, last = pending[waiting, 0], pending[waiting, 1]
-            run, rise = points[last, 0] - points[first, 0], points[last, 1] - points[first, 1]
-            per_length = 1 / max(run * run + rise * rise, 1e-12)
-            cut, farthest = -1, tolerance * tolerance
-            for point in range(first + 1, last):
-                dx, dy = points[point, 0] - points[first, 0], points[point, 1] - points[first, 1]
-                share = min(max((dx * run + dy * rise) * per_length, 0.0), 1.0)
-                distance = (dx - share * run) ** 2 + (dy - share * rise) ** 2
-                if distance > farthest:
-                    cut, farthest = point, distance
+            first, last = pending[waiting, _FIRST], pending[waiting, _LAST]
+            cut = _farthest_from_chord(points, first, last, tolerance)
             if cut < 0:
-                spans[count, 0], spans[count, 1] = first, last
-                count += 1
+                count = _append_span(spans, count, first, last)
             else:
-                pending[waiting, 1], pending[waiting + 1, 0], pending[waiting + 1, 1] = (
-                    cut,
-                    cut,
-                    last,
-                )
-                waiting += 2
+                waiting = _append_span(pending, waiting, first, cut)
+                waiting = _append_span(pending, waiting, cut, last)
     return count
 
 
+@inline
+def _append_span(spans: Array, count: int, first: int, last: int) -> int:
+    spans[count, _FIRST], spans[count, _LAST] = first, last
+    return count + 1
+
+
+@inline
+def _farthest_from_chord(points: Array, first: int, last: int, tolerance: float) -> int:
+    """That point of a span, or −1 if all are within the tolerance."""
+    run, rise = points[last, 0] - points[first, 0], points[last, 1] - points[first, 1]
+    per_squared_length = 1 / max(run * run + rise * rise, 1e-12)
+    farthest, largest = -1, tolerance * tolerance
+    for point in range(first + 1, last):
+        dx, dy = points[point, 0] - points[first, 0], points[point, 1] - points[first, 1]
+        share = min(max((dx * run + dy * rise) * per_squared_length, 0.0), 1.0)  # of the chord
+        squared_distance = (dx - share * run) ** 2 + (dy - share * rise) ** 2
+        if squared_distance > largest:
+            farthest, largest = point, squared_distance
+    return farthest
+
+
 @kernel
-def _fit_lines(points: Array, strength: Array, spans: Array, fits: Array) -> None:
-    """Rows of the centroid, the angle of the total least squares line, and the mean gradient."""
+def _fit_lines(
+    points: Array, strength: Array, spans: Array, middles: Array, angles: Array, gradients: Array
+) -> None:
+    """Each span's centroid, the angle of its total least squares line, and its mean gradient."""
     for segment in range(len(spans)):
-        first, end = spans[segment, 0] + _ROUNDED, spans[segment, 1] + 1 - _ROUNDED
-        x = y = gradient = xx = xy = yy = 0.0
+        first, end = spans[segment, _FIRST] + _ROUNDED, spans[segment, _LAST] + 1 - _ROUNDED
+        x = y = gradient = 0.0
         for point in range(first, end):
-            x, y, gradient = x + points[point, 0], y + points[point, 1], gradient + strength[point]
+            x += points[point, 0]
+            y += points[point, 1]
+            gradient += strength[point]
         x, y = x / (end - first), y / (end - first)
+        xx = xy = yy = 0.0
         for point in range(first, end):
             dx, dy = points[point, 0] - x, points[point, 1] - y
-            xx, xy, yy = xx + dx * dx, xy + dx * dy, yy + dy * dy
-        fit = fits[segment]
-        fit[0], fit[1], fit[3] = x, y, gradient / (end - first)
-        fit[2] = math.atan2(2 * xy, xx - yy) / 2
+            xx += dx * dx
+            xy += dx * dy
+            yy += dy * dy
+        middles[segment, 0], middles[segment, 1] = x, y
+        angles[segment] = math.atan2(2 * xy, xx - yy) / 2  # the covariance's long axis
+        gradients[segment] = gradient / (end - first)

@@ -35,6 +35,8 @@ _ANGLES = np.arange(_RAYS) * (2 * np.pi / _RAYS)
 _DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)], np.float32)
 _RIVAL = 0.6  # A peak of f with this share of its ray's largest may stand in for it.
 _ROUGH = 0.05  # Rays that differ by this share from one to the next halve the response.
+_NEIGHBOURS = 3  # rays on either side, whose first choices guide a ray's own
+_X, _Y, _INTENSITY = range(3)  # the columns of the extrema
 _BATCH = 2048  # extrema whose outlines are in memory at once
 
 
@@ -63,18 +65,21 @@ class Ibr(Detector):
         least_contrast: d, in standard deviations of the image. It grows in proportion for an
             extremum more than two from the mean, as a smooth blob has no other bound.
         threshold: The least response.
+        enlargement: Of the ellipse. The paper doubles it.
     """
 
     sigma: float = 1.2
     max_radius: int = 48
     least_contrast: float = 0.1
     threshold: float = 0.3
+    enlargement: float = 1.0
 
     def __post_init__(self) -> None:
         require_range("sigma", self.sigma, 0.3, 100)
         require_range("max_radius", self.max_radius, 4, 2000)
         require_range("least_contrast", self.least_contrast, 1e-6, 10)
         require_range("threshold", self.threshold, 0, np.inf)
+        require_range("enlargement", self.enlargement, 0.1, 10)
 
     def find(self, scene: Scene, selection: Selection) -> Features:
         smooth = gaussian_blur(scene.standardised(), self.sigma)
@@ -84,24 +89,25 @@ class Ibr(Detector):
         rays = _Rays(
             smooth,
             _DIRECTIONS,
-            float(self.least_contrast),
-            np.zeros((int(self.max_radius) + 1, _RAYS), np.float32),
-            np.empty(LANES, np.int32),
-            np.empty(_RAYS + 2 * LANES, np.float32),
+            least_mean=float(self.least_contrast),
+            profiles=np.zeros((int(self.max_radius) + 1, _RAYS), np.float32),
+            offsets=np.empty(LANES, np.int32),
+            first_choice=np.empty(_RAYS + 2 * LANES, np.float32),
         )
         batches = np.array_split(extrema, len(extrema) // _BATCH + 1)
         found = [_regions(rays, batch) for batch in batches]
         frames, response = map(np.concatenate, zip(*found, strict=True))
+        frames[:, :, :2] *= self.enlargement
         strong = response > self.threshold
         return selection.choose(frames[strong], response[strong])
 
 
 def _regions(rays: _Rays, extrema: Array) -> tuple[Array, Array]:
-    outlines = np.empty((len(extrema), 2, _RAYS), np.float32)
-    _cast_rays(rays, extrema, outlines)
-    lengths, peaks = outlines.transpose(1, 0, 2)
-    moments = _polygon_moments(lengths * _DIRECTIONS[0], lengths * _DIRECTIONS[1])
-    moments[:, :2] += extrema[:, :2]
+    lengths, peaks = np.empty((2, len(extrema), _RAYS), np.float32)
+    _cast_rays(rays, extrema, lengths, peaks)
+    cos, sin = _DIRECTIONS
+    moments = _polygon_moments(lengths * cos, lengths * sin)
+    moments[:, :2] += extrema[:, :_INTENSITY]  # The outline is measured from its extremum.
     roughness = np.abs(np.log(lengths / np.roll(lengths, 1, axis=1))).mean(axis=1)
     return equal_moment_frames(moments), peaks.mean(axis=1) / (1 + roughness / _ROUGH)
 
@@ -109,10 +115,10 @@ def _regions(rays: _Rays, extrema: Array) -> tuple[Array, Array]:
 def _polygon_moments(x: Array, y: Array) -> Array:
     """Centroid and covariance of filled polygons, summed over triangles from the origin."""
     next_x, next_y = np.roll(x, -1, axis=1), np.roll(y, -1, axis=1)
-    weights = x * next_y - next_x * y
+    weights = x * next_y - next_x * y  # each triangle's area
     weights /= weights.sum(axis=1, keepdims=True)
     sum_x, sum_y = x + next_x, y + next_y
-    terms = (
+    terms = (  # the means of x, y, x², xy and y² over a triangle
         sum_x / 3,
         sum_y / 3,
         (sum_x * sum_x - x * next_x) / 6,
@@ -124,24 +130,28 @@ def _polygon_moments(x: Array, y: Array) -> Array:
 
 
 @kernel
-def _cast_rays(rays: _Rays, extrema: Array, outlines: Array) -> None:
+def _cast_rays(rays: _Rays, extrema: Array, lengths: Array, peaks: Array) -> None:
     """Write the length of each ray, and f at its end."""
     choice = rays.first_choice
     for index in range(len(extrema)):
-        outline = outlines[index]
+        own_lengths, own_peaks = lengths[index], peaks[index]
+        # Each ray first chooses its highest peak.
         for ray in range(0, _RAYS, LANES):
             length, peak = _profile(rays, extrema[index], ray)
             store(choice, LANES + ray, length)
-            store(outline, _RAYS + ray, peak)
+            store(own_peaks, ray, peak)
+        # The last rays come before the first, and the first after the last.
         store(choice, 0, load(choice, _RAYS))
         store(choice, LANES + _RAYS, load(choice, LANES))
+        # Then it takes the rival peak that suits its neighbours best.
         for ray in range(0, _RAYS, LANES):
-            expected = splat(0.0)
-            for apart in range(1, 4):
-                expected += load(choice, LANES + ray - apart) + load(choice, LANES + ray + apart)
-            length, peak = _nearest_peak(rays, ray, expected / 6.0, load(outline, _RAYS + ray))
-            store(outline, ray, length)
-            store(outline, _RAYS + ray, peak)
+            neighbours = splat(0.0)
+            for apart in range(1, _NEIGHBOURS + 1):
+                neighbours += load(choice, LANES + ray - apart) + load(choice, LANES + ray + apart)
+            expected = neighbours / (2.0 * _NEIGHBOURS)
+            length, peak = _nearest_peak(rays, ray, expected, load(own_peaks, ray))
+            store(own_lengths, ray, length)
+            store(own_peaks, ray, peak)
 
 
 @subroutine
@@ -150,14 +160,16 @@ def _profile(rays: _Rays, extremum: Array, ray: int) -> tuple[Vector, Vector]:
     along_x, along_y = load(rays.directions, ray), load(rays.directions, _RAYS + ray)
     integral = largest = splat(0.0)
     length = splat(1.0)
-    least_mean = rays.least_mean * max(1.0, abs(extremum[2]) / 2)
+    least_mean = rays.least_mean * max(1.0, abs(extremum[_INTENSITY]) / 2)
     for t in range(1, len(rays.profiles)):
-        value = _sample(rays, extremum[0] + t * along_x, extremum[1] + t * along_y)
-        change = absolute(value - extremum[2])
+        value = _sample(rays, extremum[_X] + t * along_x, extremum[_Y] + t * along_y)
+        change = absolute(value - extremum[_INTENSITY])
         integral += change
-        f = change / maximum((integral - 0.5 * change) * (1 / t), least_mean)
+        mean_change = (integral - 0.5 * change) * (1 / t)  # by the trapezium rule
+        f = change / maximum(mean_change, least_mean)
         store(rays.profiles, t * _RAYS + ray, f)
-        length, largest = select(f > largest, t, length), maximum(f, largest)
+        length = select(f > largest, t, length)
+        largest = maximum(f, largest)
     return length, largest
 
 
@@ -172,11 +184,13 @@ def _nearest_peak(
         before, here = load(rays.profiles, at - _RAYS), load(rays.profiles, at)
         after = load(rays.profiles, at + _RAYS)
         distance = absolute(expected - t)
-        better = (here > before) & (here >= after) & (here >= _RIVAL * largest)
-        better &= distance < nearest
+        is_rival = (here > before) & (here >= after) & (here >= _RIVAL * largest)
+        better = is_rival & (distance < nearest)
         bend = maximum((here - before) + (here - after), 1e-12)
-        length = select(better, t + 0.5 * (after - before) / bend, length)
-        height, nearest = select(better, here, height), select(better, distance, nearest)
+        top_of_parabola = t + 0.5 * (after - before) / bend
+        length = select(better, top_of_parabola, length)
+        height = select(better, here, height)
+        nearest = select(better, distance, nearest)
     return length, height
 
 

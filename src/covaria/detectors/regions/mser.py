@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.compiled.jit import kernel, subroutine
+from covaria.compiled.jit import kernel
 from covaria.detectors.base import Detector
-from covaria.detectors.regions.component_tree import component_tree
-from covaria.detectors.regions.levels import LEVELS, quantise
-from covaria.detectors.regions.moments import equal_moment_frames
+from covaria.detectors.regions.component_tree import START, STOP, ComponentTree, component_tree
+from covaria.detectors.regions.grey_levels import LEVELS, quantise
+from covaria.detectors.regions.moments import MOMENT_COLUMNS, XX, XY, YY, X, Y, equal_moment_frames
+from covaria.detectors.regions.stability import StabilityRules, stable_variations
 from covaria.detectors.selection import Selection
 from covaria.errors import look_up, require, require_count, require_range
 from covaria.features import Features, determinants
@@ -20,6 +21,7 @@ from covaria.imaging.scene import Scene
 _POLARITIES = {"both": (False, True), "dark": (False,), "bright": (True,)}
 _LEAST_VARIATION = 0.01  # keeps the response of a perfectly stable region finite
 _SAME_REGION = 0.01  # px, in centre and radius
+_PIXEL_VARIANCE = 1 / 12  # that of a unit square
 
 
 class RegionPixels(NamedTuple):
@@ -42,7 +44,6 @@ class Mser(Detector):
 
     Along each nest of components Q(t), the regions are the local minima of the variation
     (|Q(t + Δ)| − |Q(t − Δ)|) / |Q(t)|. The response is their stability, √|Q| / variation.
-    Components that reach the border are left out.
 
     Attributes:
         delta: Δ, in standard deviations of the image.
@@ -50,6 +51,8 @@ class Mser(Detector):
         min_area: The fewest pixels of a region.
         min_growth: Of two nested regions with a smaller ratio of areas, the less stable goes.
         polarity: "dark" or "bright" regions, or "both".
+        keep_border: Keep components that reach the border, which cuts them anew in each view.
+        favour_large: With False, the response is 1 / variation.
     """
 
     delta: float = 0.08
@@ -57,6 +60,8 @@ class Mser(Detector):
     min_area: int = 40
     min_growth: float = 1.2
     polarity: Literal["both", "dark", "bright"] = "both"
+    keep_border: bool = False
+    favour_large: bool = True
 
     def __post_init__(self) -> None:
         require_range("delta", self.delta, 0, 2)
@@ -73,7 +78,7 @@ class Mser(Detector):
         )
 
     def pixels(self, image: ImageLike | Scene, regions: Features) -> list[RegionPixels]:
-        """The pixels of each region that this detector found in this image."""
+        """Return the pixels of each region that this detector found in this image."""
         from scipy.spatial import KDTree
 
         scene = Scene.of(image)
@@ -90,10 +95,11 @@ class Mser(Detector):
             (distance < _SAME_REGION).all(),
             "some regions do not come from this image with these MSER options",
         )
-        return [
-            RegionPixels(np.column_stack(np.divmod(run.astype(int), scene.size[0])[::-1]), bright)
-            for run, bright in (runs[index] for index in nearest)
-        ]
+        pixels = []
+        for run, bright in (runs[index] for index in nearest):
+            y, x = np.divmod(run.astype(int), scene.size[0])
+            pixels.append(RegionPixels(np.column_stack([x, y]), bright))
+        return pixels
 
     def _candidates(self, scene: Scene) -> list[_Candidates]:
         levels, per_deviation = quantise(scene)
@@ -105,97 +111,26 @@ class Mser(Detector):
 
     def _dark_regions(self, levels: Array, delta: int) -> _Candidates:
         # Specks are most of the tree, and too small to matter as the inside of a region.
-        nodes, order = component_tree(levels, self.min_area // 4, min_depth=2 * delta + 1)
-        parents, heirs, pending = np.full((3, len(nodes)), -1, np.int32)
-        _link(nodes, parents, heirs, pending)
-        variation = np.full(len(nodes), np.inf)
+        find_tree = _tree_with_border if self.keep_border else component_tree
+        nodes, order = find_tree(levels, self.min_area // 4, min_depth=2 * delta + 1)
         limits = float(self.min_area), float(self.max_variation), float(self.min_growth)
-        _mark_stable(nodes, parents, heirs, delta, limits, np.empty((4, LEVELS + 1)), variation)
+        variation = stable_variations(nodes, StabilityRules(delta, *limits))
         stable = np.flatnonzero(variation < np.inf)
-        spans = nodes[stable, 2:].astype(np.intp)
-        moments = np.empty((len(stable), 5))
+        spans = nodes[stable, START : STOP + 1].astype(np.intp)
+        moments = np.empty((len(stable), len(MOMENT_COLUMNS)))
         _pixel_moments(order, spans, levels.shape[1], moments)
         # Among small regions a low variation is often luck, so size counts as evidence.
-        response = np.sqrt(spans[:, 1] - spans[:, 0]) / (variation[stable] + _LEAST_VARIATION)
+        evidence = np.sqrt(spans[:, 1] - spans[:, 0]) if self.favour_large else 1.0
+        response = evidence / (variation[stable] + _LEAST_VARIATION)
         return _Candidates(equal_moment_frames(moments), response, spans, order)
 
 
-@kernel
-def _link(nodes: Array, parents: Array, heirs: Array, pending: Array) -> None:
-    """Find each node's parent, and its heir: the largest child, in which its nest goes on."""
-    waiting = 0
-    for node in range(len(nodes)):
-        largest = 0
-        while waiting and nodes[pending[waiting - 1], 2] >= nodes[node, 2]:
-            waiting -= 1
-            child = pending[waiting]
-            parents[child] = node
-            # Of equal children the older wins, whichever the flood met first.
-            size = (nodes[child, 3] - nodes[child, 2]) * LEVELS - nodes[child, 0]
-            if size > largest:
-                largest, heirs[node] = size, child
-        pending[waiting] = node
-        waiting += 1
-
-
-@kernel
-def _mark_stable(
-    nodes: Array,
-    parents: Array,
-    heirs: Array,
-    delta: int,
-    limits: tuple[float, float, float],
-    work: Array,
-    variation: Array,
-) -> None:
-    min_area, max_variation, min_growth = limits
-    areas, owners, curve, minima = work[0], work[1], work[2], work[3]
-    for leaf in range(len(nodes)):
-        if heirs[leaf] >= 0:
-            continue
-        top = leaf
-        while parents[top] >= 0 and heirs[parents[top]] == top:
-            top = parents[top]
-        first, end = nodes[leaf, 0], nodes[top, 1]
-        if nodes[top, 3] - nodes[top, 2] < min_area or end - first <= delta:
-            continue
-        # The nest's areas, and for Δ more thresholds those of the components that absorb it.
-        node, known = leaf, first
-        while node >= 0 and known < end + delta:
-            areas[known], owners[known] = nodes[node, 3] - nodes[node, 2], node
-            known += 1
-            if known == nodes[node, 1]:
-                node = parents[node]
-        first, end = first + delta, known - delta
-        for level in range(first, end):
-            curve[level] = (areas[level + delta] - areas[level - delta]) / areas[level]
-        count = _local_minima(curve, first, end, minima)
-        for index in range(count):
-            level = int(minima[index])
-            stable = areas[level] >= min_area and curve[level] <= max_variation
-            for rival in range(count):
-                other = int(minima[rival])
-                near = max(areas[level] / areas[other], areas[other] / areas[level]) <= min_growth
-                if near and areas[other] >= min_area:
-                    stable &= curve[level] < curve[other] or (
-                        curve[level] == curve[other] and level <= other
-                    )
-            if stable:
-                variation[int(owners[level])] = curve[level]
-
-
-@subroutine
-def _local_minima(curve: Array, first: int, end: int, minima: Array) -> int:
-    """List the minima of curve[first:end], its ends included. A plateau counts at its start."""
-    count, lowest = 0, first
-    for level in range(first + 1, end):
-        if curve[level] < curve[level - 1]:
-            lowest = level
-        elif curve[level] > curve[level - 1] and lowest >= 0:
-            minima[count], count, lowest = lowest, count + 1, -1
-    if first < end and lowest >= 0:
-        minima[count], count = lowest, count + 1
-    return count
+def _tree_with_border(levels: Array, min_area: int, min_depth: int) -> ComponentTree:
+    """Inside a wall of the highest level, no other component touches the border."""
+    walled = np.pad(levels, 1, constant_values=LEVELS - 1)
+    nodes, order = component_tree(walled, min_area, min_depth)
+    y, x = np.divmod(order[: nodes[:, STOP].max(initial=0)], walled.shape[1])
+    return ComponentTree(nodes, (y - 1) * levels.shape[1] + (x - 1))
 
 
 @kernel
@@ -203,13 +138,20 @@ def _pixel_moments(order: Array, spans: Array, width: int, moments: Array) -> No
     per_row = 1 / width
     for region in range(len(spans)):
         run = order[spans[region, 0] : spans[region, 1]]
-        sum_x = sum_y = xx = xy = yy = 0.0
+        sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0
         for index in range(len(run)):
+            # In floats, since a division of integers would not vectorise.
             pixel = np.float64(np.int32(run[index]))
             y = np.floor((pixel + 0.5) * per_row)
             x = pixel - y * width
-            sum_x, sum_y, xx, xy, yy = sum_x + x, sum_y + y, xx + x * x, xy + x * y, yy + y * y
-        x, y, row = sum_x / len(run), sum_y / len(run), moments[region]
-        row[0], row[1], row[3] = x, y, xy / len(run) - x * y
-        # A pixel is a unit square, whose own variance is 1/12.
-        row[2], row[4] = xx / len(run) - x * x + 1 / 12, yy / len(run) - y * y + 1 / 12
+            sum_x += x
+            sum_y += y
+            sum_xx += x * x
+            sum_xy += x * y
+            sum_yy += y * y
+        area, row = len(run), moments[region]
+        x, y = sum_x / area, sum_y / area
+        row[X], row[Y] = x, y
+        row[XX] = sum_xx / area - x * x + _PIXEL_VARIANCE
+        row[XY] = sum_xy / area - x * y
+        row[YY] = sum_yy / area - y * y + _PIXEL_VARIANCE

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -30,14 +30,33 @@ from covaria.compiled.vector import (
 )
 from covaria.detectors.base import Detector
 from covaria.detectors.extrema import map_peaks
-from covaria.detectors.regions.levels import grey_range
+from covaria.detectors.regions.grey_levels import grey_range
 from covaria.detectors.selection import Selection
 from covaria.errors import require_range
 from covaria.features import Features, circular_frames, determinants, upright_frames
 from covaria.imaging.patches import sample_patches
 from covaria.imaging.scene import Scene
 
-_Measure: TypeAlias = Callable[[Array], Array]
+
+class _Entropies(NamedTuple):
+    """What is measured in each of some windows."""
+
+    smaller: Array  # H of the window one scale step smaller
+    entropy: Array  # H
+    larger: Array
+    weight: Array  # W
+
+    @property
+    def product(self) -> Array:
+        return self.entropy * self.weight
+
+    @property
+    def saliency(self) -> Array:
+        """H · W where H peaks over scale, and 0 elsewhere."""
+        return self.product * ((self.entropy > self.smaller) & (self.entropy >= self.larger))
+
+
+_Measure: TypeAlias = Callable[[Array], _Entropies]
 
 _BINS = 2 * LANES
 _SIZE = 16
@@ -96,34 +115,35 @@ class Salient(Detector):
         for turn in range(_ROUNDS if len(frames) else 0):
             # Ever smaller steps settle where whole ones would swing.
             frames = self._adapted(measure, frames, share=1 - turn / _ROUNDS)
-        saliency = _saliency(measure(frames))
+        saliency = measure(frames).saliency
         salient = saliency > self.threshold
         return selection.choose(upright_frames(frames[salient]), saliency[salient])
 
     def _circles(self, measure: _Measure, size: tuple[int, int], radius: float) -> Array:
         # The grid is centred on the image, so that a mirror image is searched at the same places.
         step, extent = _GRID_STEP * radius, np.subtract(size, 1)
-        counts = np.maximum((extent - radius) // step + 1, 1).astype(int)
+        columns, rows = counts = np.maximum((extent - radius) // step + 1, 1).astype(int)
         origin = (extent - step * (counts - 1)) / 2
-        centres = origin + step * np.indices(counts[::-1].tolist())[::-1].reshape(2, -1).T
-        saliency = _saliency(measure(circular_frames(centres, radius)))
-        places, _ = map_peaks(saliency.reshape(counts[::-1]), self.threshold)
+        down, across = np.indices((rows, columns)).reshape(2, -1)
+        centres = origin + step * np.column_stack([across, down])
+        saliency = measure(circular_frames(centres, radius)).saliency
+        places, _ = map_peaks(saliency.reshape(rows, columns), self.threshold)
         return circular_frames(origin + step * places, radius)
 
     def _adapted(self, measure: _Measure, frames: Array, share: float) -> Array:
         """One step of shape and place towards more H · W, and of scale towards the peak of H."""
-        smaller, entropy, larger, weight = measure(frames)
+        here = measure(frames)
         # All steps are judged from one window, so that no image axis goes first.
         steps = np.empty((4, len(frames)))
         for parameter, one in enumerate(np.eye(4)):
             before, after = measure(_varied(frames, -one)), measure(_varied(frames, one))
-            climb = before[1] * before[3], entropy * weight, after[1] * after[3]
-            steps[parameter] = share * _best_step(*climb)
+            steps[parameter] = share * _best_step(before.product, here.product, after.product)
         varied = _varied(frames, steps)
+        # ‖A‖² / det A is r + 1/r, for the axis ratio r.
         elongation = np.square(varied[:, :, :2]).sum(axis=(1, 2)) / determinants(varied)
         too_long = elongation > self.max_axis_ratio + 1 / self.max_axis_ratio
         varied[too_long, :, :2] = frames[too_long, :, :2]
-        zoom = _SCALE_STEP ** (share * _best_step(smaller, entropy, larger))
+        zoom = _SCALE_STEP ** (share * _best_step(here.smaller, here.entropy, here.larger))
         varied[:, :, :2] *= zoom[:, None, None]
         return varied
 
@@ -146,46 +166,57 @@ def _best_step(before: Array, here: Array, after: Array) -> Array:
     return np.clip(slope / bend, -1, 1)
 
 
-def _saliency(measured: Array) -> Array:
-    smaller, entropy, larger, weight = measured
-    return entropy * weight * ((entropy > smaller) & (entropy >= larger))
-
-
-def _measure(scene: Scene, grey: tuple[float, float], frames: Array) -> Array:
-    """(4, n): H of windows one scale step smaller, of the windows, of larger ones; and W."""
-    low, per_unit = (grey[0] - scene.mean) * scene.gain, (_BINS - 1) / (grey[1] * scene.gain)
-    measured = np.empty((len(frames), 4))
+def _measure(scene: Scene, grey: tuple[float, float], frames: Array) -> _Entropies:
+    """Measure windows, with bins that span the range `grey`."""
+    lowest, span = grey
+    # Patches hold the standardised image.
+    low, bins_a_unit = (lowest - scene.mean) * scene.gain, (_BINS - 1) / (span * scene.gain)
+    measured = np.empty((len(_Entropies._fields), len(frames)))
     for start in range(0, len(frames), _BATCH):
         rows = slice(start, start + _BATCH)
         patches = sample_patches(scene.scale_space, frames[rows], _SIZE, _SIZE / 2 / _RADIUS)
         patches = patches.reshape(len(patches), -1)
-        _entropies(patches, low, per_unit, _INSIDE, _WEIGHTS, measured[rows])
-    return measured.T
+        _entropies(patches, low, bins_a_unit, _INSIDE, _WEIGHTS, _Entropies(*measured[:, rows]))
+    return _Entropies(*measured)
 
 
 @kernel
 def _entropies(
-    patches: Array, low: float, per_unit: float, inside: Array, weights: Array, measured: Array
+    patches: Array, low: float, bins_a_unit: float, inside: Array, weights: Array, out: _Entropies
 ) -> None:
     for row in range(len(patches)):
         patch = patches[row]
         for at in range(0, len(patch), LANES):
-            store(patch, at, minimum(maximum((load(patch, at) - low) * per_unit, 0.0), _BINS - 1))
-        # Each histogram is two vectors, its darker and its brighter half.
-        dark_0 = dark_1 = dark_2 = bright_0 = bright_1 = bright_2 = splat(0.0)
+            in_bins = (load(patch, at) - low) * bins_a_unit
+            store(patch, at, minimum(maximum(in_bins, 0.0), _BINS - 1))
+        # Each window's histogram is two vectors, its darker and its brighter half.
+        smaller = middle = larger = splat(0.0), splat(0.0)
         for index in range(len(weights)):
             offset = lane_numbers() - patch[inside[index]]
-            dark = maximum(1.0 - absolute(offset), 0.0)
-            bright = maximum(1.0 - absolute(offset + LANES), 0.0)
-            inner, middle, outer = weights[index, 0], weights[index, 1], weights[index, 2]
-            dark_0, bright_0 = dark_0 + inner * dark, bright_0 + inner * bright
-            dark_1, bright_1 = dark_1 + middle * dark, bright_1 + middle * bright
-            dark_2, bright_2 = dark_2 + outer * dark, bright_2 + outer * bright
-        measured[row, 0] = total(_information(dark_0) + _information(bright_0))
-        measured[row, 1] = total(_information(dark_1) + _information(bright_1))
-        measured[row, 2] = total(_information(dark_2) + _information(bright_2))
-        change = total(absolute(dark_2 - dark_0) + absolute(bright_2 - bright_0))
-        measured[row, 3] = change / (4 * math.log(_SCALE_STEP))
+            vote = (
+                maximum(1.0 - absolute(offset), 0.0),
+                maximum(1.0 - absolute(offset + LANES), 0.0),
+            )
+            smaller = _add_vote(smaller, weights[index, 0], vote)
+            middle = _add_vote(middle, weights[index, 1], vote)
+            larger = _add_vote(larger, weights[index, 2], vote)
+        out.smaller[row] = _entropy(smaller)
+        out.entropy[row] = _entropy(middle)
+        out.larger[row] = _entropy(larger)
+        # W = (s/2) Σ|∂P/∂s| = ½ Σ|∂P/∂ ln s|, and the outer windows are two scale steps apart.
+        change = total(absolute(larger[0] - smaller[0]) + absolute(larger[1] - smaller[1]))
+        out.weight[row] = change / (4 * math.log(_SCALE_STEP))
+
+
+@inline
+def _add_vote(histogram: Vector, weight: float, vote: Vector) -> tuple[Vector, Vector]:
+    return histogram[0] + weight * vote[0], histogram[1] + weight * vote[1]
+
+
+@inline
+def _entropy(histogram: Vector) -> float:
+    dark, bright = histogram
+    return total(_information(dark) + _information(bright))
 
 
 @inline

@@ -15,7 +15,8 @@ def grey_range(scene: Scene) -> tuple[float, float]:
     """The lowest grey value that is worth telling apart, and the span above it. Not if flat."""
     darkest, brightest = float(scene.grey.min()), float(scene.grey.max())
     span = min(brightest - darkest, _WIDEST_RANGE / scene.gain)
-    return min(max(scene.mean - span / 2, darkest), brightest - span), span
+    centred_on_mean = scene.mean - span / 2
+    return min(max(centred_on_mean, darkest), brightest - span), span
 
 
 def quantise(scene: Scene) -> tuple[Array, float]:
@@ -25,13 +26,8 @@ def quantise(scene: Scene) -> tuple[Array, float]:
         return levels, 0.0
     low, span = grey_range(scene)
     scale = (LEVELS - 1) / span
-    _round_levels(
-        np.require(scene.grey, np.float32, ["C", "W"]).ravel(),
-        low,
-        scale,
-        scene.mean,
-        levels.ravel(),
-    )
+    grey = np.require(scene.grey, np.float32, ["C", "W"])
+    _round_levels(grey.ravel(), low, scale, scene.mean, levels.ravel())
     return levels, scale / scene.gain
 
 
