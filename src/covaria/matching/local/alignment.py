@@ -19,7 +19,7 @@ from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel, subroutine
 from covaria.compiled.vector import LANES, load, splat, store, total
 from covaria.imaging.gradients import gaussian_window, gradient
-from covaria.imaging.patches import Affine, Sampler, sample_patch
+from covaria.imaging.patches import Affine, Sampler, sample_patch, scaled_frame
 from covaria.imaging.scale_space import ScaleSpace
 
 SIZE = 16
@@ -40,10 +40,9 @@ _LEAST_MISFIT = 0.002
 
 ALIGNED = np.dtype(
     [
-        ("point", np.float64, 2),  # in b
-        ("map", np.float64, (2, 2)),
+        ("frame", np.float64, (2, 3)),  # the window in b
         ("correlation", np.float64),  # 0 where the alignment failed
-        ("variance", np.float64),  # of the point, in pixels² of b, summed over x and y
+        ("variance", np.float64),  # of its centre, in pixels² of b, summed over x and y
     ]
 )
 
@@ -63,20 +62,19 @@ class _Workspace(NamedTuple):
 
 
 def align_windows(
-    space_a: ScaleSpace, space_b: ScaleSpace, windows: Array, points_b: Array, maps: Array
+    space_a: ScaleSpace, space_b: ScaleSpace, frames_a: Array, frames_b: Array
 ) -> Array:
-    """Find where windows of `a` lie in `b`.
+    """Find where windows of `a` lie in `b`, starting from where they are thought to lie.
 
     Args:
         space_a, space_b: The two images.
-        windows: (n, 2, 3) frames in `a`, whose columns are the steps from sample to sample.
-        points_b, maps: (n, 2) and (n, 2, 2): the places and local affine maps to start from.
+        frames_a, frames_b: (n, 2, 3) each, whose columns are the steps from sample to sample.
 
     Returns:
         (n,) `ALIGNED` records.
     """
-    aligned = np.zeros(len(windows), ALIGNED)
-    aligned["point"], aligned["map"], aligned["variance"] = points_b, maps, np.inf
+    aligned = np.zeros(len(frames_a), ALIGNED)
+    aligned["frame"], aligned["variance"] = frames_b, np.inf
     weights = gaussian_window(SIZE, _WINDOW_SIGMA)
     v, u = np.indices((SIZE, SIZE), np.float32).reshape(2, -1) - (SIZE - 1) / 2
     work = _Workspace(
@@ -90,26 +88,22 @@ def align_windows(
         np.empty(_TERMS),
         np.empty(_TERMS),
     )
-    _align_all(work, np.array(windows, np.float64, order="C"), aligned)
+    _align_all(work, np.array(frames_a, np.float64, order="C"), aligned)
     return aligned
 
 
 @kernel
-def _align_all(work: _Workspace, windows: Array, aligned: Array) -> None:
-    for index in range(len(windows)):
-        w, result = windows[index], aligned[index]
-        window = w[0, 0], w[0, 1], w[0, 2], w[1, 0], w[1, 1], w[1, 2]
-        template_variance = _prepare_template(work, window)
+def _align_all(work: _Workspace, frames_a: Array, aligned: Array) -> None:
+    for index in range(len(aligned)):
+        template_variance = _prepare_template(work, scaled_frame(frames_a[index], 1.0))
         if not template_variance > 0:
             continue
-        m, point = result["map"], result["point"]
-        linear = m[0, 0], m[0, 1], 0.0, m[1, 0], m[1, 1], 0.0
-        a, b, _, c, d, _ = _compose(linear, window)
-        frame, correlation = _iterate(work, (a, b, point[0], c, d, point[1]), template_variance)
-        if correlation == 0:
+        result = aligned[index]
+        frame, correlation = _iterate(work, scaled_frame(result["frame"], 1.0), template_variance)
+        if not abs(correlation) > 0:
             continue
-        point[0], point[1] = frame[2], frame[5]
-        m[0, 0], m[0, 1], _, m[1, 0], m[1, 1], _ = _compose(frame, _invert(window))
+        for element in range(6):
+            result["frame"][element // 3, element % 3] = frame[element]
         result["correlation"] = correlation
         # Least squares: the shift's covariance is the misfit times its block of the inverse.
         # The weights sum to 1, so it remains to divide by the number of independent samples.

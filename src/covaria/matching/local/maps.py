@@ -26,6 +26,24 @@ def as_frames(linear: Array, centres: Array) -> Array:
     return np.concatenate([linear, centres[:, :, None]], axis=2)
 
 
+def mapped_offsets(maps: Array, offsets: Array) -> Array:
+    """(n, 2): each of (n, 2) offsets under its own of (n, 2, 2) maps."""
+    return maps[:, :, 0] * offsets[:, :1] + maps[:, :, 1] * offsets[:, 1:]
+
+
+def transformed(frames: Array, transform: Array) -> Array:
+    """(n, 2, 3) frames under one affine map, given as 2 × 3 or 3 × 3."""
+    moved = transform[:2, :2] @ frames
+    moved[:, :, 2] += transform[:2, 2]
+    return moved
+
+
+def resizing_map(size: tuple[int, int], new_size: tuple[int, int]) -> Array:
+    """3 × 3: from an image's pixels to those of the image resized. Its outline stays in place."""
+    x, y = np.divide(new_size, size)
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
 def sampling_steps(maps: Array) -> Array:
     """(n, 2, 2): the finest steps in `a` that are at least a pixel long in both images.
 

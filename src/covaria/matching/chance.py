@@ -1,0 +1,90 @@
+"""Whether more matches agree with a model than chance explains.
+
+Some model fits a few of any matches. So each test counts how many models this good unrelated
+images would offer: the number of false alarms (Moisan and Stival 2004), as its logarithm.
+"""
+
+import math
+
+import numpy as np
+
+from covaria.arrays import Array
+from covaria.matching.correspondences import Correspondences
+from covaria.matching.estimation import model_errors
+from covaria.matching.local.support import Agreement, count_support
+from covaria.matching.models import Fitting
+
+MOST_LOG10_FALSE_ALARMS = -2.0
+"""Images are related if their model is below this."""
+
+_WRONG_PAIRINGS = 20_000
+
+# A firm window is a witness only among neighbours that are almost exactly where it predicts.
+_CLOSE_AGREEMENT = Agreement(neighbours=16, position=0.1, map=0.5)
+_LEAST_CLOSE_SUPPORT = 3
+# Unrelated pictures of buildings, the most deceptive kind, give up to so many such witnesses on
+# average: a few for any pair, and a share of the windows that were sought.
+_CHANCE_WITNESSES = 2.0
+_CHANCE_WITNESS_SHARE = 0.003
+
+
+def descriptor_false_alarms(fitting: Fitting, matrix: Array, matches: Correspondences) -> float:
+    """Test a model on matches that were chosen by their descriptors alone.
+
+    A filter that looks at positions would make wrong matches agree with each other.
+    """
+    points_a, points_b = matches.points_a, matches.points_b
+    agrees = model_errors(fitting.name, matrix, points_a, points_b) <= fitting.threshold
+    places = distinct_places(matches[agrees], 2 * fitting.threshold)
+    if places <= fitting.model.sample_size:
+        return math.inf
+    trials = len(matches) - int(agrees.sum()) + places
+    chance = _chance_of_agreeing(fitting, matrix, points_a, points_b)
+    return _log10_false_alarms(trials, places, fitting.model.sample_size, chance)
+
+
+def pixel_false_alarms(inliers: Correspondences, windows_sought: int) -> float:
+    """Test a model on the windows that were found by correlation, and agree with it."""
+    support = count_support(inliers.points_a, inliers.points_b, inliers.maps, _CLOSE_AGREEMENT)
+    witnesses = int((inliers.is_firm & (support >= _LEAST_CLOSE_SUPPORT)).sum())
+    expected = _CHANCE_WITNESSES + _CHANCE_WITNESS_SHARE * windows_sought
+    if witnesses <= expected:
+        return math.inf
+    # Poisson's tail: the chance of exactly k, times a geometric series that bounds the rest.
+    exactly = witnesses * math.log(expected) - expected - math.lgamma(witnesses + 1)
+    return (exactly - math.log(1 - expected / (witnesses + 1))) / math.log(10)
+
+
+def distinct_places(matches: Correspondences, spacing: float) -> int:
+    """How many grid cells hold a match. One spot found at several scales is one witness."""
+    cells = (points // spacing @ [1, 1j] for points in (matches.points_a, matches.points_b))
+    return min(len(np.unique(in_image)) for in_image in cells)
+
+
+def _chance_of_agreeing(fitting: Fitting, matrix: Array, points_a: Array, points_b: Array) -> float:
+    """How often a wrong match would agree with the model."""
+    threshold, count = fitting.threshold, len(points_a)
+    width, height = np.maximum(np.ptp(points_b, axis=0), threshold)
+    if fitting.model.is_epipolar:
+        agreeing_area = 2 * threshold * math.hypot(width, height)
+    else:
+        agreeing_area = math.pi * threshold**2
+    if_even = agreeing_area / (width * height)
+    # Points crowd, and a model can aim at a crowd. Pairing them up wrongly measures that.
+    random = np.random.default_rng(0)
+    rows = random.integers(count, size=_WRONG_PAIRINGS)
+    others = (rows + random.integers(1, count, size=_WRONG_PAIRINGS)) % count
+    wrong_a, wrong_b = points_a.take(rows, axis=0), points_b.take(others, axis=0)
+    measured = np.mean(model_errors(fitting.name, matrix, wrong_a, wrong_b) <= threshold)
+    return min(max(if_even, float(measured)), 1.0)
+
+
+def _log10_false_alarms(count: int, agreeing: int, sample_size: int, chance: float) -> float:
+    """(n − s) · C(n, k) · C(k, s) · chance^(k − s), for k of n matches and samples of s."""
+    outside, beyond = count - agreeing, agreeing - sample_size
+    # C(n, k) · C(k, s) = n! / ((n − k)! · (k − s)! · s!)
+    log_choices = math.lgamma(count + 1) - sum(
+        math.lgamma(part + 1) for part in (outside, beyond, sample_size)
+    )
+    log_tests = math.log(count - sample_size) + log_choices
+    return (log_tests + beyond * math.log(chance)) / math.log(10)

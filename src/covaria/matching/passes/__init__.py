@@ -1,0 +1,1 @@
+"""The ways in which `match_images` seeks matches, from the quickest on."""
