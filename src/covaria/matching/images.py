@@ -1,70 +1,189 @@
 """From two images to their verified matches."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from covaria.arrays import Array
 from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
-from covaria.extraction.pipeline import extract
+from covaria.detectors.selection import Selection
+from covaria.errors import look_up, require, require_count
+from covaria.extraction.options import Extraction
 from covaria.extraction.resolver import DescriptorLike, DetectorLike
-from covaria.features import Features
-from covaria.imaging.reading import ImageLike, read_image
+from covaria.features import Features, determinants
+from covaria.imaging.masks import read_mask
+from covaria.imaging.reading import ImageLike
+from covaria.imaging.scene import Scene
 from covaria.matches import Matches
+from covaria.matching.correspondences import NO_ROW
 from covaria.matching.kernels.ratio_test import squared_ratio
-from covaria.matching.neighbours import match
-from covaria.matching.verification import Verification, model_settings, verify
+from covaria.matching.models import Fitting
+from covaria.matching.passes.nearest import Pairing
+from covaria.matching.passes.search import Search
+from covaria.matching.side import Side
+from covaria.matching.verification import Verification, verification
 from covaria.runtime.tasks import map_tasks
 
+_EFFORTS = {"thorough": Search.all_passes, "quick": Search.first_pass}
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class ImageMatch(Verification):
-    """A `Verification`, with what led to it.
+    """A `Verification`, with what led to it. Its points and local affine maps are refined.
 
     Attributes:
-        a, b: The features of the two images.
-        candidates: The matches of their descriptors, before verification.
+        a, b: The features of the two images. After the extracted ones come the regions that
+            other steps have matched, whose descriptors are zeros.
+        candidates: The matches that the model was fitted to. Where the descriptors played no
+            part in one, its distance is NaN.
+        pass_name: The pass that found the model: "affine", "upright", "tilted", "mirrored" or
+            "turned". None if the images are unrelated.
     """
 
     a: Features
     b: Features
     candidates: Matches
+    pass_name: str | None = field(default=None, kw_only=True)
+
+    def _figures(self) -> str:
+        return super()._figures() + (f", {self.pass_name} pass" if self.pass_name else "")
 
 
 def match_images(
-    image_a: ImageLike,
-    image_b: ImageLike,
+    image_a: ImageLike | Scene | Features,
+    image_b: ImageLike | Scene | Features,
     model: str = "homography",
     *,
+    intrinsics: ArrayLike | None = None,
+    masks: Sequence[ImageLike | None] | None = None,
+    effort: str = "thorough",
     detector: DetectorLike = DEFAULT_DETECTOR,
     descriptor: DescriptorLike = DEFAULT_DESCRIPTOR,
     max_features: int | None = 8192,
     max_size: int | None = None,
     upright: bool = False,
-    ratio: float | None = 0.8,
+    ratio: float | None = None,
     mutual: bool = True,
     threshold: float | None = None,
     seed: int = 0,
     workers: int = 1,
 ) -> ImageMatch:
-    """`extract` from both images, `match` and `verify`. The arguments are theirs.
+    """Find the geometry that two images share, and the matches that agree with it.
 
-    Where `max_size` reduces the second image, the default threshold grows by the same factor.
+    The first pass extracts features, keeps the nearest neighbours that other matches support,
+    refines them on the pixels, and verifies a model. If that gives a weak model or none, further
+    passes allow for other light or sensors, extreme tilts and mirror images.
+
+    Args:
+        image_a, image_b: Paths, Pillow images, arrays or `Scene`s. Described `Features` may
+            stand for either. Then no match is refined, and no pass that needs pixels is tried.
+        model, intrinsics, seed: As for `verify`.
+        masks: (mask_a, mask_b), each None or of its image's size. Matches lie only where they
+            are not zero.
+        effort: "thorough", or "quick" for the first pass alone.
+        detector, descriptor, max_features, upright: As for `extract`, in the first pass.
+        max_size: Work on copies with at most this longer side. Coordinates stay the originals'.
+        ratio: Have the first pass's matches pass this ratio test too.
+        mutual: Keep only those of them that are nearest in both directions.
+        threshold: As for `verify`. The default grows where a pass works on a reduced copy.
+        workers: How many threads to use. The result does not depend on it.
+
+    Returns:
+        An `ImageMatch`, which is false if the images are unrelated.
+
+    Example:
+        >>> import covaria
+        >>> from skimage.data import camera
+        >>> found = covaria.match_images(camera()[:, :400], 255 - camera()[:, 30:], "similarity")
+        >>> found.pass_name, round(found.matrix[0, 2])
+        ('upright', -30)
     """
-    _, limit = model_settings(model, threshold)
+    fitting = Fitting.checked(model, threshold, seed, intrinsics)
+    run = look_up("effort", effort, _EFFORTS)
+    extraction = Extraction(
+        detector=detector,
+        descriptor=descriptor,
+        max_features=max_features,
+        max_size=max_size,
+        upright=upright,
+    )
     squared_ratio(ratio)
-    greys = [read_image(image_a), read_image(image_b)]
-    if threshold is None and max_size:
-        limit *= max(1, max(greys[1].shape) / max_size)
+    require_count("workers", workers)
+    masks = (None, None) if masks is None else masks
+    is_pair = isinstance(masks, tuple | list) and len(masks) == 2
+    require(is_pair, "masks must be a pair: (mask_a, mask_b), of which one may be None")
 
-    def features_of(grey: ImageLike) -> Features:
-        return extract(
-            grey,
-            detector,
-            descriptor,
-            max_features=max_features,
-            upright=upright,
-            max_size=max_size,
-        )
+    given = image_a, image_b
+    a, b = _sides(given, masks, extraction, workers)
+    fitting = fitting.at_least(fitting.threshold * b.fine_step)
+    best = run(Search(a, b, fitting, Pairing(ratio, mutual), extraction))
 
-    a, b = map_tasks(features_of, greys, workers)
-    candidates = match(a, b, ratio=ratio, mutual=mutual)
-    verified = verify(a, b, candidates, model, threshold=limit, seed=seed)
-    return ImageMatch(**vars(verified), a=a, b=b, candidates=candidates)
+    found = best.candidates
+    whole_a, whole_b = (
+        image if isinstance(image, Features) else side.features
+        for image, side in zip(given, (a, b), strict=True)
+    )
+    features_a, rows_a = _extended(whole_a, found.rows[:, 0], found.regions_a)
+    features_b, rows_b = _extended(whole_b, found.rows[:, 1], found.regions_b)
+    candidates = Matches(np.column_stack([rows_a, rows_b]), found.distances)
+    verified = verification(fitting, best.fitted, found, candidates, best.log10_false_alarms)
+    return ImageMatch(
+        **vars(verified),
+        a=features_a,
+        b=features_b,
+        candidates=candidates,
+        pass_name=best.name if verified else None,
+    )
+
+
+def _sides(
+    images: Sequence[ImageLike | Scene | Features],
+    masks: Sequence[ImageLike | None],
+    extraction: Extraction,
+    workers: int,
+) -> list[Side]:
+    """Read both images and masks, so that bad input is named at once, and then extract."""
+
+    def read(index: int) -> tuple[Scene, Array | None] | Side:
+        image, mask = images[index], masks[index]
+        if isinstance(image, Features):
+            return Side(_masked(image, mask))
+        scene = Scene.of(image, max(workers // 2, 1), extraction.max_size)
+        return scene, scene.allowed(mask)
+
+    def extract(source: tuple[Scene, Array | None] | Side) -> Side:
+        if isinstance(source, Side):
+            return source
+        return Side(extraction.features_of(*source), *source)
+
+    sources = list(map_tasks(read, range(2), workers))
+    return list(map_tasks(extract, sources, workers))
+
+
+def _masked(features: Features, mask: ImageLike | None) -> Features:
+    """The same rows. Outside the mask the descriptors are zeros, which never match."""
+    if mask is None or features.descriptors is None:
+        return features
+    allowed = read_mask(mask)
+    size = features.image_size or (allowed.shape[1], allowed.shape[0])
+    is_inside = Selection(size, mask=allowed).admits(features.frames)
+    return replace(features, descriptors=features.descriptors * is_inside[:, None])
+
+
+def _extended(features: Features, rows: Array, regions: Array) -> tuple[Features, Array]:
+    """The features followed by the regions that have no row yet, and the row of every region."""
+    is_new = rows == NO_ROW
+    if not is_new.any():
+        return features, rows
+    frames = regions[is_new]
+    frames[:, :, 1] *= np.sign(determinants(frames))[:, None]  # the same ellipse, not mirrored
+    assert features.descriptors is not None
+    extended = replace(
+        features,
+        frames=np.concatenate([features.frames, frames]),
+        response=np.pad(features.response, (0, len(frames))),
+        descriptors=np.pad(features.descriptors, [(0, len(frames)), (0, 0)]),
+    )
+    return extended, np.where(is_new, len(features) + is_new.cumsum() - 1, rows)

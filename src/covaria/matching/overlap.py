@@ -96,7 +96,9 @@ def _fixed_to_frame(
         is_upright = np.abs(matches.maps / scale - np.eye(2)).max(axis=(1, 2)) < _MAP_TOLERANCE
         shifts = matches.points_b - scale * matches.points_a
         spare = size_b - scale * size_a
-        for anchor in sorted({tuple(spare * at) for at in itertools.product((0, 0.5, 1), repeat=2)}):
+        for anchor in sorted(
+            {tuple(spare * at) for at in itertools.product((0, 0.5, 1), repeat=2)}
+        ):
             shift = anchor + (scale - 1) / 2
             misses = np.abs(shifts - shift)
             fits = is_upright & (np.maximum(*misses.T) < _FIXED_TOLERANCE * max(*scale, 1))

@@ -81,8 +81,8 @@ def refine_matches(
         [[260.0, 150.0]]
     """
     features_a, features_b, _, given = given_matches(a, b, matches, local_affines)
-    side_a = Side(features_a, Scene.showing(image_a, features_a))
-    side_b = Side(features_b, Scene.showing(image_b, features_b))
+    side_a = Side(features_a, Scene.of(image_a))
+    side_b = Side(features_b, Scene.of(image_b))
     moved, is_refined = refine(side_a, side_b, given)
     return Refinement(
         points_a=moved.points_a,

@@ -7,6 +7,7 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.detectors.selection import Selection
+from covaria.errors import require
 from covaria.features import Features, circular_frames
 from covaria.imaging.scene import Scene
 from covaria.matching.local.maps import resizing_map, transformed
@@ -27,6 +28,13 @@ class Side:
     features: Features
     scene: Scene | None = None
     allowed: Array | None = None
+
+    def __post_init__(self) -> None:
+        recorded = self.features.image_size
+        require(
+            recorded in (None, self.size),
+            f"the regions belong to an image of size {recorded}, not {self.size}",
+        )
 
     @property
     def pixels(self) -> Scene:

@@ -12,8 +12,8 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.descriptors.base import describe_frames
-from covaria.descriptors.histograms.sift import RootSift, sift_histograms
 from covaria.descriptors.histograms.normalisation import normalised_bytes
+from covaria.descriptors.histograms.sift import RootSift, sift_histograms
 from covaria.detectors.blobs.hessian import HessianAffine
 from covaria.extraction.stages import detect
 from covaria.imaging.scene import Scene

@@ -18,7 +18,7 @@ from covaria.matching.local.maps import as_frames, mapped_offsets, refitted_maps
 from covaria.matching.local.support import Agreement, count_support
 from covaria.matching.side import Side
 
-_MOST_SEEDS = 400
+_MOST_SEEDS = 600
 _ROUNDS = 8
 _STRIDE = SIZE // 2  # in samples, between the centres of windows
 # Where a match sends new windows, in strides, the nearest first.

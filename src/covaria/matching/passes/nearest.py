@@ -62,10 +62,14 @@ def mirrored_matches(a: Features, b: Features, pairing: Pairing) -> Corresponden
     assert b.descriptors is not None
     cells = b.descriptors.reshape(-1, 4, 4, 8)[:, ::-1, :, -np.arange(8)]
     # Frames may not mirror, so b is mirrored as a whole too, and then back.
-    flipped = replace(b, frames=b.frames * [[1, -1, 1], [-1, 1, -1]], descriptors=cells.reshape(-1, 128))
+    flipped = replace(
+        b, frames=b.frames * [[1, -1, 1], [-1, 1, -1]], descriptors=cells.reshape(-1, 128)
+    )
     found = nearest_matches(a, flipped, pairing)
     regions_b = found.regions_b * [[1], [-1]]
-    return Correspondences.of_regions(found.regions_a, regions_b, is_distinctive=found.is_distinctive)
+    return Correspondences.of_regions(
+        found.regions_a, regions_b, is_distinctive=found.is_distinctive
+    )
 
 
 def looks_mirrored(a: Features, b: Features) -> bool:

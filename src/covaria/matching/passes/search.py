@@ -1,33 +1,23 @@
 """Try one pass after another, until a model is verified and strong."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
 from covaria.descriptors.histograms.sift import RootSift
 from covaria.extraction.options import Extraction
 from covaria.features import Features
-from covaria.matching.chance import (
-    MOST_LOG10_FALSE_ALARMS,
-    descriptor_false_alarms,
-    distinct_places,
-    pixel_false_alarms,
-)
-from covaria.matching.correspondences import Correspondences
-from covaria.matching.estimation import Estimate
+from covaria.matching.correspondences import NO_ROW, Correspondences
 from covaria.matching.models import Fitting
-from covaria.matching.overlap import Overlays
+from covaria.matching.passes.attempts import STRONG, Attempt, Judge
 from covaria.matching.passes.circles import Circles, turned_matches, upright_matches
-from covaria.matching.passes.growing import grow
 from covaria.matching.passes.nearest import (
+    MIRROR_HANDICAP,
     Pairing,
     looks_mirrored,
     mirrored_matches,
     nearest_matches,
 )
 from covaria.matching.passes.tilted import tilted_matches
-from covaria.matching.refinement import refine
 from covaria.matching.side import Side
 
 PASSES = FIRST, UPRIGHT, MIRRORED, TILTED, TURNED = (
@@ -38,105 +28,83 @@ PASSES = FIRST, UPRIGHT, MIRRORED, TILTED, TURNED = (
     "turned",
 )
 
-_TESTS_A_PASS = 2  # on the descriptors, and on the pixels
-_STRONG = 300  # distinct places: more matches would not make the model better
-_STRONG_ENOUGH = 60
-_GROWN_THRESHOLD = 1.5  # in samples of a window
-_FEWEST_SEEDS = 3
+_STRONG_ENOUGH = 60  # distinct places, after which a second pass ends the search
+_STANDARD_REGIONS = 4096
 
 
-class Attempt(NamedTuple):
-    """What one pass came to."""
-
-    name: str
-    candidates: Correspondences
-    fitted: Estimate | None = None
-    log10_false_alarms: float = math.inf
-    places: int = 0  # the distinct places of the inliers
-
-    @property
-    def is_verified(self) -> bool:
-        """Whether the model is better than chance."""
-        return self.log10_false_alarms < MOST_LOG10_FALSE_ALARMS
-
-    @property
-    def inliers(self) -> Correspondences:
-        """The matches of a verified model, or none."""
-        if self.fitted is None or not self.is_verified:
-            return Correspondences.none()
-        return self.candidates[self.fitted.inliers]
-
-
-@dataclass
 class Search:
-    """The search for the geometry of two images."""
+    """The search for the geometry that two images share."""
 
-    a: Side
-    b: Side
-    fitting: Fitting
-    pairing: Pairing
-    standard: tuple[Features, Features] | None
-    is_quick: bool
+    def __init__(
+        self, a: Side, b: Side, fitting: Fitting, pairing: Pairing, extraction: Extraction
+    ) -> None:
+        self._a, self._b, self._pairing, self._extraction = a, b, pairing, extraction
+        self._has_pixels = a.scene is not None and b.scene is not None
+        # No camera sees a mirror image.
+        self._may_mirror = fitting.intrinsics is None and self._standard is not None
+        self._judge = Judge(a, b, fitting, len(PASSES))
 
-    def __post_init__(self) -> None:
-        self._overlays = Overlays(self.a, self.b)
-        self._has_pixels = self.a.scene is not None and self.b.scene is not None
-        self.log = []
+    def first_pass(self) -> Attempt:
+        """The first pass alone. It fails on a mirror image, whose symmetric parts would match."""
+        seeds = nearest_matches(self._a.features, self._b.features, self._pairing)
+        return Attempt(FIRST, seeds) if self._is_mirrored else self._judge.attempt(FIRST, seeds)
 
-    def run(self) -> Attempt:
-        """The best attempt."""
-        best = None
-        for name, seeds in self._passes():
-            carried = best.inliers if best and name == UPRIGHT else Correspondences.none()
-            attempt = self._attempt(name, seeds, carried)
-            if best is None or _merit(attempt) > _merit(best):
-                best = attempt
-            if best.is_verified and best.places >= (_STRONG if name == FIRST else _STRONG_ENOUGH):
+    def all_passes(self) -> Attempt:
+        """The best attempt of as many passes as it takes."""
+        best = self.first_pass()
+        if best.strength >= STRONG:
+            return best
+        for attempt in self._later_attempts(best.inliers):
+            best = max(best, attempt, key=self._merit)
+            if best.strength >= _STRONG_ENOUGH:
                 break
         return best
 
-    def _passes(self) -> Iterator[tuple[str, Correspondences]]:
-        a, b = self.a, self.b
-        is_mirrored = looks_mirrored(*self.standard)
-        if is_mirrored:
-            yield MIRRORED, mirrored_matches(*self.standard, self.pairing)
-        yield FIRST, nearest_matches(a.features, b.features, self.pairing)
-        if self.is_quick:
+    def _later_attempts(self, first_inliers: Correspondences) -> Iterator[Attempt]:
+        a, b, attempt = self._a, self._b, self._judge.attempt
+        if self._is_mirrored:
+            yield self._mirrored_attempt()
+        if not self._has_pixels:
             return
+        assert self._standard is not None
         circles = Circles(a), Circles(b)
-        yield UPRIGHT, upright_matches(*circles)
-        yield TILTED, tilted_matches(a, b, *self.standard)
-        yield TURNED, turned_matches(*circles)
+        # Windows that the first pass grew are left out: they will grow again.
+        known = first_inliers[first_inliers.rows[:, 0] != NO_ROW]
+        yield attempt(UPRIGHT, upright_matches(*circles), known)
+        yield attempt(TILTED, tilted_matches(a, b, *self._standard))
+        if self._may_mirror and not self._is_mirrored:
+            yield self._mirrored_attempt()
+        yield attempt(TURNED, turned_matches(*circles))
 
-    def _attempt(self, name: str, seeds: Correspondences, carried: Correspondences) -> Attempt:
-        self._overlays.find_fixed(seeds)
-        seeds = seeds[~self._overlays.covers(seeds)]
-        seeds = Correspondences.joined([carried, refine(self.a, self.b, seeds)[0]])
-        attempt = Attempt(name, seeds)
-        if seeds.is_distinctive.any() and name != UPRIGHT:
-            attempt = self._judged(name, seeds, self.fitting, 0)
-        if (attempt.is_verified and attempt.places >= _STRONG) or len(seeds) < _FEWEST_SEEDS:
-            return attempt
-        grown, windows = grow(self.a, self.b, seeds)
-        grown = refine(self.a, self.b, grown[~self._overlays.covers(grown)])[0]
-        fitting = self.fitting.at_least(_GROWN_THRESHOLD * self.b.coarse_step)
-        second = self._judged(name, Correspondences.joined([grown, seeds]), fitting, windows)
-        return max(attempt, second, key=_merit)
+    def _mirrored_attempt(self) -> Attempt:
+        assert self._standard is not None
+        return self._judge.attempt(MIRRORED, mirrored_matches(*self._standard, self._pairing))
 
-    def _judged(self, name: str, matches: Correspondences, fitting: Fitting, windows: int) -> Attempt:
-        fitted = fitting.fit(matches)
-        if fitted is None:
-            return Attempt(name, matches)
-        inliers = matches[fitted.inliers]
-        if self._overlays.find_strip(inliers):
-            return Attempt(name, matches)
-        d = descriptor_false_alarms(fitting, fitted.matrix, matches[matches.is_distinctive])
-        p = pixel_false_alarms(inliers, windows)
-        false_alarms = min(d, p) + math.log10(_TESTS_A_PASS * len(PASSES))
-        places = distinct_places(inliers, 2 * self.fitting.threshold)
-        self.log.append((name, len(matches), places, d, p, windows, fitted, matches, fitting))
-        return Attempt(name, matches, fitted, false_alarms, places)
+    def _merit(self, attempt: Attempt) -> tuple[float, float]:
+        is_doubtful = attempt.name == MIRRORED and not self._is_mirrored
+        return attempt.strength / (
+            MIRROR_HANDICAP if is_doubtful else 1
+        ), -attempt.log10_false_alarms
 
+    @cached_property
+    def _is_mirrored(self) -> bool:
+        return self._may_mirror and self._standard is not None and looks_mirrored(*self._standard)
 
-def _merit(attempt: Attempt) -> tuple[bool, float]:
-    return attempt.is_verified, attempt.places if attempt.is_verified else -attempt.log10_false_alarms
+    @cached_property
+    def _standard(self) -> tuple[Features, Features] | None:
+        """Oriented affine regions with RootSIFT, which the mirrored and tilted passes need."""
+        given = self._a.features, self._b.features
+        if not self._has_pixels:
+            identity = given[0].descriptor_identity
+            is_rootsift = identity is not None and identity.name == RootSift.name
+            return given if is_rootsift else None
+        standard = Extraction(max_features=_STANDARD_REGIONS)
+        if (
+            self._extraction.cache_identity() == standard.cache_identity()
+            and not self._extraction.upright
+        ):
+            return given
+        first, second = (
+            standard.features_of(side.pixels, side.allowed) for side in (self._a, self._b)
+        )
+        return first, second
