@@ -5,8 +5,9 @@ import covaria
 from covaria import CovariaError, Features, Matches
 from covaria.benchmark.homographies import map_frames, map_points, points_inside, read_homography
 from covaria.features import circular_frames
-from covaria.matching.verification import MODELS, verify
+from covaria.matching.verification import verify
 
+MODELS = {"homography": 4, "affine": 3, "similarity": 2, "fundamental": 7}
 SIZE = (640, 480)
 AFFINE = np.array([[0.8, 0.3, 20], [-0.2, 1.1, 5], [0, 0, 1]])
 HOMOGRAPHY = np.vstack([AFFINE[:2], [4e-4, -2e-4, 1]])
@@ -64,7 +65,7 @@ def test_random_matches_are_unrelated(model, count):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_repeats_and_crowds_are_no_evidence(model):
-    repeated = [scattered(MODELS[model][0], seed).repeat(20, axis=0) for seed in (5, 6)]
+    repeated = [scattered(MODELS[model], seed).repeat(20, axis=0) for seed in (5, 6)]
     assert not verified(*repeated, model).related
     crowd = scattered(200, 7)
     crowd[:150, :, 2] = 100 + crowd[:150, :, 2] / 30
@@ -80,8 +81,8 @@ def test_a_seed_repeats_its_result():
 
 def test_bad_arguments_are_named():
     frames = scattered(9, 0)
-    with pytest.raises(CovariaError, match="unknown model 'essential'"):
-        verified(frames, frames, "essential")
+    with pytest.raises(CovariaError, match="unknown model 'rigid'"):
+        verified(frames, frames, "rigid")
     with pytest.raises(CovariaError, match="threshold"):
         verified(frames, frames, threshold=0)
     with pytest.raises(CovariaError, match="do not belong"):

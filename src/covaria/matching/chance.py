@@ -11,8 +11,8 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.matching.correspondences import Correspondences
 from covaria.matching.estimation import model_errors
+from covaria.matching.fit_options import FitOptions
 from covaria.matching.local.support import Agreement, count_support
-from covaria.matching.models import Fitting
 
 MOST_LOG10_FALSE_ALARMS = -2.0
 """Images are related if their model is below this."""
@@ -28,19 +28,19 @@ _CHANCE_WITNESSES = 2.0
 _CHANCE_WITNESS_SHARE = 0.003
 
 
-def descriptor_false_alarms(fitting: Fitting, matrix: Array, matches: Correspondences) -> float:
+def descriptor_false_alarms(options: FitOptions, matrix: Array, matches: Correspondences) -> float:
     """Test a model on matches that were chosen by their descriptors alone.
 
     A filter that looks at positions would make wrong matches agree with each other.
     """
     points_a, points_b = matches.points_a, matches.points_b
-    agrees = model_errors(fitting.name, matrix, points_a, points_b) <= fitting.threshold
-    places = distinct_places(matches[agrees], 2 * fitting.threshold)
-    if places <= fitting.model.sample_size:
+    agrees = model_errors(options.model, matrix, points_a, points_b) <= options.threshold
+    places = distinct_places(matches[agrees], 2 * options.threshold)
+    if places <= options.sample_size:
         return math.inf
     trials = len(matches) - int(agrees.sum()) + places
-    chance = _chance_of_agreeing(fitting, matrix, points_a, points_b)
-    return _log10_false_alarms(trials, places, fitting.model.sample_size, chance)
+    chance = _chance_of_agreeing(options, matrix, points_a, points_b)
+    return _log10_false_alarms(trials, places, options.sample_size, chance)
 
 
 def pixel_false_alarms(inliers: Correspondences, windows_sought: int) -> float:
@@ -61,11 +61,13 @@ def distinct_places(matches: Correspondences, spacing: float) -> int:
     return min(len(np.unique(in_image)) for in_image in cells)
 
 
-def _chance_of_agreeing(fitting: Fitting, matrix: Array, points_a: Array, points_b: Array) -> float:
+def _chance_of_agreeing(
+    options: FitOptions, matrix: Array, points_a: Array, points_b: Array
+) -> float:
     """How often a wrong match would agree with the model."""
-    threshold, count = fitting.threshold, len(points_a)
+    threshold, count = options.threshold, len(points_a)
     width, height = np.maximum(np.ptp(points_b, axis=0), threshold)
-    if fitting.model.is_epipolar:
+    if options.is_epipolar:
         agreeing_area = 2 * threshold * math.hypot(width, height)
     else:
         agreeing_area = math.pi * threshold**2
@@ -75,7 +77,7 @@ def _chance_of_agreeing(fitting: Fitting, matrix: Array, points_a: Array, points
     rows = random.integers(count, size=_WRONG_PAIRINGS)
     others = (rows + random.integers(1, count, size=_WRONG_PAIRINGS)) % count
     wrong_a, wrong_b = points_a.take(rows, axis=0), points_b.take(others, axis=0)
-    measured = np.mean(model_errors(fitting.name, matrix, wrong_a, wrong_b) <= threshold)
+    measured = np.mean(model_errors(options.model, matrix, wrong_a, wrong_b) <= threshold)
     return min(max(if_even, float(measured)), 1.0)
 
 

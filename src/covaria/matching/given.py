@@ -43,7 +43,7 @@ def given_matches(
     found = Correspondences.of_matches(first, second, checked)
     if local_affines is not None:
         found = replace(found, maps=_as_maps(local_affines, len(checked)))
-    elif _are_bare_points(first) or _are_bare_points(second):
+    elif first is not a or second is not b or (_are_alike(first) and _are_alike(second)):
         found = replace(found, maps=maps_from_points(found.points_a, found.points_b))
     return GivenMatches(first, second, checked, found)
 
@@ -59,7 +59,7 @@ def _as_features(name: str, located: Located) -> Features:
     return Features(circular_frames(points, _POINT_RADIUS), np.zeros(len(points)), None)
 
 
-def _are_bare_points(features: Features) -> bool:
+def _are_alike(features: Features) -> bool:
     """Whether all frames are alike, so that they say nothing of how the view has changed."""
     return bool((features.frames[:, :, :2] == features.frames[:1, :, :2]).all())
 

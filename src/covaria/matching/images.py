@@ -12,15 +12,18 @@ from covaria.detectors.selection import Selection
 from covaria.errors import look_up, require, require_count
 from covaria.extraction.options import Extraction
 from covaria.extraction.resolver import DescriptorLike, DetectorLike
+from covaria.extraction.stages import describe
 from covaria.features import Features, determinants
+from covaria.identity import HAMMING
 from covaria.imaging.masks import read_mask
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scene import Scene
 from covaria.matches import Matches
 from covaria.matching.correspondences import NO_ROW
+from covaria.matching.fit_options import FitOptions
+from covaria.matching.kernels.packing import comparable_arrays, metric_of
 from covaria.matching.kernels.ratio_test import squared_ratio
-from covaria.matching.models import Fitting
-from covaria.matching.passes.nearest import Pairing
+from covaria.matching.passes.nearest import Conditions
 from covaria.matching.passes.search import Search
 from covaria.matching.side import Side
 from covaria.matching.verification import Verification, verification
@@ -34,10 +37,9 @@ class ImageMatch(Verification):
     """A `Verification`, with what led to it. Its points and local affine maps are refined.
 
     Attributes:
-        a, b: The features of the two images. After the extracted ones come the regions that
-            other steps have matched, whose descriptors are zeros.
-        candidates: The matches that the model was fitted to. Where the descriptors played no
-            part in one, its distance is NaN.
+        a, b: The features of the two images. After the extracted ones come any further regions
+            that the search has matched, with a response of 0.
+        candidates: The matches that the model was fitted to.
         pass_name: The pass that found the model: "affine", "upright", "tilted", "mirrored" or
             "turned". None if the images are unrelated.
     """
@@ -100,7 +102,7 @@ def match_images(
         >>> found.pass_name, round(found.matrix[0, 2])
         ('upright', -30)
     """
-    fitting = Fitting.checked(model, threshold, seed, intrinsics)
+    options = FitOptions.checked(model, threshold, seed, intrinsics)
     run = look_up("effort", effort, _EFFORTS)
     extraction = Extraction(
         detector=detector,
@@ -115,20 +117,18 @@ def match_images(
     is_pair = isinstance(masks, tuple | list) and len(masks) == 2
     require(is_pair, "masks must be a pair: (mask_a, mask_b), of which one may be None")
 
-    given = image_a, image_b
-    a, b = _sides(given, masks, extraction, workers)
-    fitting = fitting.at_least(fitting.threshold * b.fine_step)
-    best = run(Search(a, b, fitting, Pairing(ratio, mutual), extraction))
+    a, b = _sides((image_a, image_b), masks, extraction, workers)
+    options = options.at_least(options.threshold * b.fine_step)
+    best = run(Search(a, b, options, Conditions(ratio, mutual), extraction))
 
     found = best.candidates
-    whole_a, whole_b = (
-        image if isinstance(image, Features) else side.features
-        for image, side in zip(given, (a, b), strict=True)
-    )
-    features_a, rows_a = _extended(whole_a, found.rows[:, 0], found.regions_a)
-    features_b, rows_b = _extended(whole_b, found.rows[:, 1], found.regions_b)
-    candidates = Matches(np.column_stack([rows_a, rows_b]), found.distances)
-    verified = verification(fitting, best.fitted, found, candidates, best.log10_false_alarms)
+    features_a, rows_a = _extended(image_a, a, found.rows[:, 0], found.regions_a, descriptor)
+    features_b, rows_b = _extended(image_b, b, found.rows[:, 1], found.regions_b, descriptor)
+    distances = found.distances.copy()
+    is_new = np.isnan(distances)
+    distances[is_new] = _distances(features_a[rows_a[is_new]], features_b[rows_b[is_new]])
+    candidates = Matches(np.column_stack([rows_a, rows_b]), distances)
+    verified = verification(options, best.fitted, found, candidates, best.log10_false_alarms)
     return ImageMatch(
         **vars(verified),
         a=features_a,
@@ -172,18 +172,31 @@ def _masked(features: Features, mask: ImageLike | None) -> Features:
     return replace(features, descriptors=features.descriptors * is_inside[:, None])
 
 
-def _extended(features: Features, rows: Array, regions: Array) -> tuple[Features, Array]:
-    """The features followed by the regions that have no row yet, and the row of every region."""
+def _extended(
+    given: object, side: Side, rows: Array, regions: Array, descriptor: DescriptorLike
+) -> tuple[Features, Array]:
+    """An image's features followed by the regions that have no row yet, and each region's row."""
+    features = given if isinstance(given, Features) else side.features
     is_new = rows == NO_ROW
     if not is_new.any():
         return features, rows
     frames = regions[is_new]
     frames[:, :, 1] *= np.sign(determinants(frames))[:, None]  # the same ellipse, not mirrored
+    new = Features(side.in_scene(frames), np.zeros(len(frames)), side.pixels.size)
+    new = describe(side.pixels, new, descriptor, keep_orientation=True)
     assert features.descriptors is not None
+    assert new.descriptors is not None
     extended = replace(
         features,
         frames=np.concatenate([features.frames, frames]),
-        response=np.pad(features.response, (0, len(frames))),
-        descriptors=np.pad(features.descriptors, [(0, len(frames)), (0, 0)]),
+        response=np.concatenate([features.response, new.response]),
+        descriptors=np.concatenate([features.descriptors, new.descriptors]),
     )
     return extended, np.where(is_new, len(features) + is_new.cumsum() - 1, rows)
+
+
+def _distances(a: Features, b: Features) -> Array:
+    """Between the descriptors of each row, as `match` measures them."""
+    first, second = comparable_arrays([a, b])
+    squares = np.square(first.astype(np.float32) - second).sum(axis=1)
+    return squares if metric_of([a, b]) == HAMMING else np.sqrt(squares)

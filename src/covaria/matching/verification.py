@@ -11,9 +11,9 @@ from covaria.matches import Matches, MatchesLike
 from covaria.matching.chance import MOST_LOG10_FALSE_ALARMS, descriptor_false_alarms
 from covaria.matching.correspondences import Correspondences
 from covaria.matching.estimation import Estimate
+from covaria.matching.fit_options import FitOptions
 from covaria.matching.given import Located, given_matches
 from covaria.matching.local.support import count_support
-from covaria.matching.models import Fitting
 from covaria.matching.overlap import Overlays
 from covaria.matching.side import Side
 
@@ -106,7 +106,7 @@ def verify(
         >>> round(found.matrix[0, 2])
         -32
     """
-    fitting = Fitting.checked(model, threshold, seed, intrinsics)
+    options = FitOptions.checked(model, threshold, seed, intrinsics)
     given = given_matches(a, b, matches)
     candidates = given.correspondences
     overlays = Overlays(Side(given.a), Side(given.b))
@@ -118,19 +118,19 @@ def verify(
     support = count_support(candidates.points_a, candidates.points_b, candidates.maps)
     rows = np.lexsort([candidates.distances, -support])
     rows = rows[~overlays.covers(candidates)[rows]]
-    fitted, false_alarms = fitting.fit(candidates[rows]), math.inf
+    fitted, false_alarms = options.fit(candidates[rows]), math.inf
     if fitted is not None:
-        false_alarms = descriptor_false_alarms(fitting, fitted.matrix, candidates[rows])
+        false_alarms = descriptor_false_alarms(options, fitted.matrix, candidates[rows])
     if fitted is None or false_alarms >= MOST_LOG10_FALSE_ALARMS:
-        return verification(fitting, None, candidates, given.matches, false_alarms)
+        return verification(options, None, candidates, given.matches, false_alarms)
     errors = np.full(len(candidates), np.inf)
     errors[rows] = fitted.errors
-    fitted = fitted._replace(errors=errors, inliers=errors <= fitting.threshold)
-    return verification(fitting, fitted, candidates, given.matches, false_alarms)
+    fitted = fitted._replace(errors=errors, inliers=errors <= options.threshold)
+    return verification(options, fitted, candidates, given.matches, false_alarms)
 
 
 def verification(
-    fitting: Fitting,
+    options: FitOptions,
     fitted: Estimate | None,
     candidates: Correspondences,
     matches: Matches,
@@ -140,7 +140,7 @@ def verification(
     inliers = np.zeros(len(candidates), bool) if fitted is None else fitted.inliers
     kept = candidates[inliers]
     unrelated = Verification(
-        model=fitting.name,
+        model=options.model,
         matrix=None,
         matches=matches[inliers],
         inliers=inliers,

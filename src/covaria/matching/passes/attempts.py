@@ -11,7 +11,7 @@ from covaria.matching.chance import (
 )
 from covaria.matching.correspondences import Correspondences
 from covaria.matching.estimation import Estimate
-from covaria.matching.models import Fitting
+from covaria.matching.fit_options import FitOptions
 from covaria.matching.overlap import Overlays
 from covaria.matching.passes.growing import grow
 from covaria.matching.refinement import refine
@@ -43,8 +43,8 @@ class Attempt(NamedTuple):
 class Judge:
     """Makes attempts on two images, and remembers the overlays that they reveal."""
 
-    def __init__(self, a: Side, b: Side, fitting: Fitting, pass_count: int) -> None:
-        self._a, self._b, self._fitting = a, b, fitting
+    def __init__(self, a: Side, b: Side, options: FitOptions, pass_count: int) -> None:
+        self._a, self._b, self._options = a, b, options
         self._has_pixels = a.scene is not None and b.scene is not None
         self._overlays = Overlays(a, b)
         # Every test is one more chance of a false alarm.
@@ -57,8 +57,8 @@ class Judge:
         self._overlays.find_fixed(seeds)
         seeds = self._prepared(seeds)
         attempt = Attempt(name, seeds)
-        if seeds.is_distinctive.sum() > self._fitting.model.sample_size:
-            attempt = self._judged(name, seeds, self._fitting)
+        if seeds.is_distinctive.sum() > self._options.sample_size:
+            attempt = self._judged(name, seeds, self._options)
             seeds = seeds[~self._overlays.covers(seeds)]
         if known is not None:
             seeds = Correspondences.joined([known, seeds])
@@ -70,8 +70,8 @@ class Judge:
         matches = Correspondences.joined(
             [self._prepared(grown), seeds[~self._overlays.covers(seeds)]]
         )
-        fitting = self._fitting.at_least(_LEAST_THRESHOLD * self._b.coarse_step)
-        second = self._judged(name, matches, fitting, windows_sought)
+        options = self._options.at_least(_LEAST_THRESHOLD * self._b.coarse_step)
+        second = self._judged(name, matches, options, windows_sought)
         return max(attempt, second, key=lambda one: (one.strength, -one.log10_false_alarms))
 
     def _prepared(self, matches: Correspondences) -> Correspondences:
@@ -79,22 +79,22 @@ class Judge:
         return refine(self._a, self._b, matches)[0] if self._has_pixels else matches
 
     def _judged(
-        self, name: str, matches: Correspondences, fitting: Fitting, windows_sought: int = 0
+        self, name: str, matches: Correspondences, options: FitOptions, windows_sought: int = 0
     ) -> Attempt:
-        fitted = fitting.fit(matches)
+        fitted = options.fit(matches)
         if fitted is None:
             return Attempt(name, matches)
         inliers = matches[fitted.inliers]
         distinctive = matches[matches.is_distinctive]
         false_alarms = self._log10_tests + min(
-            descriptor_false_alarms(fitting, fitted.matrix, distinctive),
+            descriptor_false_alarms(options, fitted.matrix, distinctive),
             pixel_false_alarms(inliers, windows_sought),
         )
         if false_alarms >= MOST_LOG10_FALSE_ALARMS:
             return Attempt(name, matches, None, false_alarms)
         if self._overlays.find_strip(inliers):
             return self._judged(
-                name, matches[~self._overlays.covers(matches)], fitting, windows_sought
+                name, matches[~self._overlays.covers(matches)], options, windows_sought
             )
-        places = distinct_places(inliers, 2 * self._fitting.threshold)
+        places = distinct_places(inliers, 2 * self._options.threshold)
         return Attempt(name, matches, fitted, false_alarms, places)

@@ -22,10 +22,8 @@ _MOST_SEEDS = 600
 _ROUNDS = 8
 _STRIDE = SIZE // 2  # in samples, between the centres of windows
 # Where a match sends new windows, in strides, the nearest first.
-_RING = np.array(
-    [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)]
-    + [(2, 0), (-2, 0), (0, 2), (0, -2)]
-)
+_BESIDE = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
+_RING = np.vstack([_BESIDE, [(1, 1), (1, -1), (-1, 1), (-1, -1)], 2 * _BESIDE])
 _LEAST_SCORE = 0.18
 _LARGEST_RIVAL = 0.9  # as a share of the peak's score
 _FIRM_LEAD = 0.1  # of a firm peak's score over its rival's

@@ -20,14 +20,14 @@ MIRROR_HANDICAP = 3
 _LEAST_MIRRORED_MATCHES = 10
 
 
-class Pairing(NamedTuple):
+class Conditions(NamedTuple):
     """The user's conditions on a candidate, as for `match`."""
 
     ratio: float | None = None
     mutual: bool = True
 
 
-def nearest_matches(a: Features, b: Features, pairing: Pairing) -> Correspondences:
+def nearest_matches(a: Features, b: Features, conditions: Conditions) -> Correspondences:
     """The nearest neighbours that other matches support, or that pass the ratio test."""
     forward = nearest_neighbours(a, b)
     rows_a = np.flatnonzero(forward.index >= 0)
@@ -43,17 +43,17 @@ def nearest_matches(a: Features, b: Features, pairing: Pairing) -> Correspondenc
     is_mutual = backward.index[places] == found.rows[:, 0]
     both_ways = np.maximum(ratios, _ratios(backward.distance, backward.second_distance)[places])
     found = replace(found, is_distinctive=is_mutual & (both_ways <= _DISTINCTIVE_RATIO))
-    if pairing.mutual:
+    if conditions.mutual:
         found, ratios = found[is_mutual], both_ways[is_mutual]
-    if pairing.ratio is not None:
-        found, ratios = found[ratios <= pairing.ratio], ratios[ratios <= pairing.ratio]
+    if conditions.ratio is not None:
+        found, ratios = found[ratios <= conditions.ratio], ratios[ratios <= conditions.ratio]
 
     support = _support(found)
     best_first = np.lexsort([ratios, -support])
     return found[best_first[((support >= _LEAST_SUPPORT) | found.is_distinctive)[best_first]]]
 
 
-def mirrored_matches(a: Features, b: Features, pairing: Pairing) -> Correspondences:
+def mirrored_matches(a: Features, b: Features, conditions: Conditions) -> Correspondences:
     """`nearest_matches` with the mirror image of `b`. Both have SIFT on oriented frames.
 
     Reversing a patch's y axis keeps its dominant gradient. In SIFT, that reverses the rows of
@@ -65,20 +65,22 @@ def mirrored_matches(a: Features, b: Features, pairing: Pairing) -> Corresponden
     flipped = replace(
         b, frames=b.frames * [[1, -1, 1], [-1, 1, -1]], descriptors=cells.reshape(-1, 128)
     )
-    found = nearest_matches(a, flipped, pairing)
-    regions_b = found.regions_b * [[1], [-1]]
-    return Correspondences.of_regions(
-        found.regions_a, regions_b, is_distinctive=found.is_distinctive
+    found = nearest_matches(a, flipped, conditions)
+    return replace(
+        found,
+        regions_b=found.regions_b * [[1], [-1]],
+        points_b=found.points_b * [1, -1],
+        maps=found.maps * [[1], [-1]],
     )
 
 
 def looks_mirrored(a: Features, b: Features) -> bool:
     """Whether the strongest regions match far better with the mirror image of `b`."""
     a, b = a[:_PROBED_REGIONS], b[:_PROBED_REGIONS]
-    mirrored = (_support(mirrored_matches(a, b, Pairing())) > _LEAST_SUPPORT).sum()
+    mirrored = (_support(mirrored_matches(a, b, Conditions())) > _LEAST_SUPPORT).sum()
     if mirrored < _LEAST_MIRRORED_MATCHES:
         return False
-    plain = (_support(nearest_matches(a, b, Pairing())) > _LEAST_SUPPORT).sum()
+    plain = (_support(nearest_matches(a, b, Conditions())) > _LEAST_SUPPORT).sum()
     return bool(mirrored > MIRROR_HANDICAP * plain)
 
 

@@ -7,12 +7,12 @@ from covaria.descriptors.histograms.sift import RootSift
 from covaria.extraction.options import Extraction
 from covaria.features import Features
 from covaria.matching.correspondences import NO_ROW, Correspondences
-from covaria.matching.models import Fitting
+from covaria.matching.fit_options import FitOptions
 from covaria.matching.passes.attempts import STRONG, Attempt, Judge
 from covaria.matching.passes.circles import Circles, turned_matches, upright_matches
 from covaria.matching.passes.nearest import (
     MIRROR_HANDICAP,
-    Pairing,
+    Conditions,
     looks_mirrored,
     mirrored_matches,
     nearest_matches,
@@ -36,17 +36,17 @@ class Search:
     """The search for the geometry that two images share."""
 
     def __init__(
-        self, a: Side, b: Side, fitting: Fitting, pairing: Pairing, extraction: Extraction
+        self, a: Side, b: Side, options: FitOptions, conditions: Conditions, extraction: Extraction
     ) -> None:
-        self._a, self._b, self._pairing, self._extraction = a, b, pairing, extraction
+        self._a, self._b, self._conditions, self._extraction = a, b, conditions, extraction
         self._has_pixels = a.scene is not None and b.scene is not None
         # No camera sees a mirror image.
-        self._may_mirror = fitting.intrinsics is None and self._standard is not None
-        self._judge = Judge(a, b, fitting, len(PASSES))
+        self._may_mirror = options.intrinsics is None and self._standard is not None
+        self._judge = Judge(a, b, options, len(PASSES))
 
     def first_pass(self) -> Attempt:
         """The first pass alone. It fails on a mirror image, whose symmetric parts would match."""
-        seeds = nearest_matches(self._a.features, self._b.features, self._pairing)
+        seeds = nearest_matches(self._a.features, self._b.features, self._conditions)
         return Attempt(FIRST, seeds) if self._is_mirrored else self._judge.attempt(FIRST, seeds)
 
     def all_passes(self) -> Attempt:
@@ -78,7 +78,12 @@ class Search:
 
     def _mirrored_attempt(self) -> Attempt:
         assert self._standard is not None
-        return self._judge.attempt(MIRRORED, mirrored_matches(*self._standard, self._pairing))
+        seeds = mirrored_matches(*self._standard, self._conditions)
+        if self._standard[0] is not self._a.features:
+            seeds = Correspondences.of_regions(
+                seeds.regions_a, seeds.regions_b, is_distinctive=seeds.is_distinctive
+            )
+        return self._judge.attempt(MIRRORED, seeds)
 
     def _merit(self, attempt: Attempt) -> tuple[float, float]:
         is_doubtful = attempt.name == MIRRORED and not self._is_mirrored

@@ -14,7 +14,7 @@ from covaria.features import Features
 from covaria.matching.correspondences import Correspondences
 from covaria.matching.local.maps import transformed
 from covaria.matching.local.support import count_support
-from covaria.matching.passes.nearest import Pairing, nearest_matches
+from covaria.matching.passes.nearest import Conditions, nearest_matches
 from covaria.matching.passes.views import modest_view, squeezed, turned
 from covaria.matching.side import Side
 
@@ -36,7 +36,7 @@ def tilted_matches(a: Side, b: Side, plain_a: Features, plain_b: Features) -> Co
             (view_a, (plain_b, np.eye(3))),
             ((plain_a, np.eye(3)), view_b),
         ):
-            found = nearest_matches(first, second, Pairing())
+            found = nearest_matches(first, second, Conditions())
             supports.append(count_support(found.points_a, found.points_b, found.maps))
             regions = transformed(found.regions_a, back_a), transformed(found.regions_b, back_b)
             parts.append(Correspondences.of_regions(*regions))

@@ -1,8 +1,8 @@
-"""The models that two images can share, and the checked options of a fit."""
+"""The options of a robust fit, checked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,30 +11,17 @@ from covaria.arrays import Array, to_numpy
 from covaria.errors import look_up, require, require_count, require_range
 from covaria.matching.correspondences import Correspondences
 from covaria.matching.estimation import Estimate, estimate
+from covaria.matching.estimation.models import MODELS, PLANAR
 
-
-class Model(NamedTuple):
-    """A kind of geometry."""
-
-    sample_size: int  # how many point matches determine it
-    threshold: float  # the default, in pixels
-    is_epipolar: bool  # It takes a point to a line, not to a point.
-
-
-MODELS = {
-    "homography": Model(4, 3.0, is_epipolar=False),
-    "affine": Model(3, 3.0, is_epipolar=False),
-    "similarity": Model(2, 3.0, is_epipolar=False),
-    "fundamental": Model(7, 2.0, is_epipolar=True),
-    "essential": Model(5, 2.0, is_epipolar=True),
-}
+# The default thresholds, in pixels: from the mapped point, and from the epipolar line.
+_POINT_THRESHOLD, _LINE_THRESHOLD = 3.0, 2.0
 
 
 @dataclass(frozen=True)
-class Fitting:
-    """What to fit, and how closely."""
+class FitOptions:
+    """Which model to fit, and how closely."""
 
-    name: str
+    model: str
     threshold: float
     seed: int
     intrinsics: tuple[Array, Array] | None
@@ -42,42 +29,48 @@ class Fitting:
 
     @classmethod
     def checked(
-        cls, name: str, threshold: float | None, seed: int, intrinsics: ArrayLike | None
+        cls, model: str, threshold: float | None, seed: int, intrinsics: ArrayLike | None
     ) -> Self:
         """The options of `verify`, with the model's default for a threshold of None."""
-        model = look_up("model", name, MODELS)
+        is_planar = look_up("model", model, MODELS).family == PLANAR
+        default = _POINT_THRESHOLD if is_planar else _LINE_THRESHOLD
         if threshold is not None:
             require_range("threshold", threshold, 0.01, 1000)
         require_count("seed", seed, least=0)
-        if name == "essential":
+        if model == "essential":
             require(intrinsics is not None, "the model 'essential' needs the cameras' intrinsics")
         else:
-            require(intrinsics is None, f"intrinsics are for the model 'essential', not {name!r}")
+            require(intrinsics is None, f"intrinsics are for the model 'essential', not {model!r}")
         return cls(
-            name,
-            model.threshold if threshold is None else float(threshold),
-            int(seed),
-            None if intrinsics is None else _camera_matrices(intrinsics),
+            model=model,
+            threshold=default if threshold is None else float(threshold),
+            seed=int(seed),
+            intrinsics=None if intrinsics is None else _camera_matrices(intrinsics),
             is_threshold_chosen=threshold is not None,
         )
 
     @property
-    def model(self) -> Model:
-        """The kind of geometry."""
-        return MODELS[self.name]
+    def sample_size(self) -> int:
+        """How many point matches determine the model."""
+        return MODELS[self.model].points_needed
+
+    @property
+    def is_epipolar(self) -> bool:
+        """Whether the model takes a point to a line, and not to a point."""
+        return MODELS[self.model].family != PLANAR
 
     def at_least(self, threshold: float) -> Self:
         """These options for coarser points. A threshold that the user chose stays."""
-        if self.is_threshold_chosen or threshold <= self.threshold:
+        if self.is_threshold_chosen:
             return self
-        return type(self)(self.name, threshold, self.seed, self.intrinsics, False)
+        return replace(self, threshold=max(threshold, self.threshold))
 
     def fit(self, matches: Correspondences) -> Estimate | None:
         """The model that most matches agree on, or None."""
-        if len(matches) <= self.model.sample_size:
+        if len(matches) <= self.sample_size:
             return None
         return estimate(
-            self.name,
+            self.model,
             matches.points_a,
             matches.points_b,
             matches.maps,
