@@ -33,6 +33,8 @@ def header_row(rows: Sequence[Sequence[str]]) -> int:
     first_full = next(at for at, count in enumerate(filled) if count >= usual)
     # Known titles are better evidence, as a title may have a comma, and a header empty cells.
     known = [sum(map(headers.is_known, set(row))) for row in rows[:_MOST_TITLE_ROWS]]
+    if any(known[first_full : first_full + 1]):
+        known = known[:first_full]  # Below a header, a class may be called "top" or "file".
     return next((at for at, count in enumerate(known) if count > 1), first_full)
 
 

@@ -90,6 +90,8 @@ def _from_file(name: str, content: bytes | None, header: bool) -> Table:
         require(suffix not in _UNREAD, f"cannot read {name}: {_UNREAD.get(suffix)}")
         if _READERS.get(suffix) is _read_workbook:
             return _read_workbook(name, content, header, sheet if names_sheet else None)
+        if suffix == ".npy":
+            return _read_array(name, content, header)
         if suffix in _READERS:
             return _READERS[suffix](name, content)
         return DelimitedTable(name, content, header)
@@ -198,15 +200,25 @@ def _from_sheet(name: str, cells: "pandas.DataFrame", header: bool) -> Table:
     return Table(name, first_rows[at], body)
 
 
-def _read_numpy(name: str, content: bytes) -> Table:
-    """Each array of an archive or field of a record array is a column."""
+def _read_array(name: str, content: bytes, header: bool = True) -> Table:
     import pandas
 
-    if content.startswith(np.lib.format.MAGIC_PREFIX):
-        arrays = {"": np.load(io.BytesIO(content), allow_pickle=False)}
-    else:
-        with open_npz(name, content) as archive:
-            arrays = dict(archive)
+    array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    if array.ndim == 2 and array.dtype.kind == "U" and array.size and not header:
+        return _from_sheet(name, pandas.DataFrame(array, dtype=object), header)
+    return table_of_arrays(name, {"": array})
+
+
+def _read_archive(name: str, content: bytes) -> Table:
+    with open_npz(name, content) as archive:
+        arrays = dict(archive)
+    return table_of_arrays(name, arrays)
+
+
+def table_of_arrays(name: str, arrays: dict[str, Array]) -> Table:
+    """Each array, or each field of a record array, is a column."""
+    import pandas
+
     if len(arrays) == 1 and (records := next(iter(arrays.values()))).dtype.names:
         arrays = {field: records[field] for field in records.dtype.names}
     arrays = {title: array for title, array in arrays.items() if array.ndim}
@@ -240,6 +252,6 @@ _READERS: dict[str, Callable[[str, bytes], Table]] = {
     ".json": _read_json,
     ".jsonl": _read_json_lines,
     ".ndjson": _read_json_lines,
-    ".npy": _read_numpy,
-    ".npz": _read_numpy,
+    ".npy": _read_array,
+    ".npz": _read_archive,
 }
