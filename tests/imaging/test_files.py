@@ -13,7 +13,7 @@ from skimage import data
 
 from covaria import CovariaError, extract, read_image
 from covaria.formats.exif import Exif
-from covaria.imaging.decoding import UnreadableImageError, image_size
+from covaria.imaging.decoding import UnreadableImageError, decode_file, image_size
 from covaria.imaging.reading import read_reduced, read_rgb
 from covaria.imaging.resizing import resize
 
@@ -45,6 +45,13 @@ def test_bytes_and_file_objects_read_as_the_path(tmp_path):
             assert_array_equal(read_image(source), read_image(RGB))
     with (tmp_path / "a.png").open() as text, pytest.raises(CovariaError, match=r'a\.png.*"rb"'):
         read_image(text)
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA"])
+def test_a_large_image_is_copied_whole(mode, monkeypatch):
+    monkeypatch.setattr("covaria.imaging.codecs.pillow._LARGE_PIXELS", 1000)
+    image = PHOTO.convert(mode).resize((501, 403))
+    assert_array_equal(decode_file(image), np.asarray(image))
 
 
 def test_the_error_carries_its_reason_between_processes():

@@ -9,9 +9,11 @@ from PIL.PpmImagePlugin import PpmImageFile
 
 from covaria.arrays import Array
 from covaria.errors import require
-from covaria.imaging.codecs.base import Decoded, Draft, ImageFile
+from covaria.imaging.codecs.base import Decoded, Draft, ImageFile, suits_pillow
 
 _DEEP_WHITE = 2**16 - 1
+_BAND_PIXELS = 2**16
+_LARGE_PIXELS = 2**23  # Below this, the allocator reuses memory, and one copy is faster.
 
 
 class PillowFile(ImageFile):
@@ -50,10 +52,24 @@ def pillow_pixels(image: Image.Image) -> Array:
     if image.mode == "La":
         return np.asarray(image.convert("LA"))
     if image.has_transparency_data:
-        return np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
+        return _as_array(image if image.mode == "RGBA" else image.convert("RGBA"))
     if image.mode == "1":
         return np.asarray(image.convert("L"))
-    return np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB"))
+    return _as_array(image if image.mode in ("L", "RGB") else image.convert("RGB"))
+
+
+def _as_array(image: Image.Image) -> Array:
+    """A large image goes band by band, because np.asarray holds two whole copies at once."""
+    image.load()  # A TIFF may turn as it loads.
+    width, height = image.size
+    rows = _BAND_PIXELS // width + 1
+    if width * height < _LARGE_PIXELS or not suits_pillow((width, rows)):
+        return np.asarray(image)
+    channels = () if image.mode == "L" else (len(image.mode),)
+    pixels = np.empty((height, width, *channels), np.uint8)
+    for top in range(0, height, rows):
+        pixels[top : top + rows] = image.crop((0, top, width, min(top + rows, height)))
+    return pixels
 
 
 def _deep_grey(image: Image.Image) -> Array:
