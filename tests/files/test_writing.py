@@ -1,3 +1,4 @@
+import errno
 import os
 import stat
 import sys
@@ -63,7 +64,7 @@ def test_a_failure_among_the_moves_takes_them_all_back(tmp_path, monkeypatch, mo
 
     def replace_or_fail(source, target):
         if next(left, None) is None:
-            raise OSError(28, "No space left on device")
+            raise OSError(errno.ENOSPC, "No space left on device")
         replace(source, target)
 
     monkeypatch.setattr(Path, "replace", replace_or_fail)
@@ -91,3 +92,12 @@ def test_a_link_is_followed_and_a_private_file_stays_private(tmp_path):
         draft.write_text("a,b,c")
     assert (link.is_symlink(), real.read_text()) == (True, "a,b,c")
     assert stat.S_IMODE(real.stat().st_mode) == 0o600
+
+
+def test_a_file_system_without_locks_can_be_written(tmp_path, monkeypatch):
+    def no_locks(*arguments, **options):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("filelock.FileLock.acquire", no_locks)
+    write(tmp_path, "first")
+    assert (tmp_path / "a.csv").read_text() == "first"

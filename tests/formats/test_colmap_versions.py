@@ -106,3 +106,13 @@ def test_a_programs_own_database_keeps_its_schema_and_gives_a_model(program, pho
     assert schema(database) == before
     assert list(tmp_path.iterdir()) == [database]
     require_model(program, database, photos)
+
+
+def test_a_database_that_has_gone_through_two_versions_takes_more(photos, tmp_path):
+    """COLMAP's upgrade gives the images no frames, and then no image may have one."""
+    database = tmp_path / "scene.db"
+    run("colmap", "old", database, photos)
+    add([photos / "view0.png", photos / "view3.png"], database)
+    run("pycolmap", "old", database, photos)
+    add(photos, database)
+    require_model("pycolmap", database, photos)

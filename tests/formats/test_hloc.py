@@ -84,6 +84,13 @@ def test_dot_products_of_binary_descriptors_give_hamming_distances(images, tmp_p
     assert found[found != -1].tolist() == partners.tolist()
 
 
+def test_no_time_of_writing_is_stored(images, tmp_path):
+    extract_files(images, tmp_path / "f.h5", extraction=Extraction(max_features=9))
+    with h5py.File(tmp_path / "f.h5") as file:
+        objects = [file["db"], file["db/a.png"], *file["db/a.png"].values()]
+        assert not any(h5py.h5g.get_objinfo(item.id).mtime for item in objects)
+
+
 def test_other_files_are_refused(images, tmp_path):
     (tmp_path / "notes.h5").write_text("mine")
     with h5py.File(tmp_path / "model.h5", "w") as file:

@@ -89,8 +89,9 @@ def extract_files(
 
     Example:
         >>> import covaria, skimage
-        >>> photograph = f"{skimage.data.data_dir}/camera.png"
-        >>> extract_files(photograph, "scene.db", extraction=covaria.Extraction(max_features=50))
+        >>> from PIL import Image
+        >>> Image.fromarray(skimage.data.camera()).save("camera.png")
+        >>> extract_files("camera.png", "scene.db", extraction=covaria.Extraction(max_features=50))
         Export(1 images, 50 regions, 0 kept, 0 skipped, 0 pairs)
     """
     is_folder = os.fspath(out).endswith(("/", os.sep)) or (exists(Path(out)) and Path(out).is_dir())

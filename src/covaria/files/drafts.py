@@ -21,6 +21,7 @@ from covaria.files.unfinished import if_abandoned
 # Then comes the process's number, which means something on this machine only.
 _DRAFT_PREFIX = f".covaria-{zlib.crc32(platform.node().encode()):x}-"
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+_NO_LOCKS = errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS
 
 
 class WriteError(CovariaError):
@@ -104,8 +105,10 @@ def exclusive(path: Path, *, wait: bool) -> Iterator[None]:
         lock.acquire()
     except filelock.Timeout:
         raise CovariaError(f"another run is writing {path}; try again when it has ended") from None
-    except OSError as error:
-        raise WriteError(path, str(error.strerror)) from error
+    except (OSError, NotImplementedError) as error:
+        # Some clusters' file systems have no locks. There the checks before each move must do.
+        if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+            raise WriteError(path, str(error.strerror)) from error
     try:
         with if_abandoned(lock_file.unlink):
             yield

@@ -48,10 +48,10 @@ def open_colmap(path: PathLike, root: PathLike, *, single_camera: bool = False) 
 
     Example:
         >>> import covaria, skimage
-        >>> folder = skimage.data.data_dir
-        >>> features = covaria.extract(f"{folder}/camera.png", max_features=50)
-        >>> with open_colmap("scene.db", folder) as database:
-        ...     database.add("camera.png", features)
+        >>> from PIL import Image
+        >>> Image.fromarray(skimage.data.camera()).save("camera.png")
+        >>> with open_colmap("scene.db", ".") as database:
+        ...     database.add("camera.png", covaria.extract("camera.png", max_features=50))
         ...     database.descriptors("camera.png").shape
         (50, 128)
     """

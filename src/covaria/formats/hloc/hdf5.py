@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +26,7 @@ from covaria.runtime.extras import import_extra
 T = TypeVar("T")
 
 _FORMAT = "v110", "v110"  # HDF5 1.10's, which every h5py of today reads
+_SMALL_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,7 @@ class Hdf5File:
         self._first_stamp = _stamp(path)
         self._file: Any = None
         self._draft: _ForgivingFile | None = None
-        self._types = {code: h5py.h5t.py_create(np.dtype(code)) for code in "efilq"}
-        self._untimed = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
-        self._untimed.set_obj_track_times(False)  # One input then always gives the same bytes.
+        self._writer = _GroupWriter(h5py)
 
     def open(self) -> None:
         """Open the original, or start a draft where there is none."""
@@ -93,7 +93,7 @@ class Hdf5File:
         def write() -> None:
             self._file.attrs.update(attributes)
             for group in groups:
-                self._write(group)
+                self._writer.write(self._file, group)
 
         self._run(write)
 
@@ -139,15 +139,33 @@ class Hdf5File:
             raise CovariaError(f"cannot add to {self._path}: {error}") from error
         return task.result()
 
-    def _write(self, group: Group) -> None:
-        # h5py's create_dataset takes several times as long, which shows on small arrays.
-        h5py, created = self._h5py, self._file.create_group(group.name)
+
+class _GroupWriter:
+    """h5py's create_group and create_dataset take several times as long on small arrays."""
+
+    def __init__(self, h5py: Any) -> None:
+        self._h5py, lists = h5py, h5py.h5p
+        self._types = {code: h5py.h5t.py_create(np.dtype(code)) for code in "efilq"}
+        self._space = lru_cache(h5py.h5s.create_simple)
+        self._link = lists.create(lists.LINK_CREATE)
+        self._link.set_create_intermediate_group(True)
+        self._link.set_char_encoding(h5py.h5t.CSET_UTF8)
+        self._group = lists.create(lists.GROUP_CREATE)
+        self._large, self._small = (lists.create(lists.DATASET_CREATE) for _ in range(2))
+        self._small.set_layout(h5py.h5d.COMPACT)  # The values go into the dataset's header.
+        for settings in (self._group, self._large, self._small):
+            settings.set_obj_track_times(False)  # One input then always gives the same bytes.
+
+    def write(self, file: Any, group: Group) -> None:
+        h5py = self._h5py
+        created = h5py.h5g.create(file.id, group.name.encode(), self._link, self._group)
         for name, values in group.arrays.items():
-            kind, shape = self._types[values.dtype.char], h5py.h5s.create_simple(values.shape)
-            dataset = h5py.h5d.create(created.id, name.encode(), kind, shape, self._untimed)
+            kind, space = self._types[values.dtype.char], self._space(values.shape)
+            layout = self._small if 0 < values.nbytes <= _SMALL_BYTES else self._large
+            dataset = h5py.h5d.create(created, name.encode(), kind, space, layout)
             dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(values), kind)
         for name, attributes in group.attributes.items():
-            created[name].attrs.update(attributes)
+            h5py.Group(created)[name].attrs.update(attributes)
 
 
 class _ForgivingFile(io.FileIO):
