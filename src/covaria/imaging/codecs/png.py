@@ -89,8 +89,11 @@ class PngFile(ImageFile):
             return np.asarray(image)
 
     def _opened(self) -> Image.Image:
+        bare = len(self._pixel_spans) == 1  # It has no metadata to leave out, so needs no copy.
+        stream = self._stream if bare else io.BytesIO(self._pixel_chunks())
+        stream.seek(0)
         # Not Image.open, which applies Pillow's limit on the size in place of ours.
-        return PngImageFile(io.BytesIO(self._pixel_chunks()))
+        return PngImageFile(stream)
 
     def _pixel_chunks(self) -> bytes:
         return b"".join(self._read(begin, end) for begin, end in self._pixel_spans)
