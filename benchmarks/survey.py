@@ -25,7 +25,7 @@ from covaria import benchmark, formats, taxonomy
 from covaria.benchmark.homographies import map_frames
 from covaria.report.benchmark_page import write_benchmark_report
 from covaria.report.confusion import confusion_figure
-from covaria.taxonomy.audit.findings import findings
+from covaria.taxonomy.findings import findings
 from covaria.taxonomy.scoring.costs import as_costs
 from covaria.taxonomy.study.experiment import PAPER_DESCRIPTORS
 

@@ -15,8 +15,8 @@ from scipy.cluster.hierarchy import dendrogram
 
 import covaria
 from covaria.imaging.reading import read_picture
-from covaria.report.class_figures import HEAT_COLOURS
 from covaria.taxonomy.demo import write_demo_collection
+from covaria.taxonomy.display import HEAT_COLOURS
 
 TARGET = Path(__file__).parents[1] / "docs/images/taxonomy.png"
 VIEWS = 4

@@ -21,6 +21,31 @@ def _never_the_users_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def users_hub_cache(tmp_path_factory):
+    """Hide the Hugging Face hub and its cache, so the default measure falls back everywhere."""
+    from huggingface_hub import constants
+
+    users, empty = constants.HF_HUB_CACHE, str(tmp_path_factory.mktemp("hub"))
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {"HF_HUB_CACHE": empty, "HF_HUB_OFFLINE": True}.items():
+            patch.setattr(constants, name, value)
+            patch.setenv(name, str(value))
+        yield users
+
+
+@pytest.fixture
+def weights(users_hub_cache, monkeypatch):
+    """The default model's folder. For one test, the learned measure is the default again."""
+    from covaria.taxonomy.measures import learned
+    from covaria.taxonomy.measures.network.weights import cached_folder
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", users_hub_cache)
+    monkeypatch.setenv("HF_HUB_CACHE", users_hub_cache)
+    yield cached_folder() or pytest.skip("the default model's weights are not on this machine")
+    learned._load.cache_clear()
+
+
 @pytest.fixture(autouse=True)
 def cache_folder(tmp_path_factory, monkeypatch):
     """The default cache of one test. It does not exist yet."""

@@ -36,7 +36,7 @@ from .matching.verification import verify as verify
 from .report.drawing import draw_matches as draw_matches
 from .report.drawing import draw_regions as draw_regions
 from .report.study import write_study as write_study
-from .report.taxonomy import write_results as write_results
+from .results import write_results as write_results
 from .runtime.cache import Cache as Cache
 from .runtime.cluster import connect as connect
 from .taxonomy.measures.embeddings import embedding_similarity as embedding_similarity

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from covaria import class_similarity, embedding_similarity
-from covaria.taxonomy.audit.findings import findings
+from covaria.taxonomy.findings import findings
 
 
 def test_a_mislabelled_image_and_a_misplaced_class_come_first():
@@ -50,3 +50,63 @@ def test_a_mirrored_crop_is_found_with_its_regions_in_place(folder):
     assert matched.first.centres * [-1, 1] + [179, 0] == pytest.approx(
         matched.second.centres, abs=4
     )
+
+
+@pytest.mark.parametrize(("classes", "size"), [(2, 30), (6, 3), (20, 10), (60, 4)])
+def test_random_classes_give_no_findings(classes, size):
+    """The images have structure of their own, as photographs do. The labels ignore it."""
+    labels = np.arange(classes * size) % classes
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        kinds = random.normal(size=(5, 24))[random.integers(5, size=len(labels))]
+        vectors = kinds + random.normal(0, 0.5, kinds.shape)
+        reference = {label: "ab"[label % 2] for label in range(classes)}
+        similarity = embedding_similarity(vectors, labels, reference=reference)
+        found = findings(similarity)
+        assert not similarity.classes_differ
+        assert found.confusable == found.misplaced == found.mislabelled == []
+        assert similarity.tree().groups() == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_of_distinct_classes_only_the_planted_pair_is_reported(seed):
+    random, labels = np.random.default_rng(seed), np.arange(300) % 20
+    centres = np.eye(20, 40)
+    vectors = random.normal(0, 0.15, (300, 40))
+    unrelated = embedding_similarity(centres[labels] + vectors, labels)
+    assert unrelated.classes_differ
+    assert findings(unrelated).confusable == unrelated.tree().groups() == []
+    centres[7] = 0.9 * centres[3] + 0.4 * centres[7]
+    planted = embedding_similarity(centres[labels] + vectors, labels)
+    assert [pair.classes for pair in findings(planted).confusable] == [(3, 7)]
+    assert [sorted(group.classes) for group in planted.tree().groups()] in ([], [["3", "7"]])
+
+
+def test_results_have_short_reprs_a_frame_and_a_plot():
+    from matplotlib.figure import Figure
+
+    random, labels = np.random.default_rng(0), np.arange(400) % 40
+    vectors = random.normal(size=(8, 30))[labels // 5] + random.normal(size=(400, 30))
+    names = [f"<b>$^{label}$" for label in labels]
+    result = embedding_similarity(
+        vectors, names, reference=dict(zip(names, map(str, labels // 5), strict=True))
+    )
+    found, tree = findings(result), result.tree()
+    assert len(tree.groups()) == 8
+    parts = [
+        *vars(result.against(dict.fromkeys(names[:2], "a"))).values(),
+        result.bootstrap,
+        result.agreement,
+        result.nearest_classes,
+        result.agreement.levels[0],
+        result.objects,
+        found.audit,
+    ]
+    for part in result, found, tree, tree.groups()[0], *parts:
+        assert isinstance(part, np.ndarray) or len(repr(part)) < 200, type(part)
+    assert result.to_frame().loc[result.classes[1], result.classes[2]] == result.matrix[1, 2]
+    assert "&lt;b&gt;$^" in result._repr_html_()
+    figure = result.plot(Figure())
+    figure.draw_without_rendering()
+    shown = [label.get_text() for label in figure.axes[1].get_yticklabels()]
+    assert shown == [result.classes[leaf] for leaf in tree.order]

@@ -1,16 +1,13 @@
-from importlib.util import find_spec
-
 import numpy as np
 import pytest
 from PIL import Image
 from skimage.data import astronaut
 
-from covaria import CovariaError, class_similarity
-from covaria.taxonomy import Learned, Pooled, read_collection
+from covaria import class_similarity, match
+from covaria.taxonomy import Associations, Pooled
 from covaria.taxonomy.measures import dense
 from covaria.taxonomy.measures.pooled import shipped_vocabulary
-
-needs_torch = pytest.mark.skipif(not find_spec("transformers"), reason="needs the extra 'learned'")
+from covaria.taxonomy.measures.registry import as_measure
 
 
 def test_cell_votes_equal_their_definition():
@@ -49,40 +46,23 @@ def test_the_pooled_vector_ignores_mirroring_gain_and_size():
     assert vector(image[::-1]) @ vector(image) < 0.7
 
 
-def test_the_default_measure_separates_real_categories(data):
-    result = class_similarity(data / "caltech101", reference=data / "caltech101-reference.csv")
-    assert result.categories.auc >= 0.80
+def test_the_pooled_measure_separates_real_categories(data):
+    reference = data / "caltech101-reference.csv"
+    assert (
+        class_similarity(data / "caltech101", "pooled", reference=reference).categories.auc >= 0.8
+    )
 
 
-@needs_torch
-def test_the_learned_measure_separates_real_categories(data):
-    names = ["llama", "okapi", "panda", "ferry", "ketch", "schooner", "lotus", "sunflower"]
-    categories = dict(zip(names, "aaabbbcc", strict=True))
-    collection = read_collection(data / "caltech101").subset(names, per_class=3)
-    assert class_similarity(collection, "learned", reference=categories).categories.auc >= 0.95
+def test_a_name_carries_options():
+    assert as_measure("associations(ratio=0.8)", max_features=9) == Associations(
+        ratio=0.8, max_features=9
+    )
 
 
-@needs_torch
-def test_the_default_model_knows_parts_of_one_photograph(folder):
-    result = class_similarity(read_collection(folder).subset(per_class=2), "learned", workers=2)
-    assert {result.classes[leaf] for leaf in result.tree().joins[0]} == {"cup", "spoon"}
-
-
-@needs_torch
-def test_a_convolutional_model_in_a_folder(folder, tmp_path, command):
-    import transformers
-
-    config = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1])
-    transformers.ResNetModel(config).save_pretrained(tmp_path / "model")
-    transformers.ConvNextImageProcessor(size=32).save_pretrained(tmp_path / "model")
-    measure = Learned(tmp_path / "model")
-    assert measure.describe([measure.read(folder / "cup/view-01.jpg")])[0].shape == (8,)
-    arguments = ["taxonomy", folder, "--measure", "learned", "--out", tmp_path / "out"]
-    assert "cannot use the device" in command(*arguments, "--device", "abacus").err
-    assert "cannot load the vision model" in command(*arguments, "--model", folder).err
-
-
-def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
-    monkeypatch.setattr("covaria.taxonomy.measures.learned.find_spec", lambda name: None)
-    with pytest.raises(CovariaError, match=r"pip install '\.\[learned\]'"):
-        Learned()
+def test_binary_descriptors_are_counted_by_hamming_distance(folder):
+    pytest.importorskip("cv2")
+    measure = Associations("opencv:ORB", "opencv:ORB", ratio=0.8)
+    images = [measure.read(folder / f"camera/view-0{number}.jpg") for number in (1, 2)]
+    expected = len(match(*map(measure.features, images), ratio=0.8))
+    counts = measure.compare(measure.describe(images), np.arange(2))
+    assert counts.between([0], [1]).item() == expected > 10

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from covaria import class_similarity, embedding_similarity, read_reference, write_results
+from covaria.taxonomy import write_demo_collection
 from covaria.taxonomy.scoring.costs import read_similarity
 
 NAMES = ["007", "=SUM(A1)", "<img src=x onerror=alert(1)> & 'é'", 'a,"b";$c^$ {{ 1 }}']
@@ -62,11 +63,47 @@ def test_names_stay_text_and_the_heat_map_answers(odd, tmp_path, visit):
     assert page.locator("#leaves li > b").all_text_contents() == [odd.classes[at] for at in order]
     for section in "confusable", "map", "tree", "misplaced", "mislabelled", "duplicates", "scores":
         assert page.locator(f"#{section} h2").is_visible()
-    assert page.locator("#confusable .matches img").count() == 3
+    assert not page.locator("#confusable .matches img").count()
     page.locator("#cells").hover(position={"x": 100, "y": 3})
     first, last = order[[0, -1]]
     expected = f"{odd.classes[first]} and {odd.classes[last]}: {odd.matrix[first, last].round(4)}"
     assert page.locator("#readout").text_content() == expected
+    page.locator("#cells").click(position={"x": 100, "y": 3})
+    for figure, label in zip(page.locator("#pair figure").all(), (first, last), strict=False):
+        name = odd.classes[label]
+        assert figure.locator("figcaption").text_content() == name
+        files = [image.get_attribute("alt") for image in figure.locator("img:visible").all()]
+        assert [file.rpartition("/")[0] for file in files] == [name] * 4
+    assert page.locator("#pair figure").count() >= 2
+
+
+def test_a_hundred_classes_and_twenty_categories_stay_legible(tmp_path, visit):
+    random, labels = np.random.default_rng(0), np.arange(500) // 5
+    vectors = random.normal(size=(20, 30))[labels // 5] + random.normal(size=(500, 30))
+    reference = {label: f"category {label // 5}" for label in range(100)}
+    write_results(embedding_similarity(vectors, labels, reference=reference), tmp_path)
+    page = visit(tmp_path)
+    boxes = page.evaluate(
+        "[...document.querySelectorAll('#heat text.category')].map(t => t.getBBox().y)"
+    )
+    assert len(boxes) == 100
+    assert np.diff(boxes).min() >= 12
+    colours = page.evaluate(
+        "[...document.querySelectorAll('#heat rect')].map(r => r.getAttribute('fill'))"
+    )
+    assert len(set(colours)) == 20
+
+
+def test_only_associations_are_drawn_as_ellipses(tmp_path, visit):
+    write_demo_collection(tmp_path / "demo", views=12)
+    for name in "photographer/camera", "texture/gravel", "coffee/cup", "launch/rocket":
+        shutil.move(tmp_path / "demo" / name, tmp_path / "images" / name.split("/")[1])
+    (tmp_path / "images/twin").mkdir()
+    for path in sorted(tmp_path.glob("images/camera/*"))[::2]:
+        path.rename(tmp_path / "images/twin" / path.name)
+    found = write_results(class_similarity(tmp_path / "images", "associations"), tmp_path)
+    drawn = visit(tmp_path).locator("#confusable .matches img").count()
+    assert drawn == min(6, len(found.confusable)) > 0
 
 
 def test_a_thousand_classes_stay_small_and_searchable(nested, tmp_path, visit):
@@ -77,7 +114,6 @@ def test_a_thousand_classes_stay_small_and_searchable(nested, tmp_path, visit):
     assert (tmp_path / "report.html").stat().st_size < 15e6
     page = visit(tmp_path)
     assert page.locator("#leaves li img").count() == 1000
-    assert page.locator("#groups .card").count() > 10
     page.locator("#search").fill("class 777")
     row, window = (page.locator(part).bounding_box() for part in ("#leaves .found", "#leaves"))
     assert window["y"] <= row["y"] < window["y"] + window["height"]

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from covaria.cli.terminal import console, print_table
 from covaria.report.page import number
-from covaria.taxonomy.audit.findings import Findings
 from covaria.taxonomy.collection import Collection
+from covaria.taxonomy.display import NO_DIFFERENCE
+from covaria.taxonomy.findings import Findings
 from covaria.taxonomy.similarity import ClassSimilarity
 
 _SKIPPED_SHOWN = 10
@@ -20,14 +21,42 @@ def print_skipped(collection: Collection) -> None:
 
 
 def print_summary(similarity: ClassSimilarity, found: Findings, out: Path) -> None:
-    """The scores and main findings; skipped files go to standard error."""
-    collection, classes, terminal = similarity.collection, similarity.classes, console()
+    """The main figures and findings; skipped files go to standard error."""
+    collection, measure = similarity.collection, similarity.settings["measure"]
     print_skipped(collection)
-    terminal.print(
-        f"{len(classes)} classes, {len(collection.paths):,} images, "
-        f"{len(collection.skipped):,} skipped ({similarity.settings['measure']}, "
-        f"{similarity.protocol} protocol)\n"
-    )
+    in_place = " in place of learned, which lacks its weights" if similarity.fallback else ""
+    method = f"{measure}{in_place}, {similarity.protocol} protocol"
+    lines = [
+        f"{len(collection.classes):,} classes, {len(collection.paths):,} images, "
+        f"{len(collection.skipped):,} skipped ({method})",
+        str(collection.reading),
+        "",
+        *_audit_lines(found),
+        *(" ".join(headline) + "." for headline in similarity.headlines()),
+        _confusable_line(similarity, found) if similarity.classes_differ else NO_DIFFERENCE,
+        "",
+    ]
+    console().print("\n".join(lines), soft_wrap=True)
+    if similarity.self_pairs or measure == "associations":
+        _print_papers_scores(similarity)
+    console().print(f"Report: {out / 'report.html'}", soft_wrap=True)
+
+
+def _audit_lines(found: Findings) -> list[str]:
+    count = len(found.near_duplicates)
+    return [f"Near-duplicates across classes: {count}"] if count else []
+
+
+def _confusable_line(similarity: ClassSimilarity, found: Findings) -> str:
+    if not found.confusable:
+        return "No two classes are alike enough to call confusable."
+    shown, classes = found.confusable[:_PAIRS_SHOWN], similarity.classes
+    pairs = [" and ".join(classes[label] for label in pair.classes) for pair in shown]
+    more = len(found.confusable) - len(shown)
+    return f"Confusable: {'; '.join(pairs)}" + (f"; and {more:,} more." if more else ".")
+
+
+def _print_papers_scores(similarity: ClassSimilarity) -> None:
     columns = {"Intra": "intra", "Inter": "inter", "Score": "score", "AUC": "auc", "p": "p_value"}
     if similarity.self_pairs:
         columns["Score, shuffled labels"] = "shuffled_score"
@@ -38,10 +67,4 @@ def print_summary(similarity: ClassSimilarity, found: Findings, out: Path) -> No
         if scores
     ]
     print_table(["", *columns], rows)
-    pairs = (" and ".join(classes[at] for at in pair.classes) for pair in found.confusable)
-    lines = [f"\nMost alike: {'; '.join(list(pairs)[:_PAIRS_SHOWN])}"]
-    if found.near_duplicates:
-        lines.append(f"Near-duplicates across classes: {len(found.near_duplicates)}")
-    if similarity.objects.p_value > 0.05:
-        lines.append("This measure does not tell these classes from random ones.")
-    terminal.print("\n".join([*lines, f"Report: {out / 'report.html'}"]), soft_wrap=True)
+    console().print()

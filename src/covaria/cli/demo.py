@@ -1,21 +1,29 @@
 """`covaria demo`."""
 
 from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
 
 from covaria.cli.options import ALL_CORES, OutFolder, Workers
-from covaria.cli.taxonomy import Measure, Protocol
+from covaria.cli.taxonomy import Protocol
+
+Measure = Annotated[
+    str,
+    typer.Option(metavar="NAME", help="pooled, associations, or learned, which needs its weights."),
+]
 
 
 def run(
     out: OutFolder,
-    measure: Measure = None,
+    measure: Measure = "pooled",
     protocol: Protocol = "corrected",
     workers: Workers = ALL_CORES,
 ) -> None:
     """Run taxonomy on a small built-in collection, with no download."""
     from covaria.cli.class_summary import print_summary
     from covaria.cli.terminal import console, progress_bars
-    from covaria.report.taxonomy import check_out, write_results
+    from covaria.results import check_out, write_results
     from covaria.taxonomy.demo import CREDITS, write_demo_collection
     from covaria.taxonomy.similarity import class_similarity
 
@@ -23,7 +31,7 @@ def run(
     with TemporaryDirectory() as folder, progress_bars() as progress:
         write_demo_collection(folder)
         result = class_similarity(
-            folder, measure or "pooled", protocol=protocol, workers=workers, progress=progress
+            folder, measure, protocol=protocol, workers=workers, progress=progress
         )
         found = write_results(result, out, note=CREDITS, workers=workers, progress=progress)
     console().print(CREDITS + "\n")

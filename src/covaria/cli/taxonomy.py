@@ -24,8 +24,8 @@ Measure = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
-        show_default="pooled",
-        help="pooled, associations (the paper's) or learned (a pretrained network).",
+        show_default="learned, or pooled without its weights",
+        help="learned (a pretrained network), pooled (no download) or associations (the paper's).",
     ),
 ]
 Protocol = Annotated[
@@ -66,7 +66,9 @@ def run(
     descriptor: Annotated[str | None, _option("NAME", "sift", "For associations.")] = None,
     model: Annotated[
         str | None,
-        _option("NAME_OR_FOLDER", "facebook/dinov2-small", "For learned: a Hugging Face model."),
+        _option(
+            "NAME_OR_FOLDER", "facebook/dinov2-small", "For learned: a model on the hub or on disk."
+        ),
     ] = None,
     device: Annotated[str | None, _option("NAME", "cpu", "For learned: a PyTorch device.")] = None,
     keep_copies: KeepCopies = False,
@@ -79,7 +81,7 @@ def run(
     from covaria import taxonomy
     from covaria.cli.class_summary import print_summary
     from covaria.cli.terminal import progress_bars
-    from covaria.report.taxonomy import check_out, write_results
+    from covaria.results import check_out, write_results
 
     options = {
         "measure": measure,

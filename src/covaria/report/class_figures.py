@@ -4,19 +4,29 @@ The templates draw them as SVG. Loading Matplotlib would take longer than all th
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from covaria.arrays import Array
+from covaria.report.page import PALETTE
+from covaria.taxonomy.display import HEAT_COLOURS, colour_range
 from covaria.taxonomy.similarity import ClassSimilarity
 from covaria.taxonomy.statistics.scores import upper
 from covaria.taxonomy.tree import Tree
 
-HEAT_COLOURS = ("#fcfdf4", "#c7e9b4", "#41b6c4", "#225ea8", "#081d58")
-_FIRM_SUPPORT = 0.5
+# After the palette, colours for twelve more categories. Their names stand beside them.
+_CATEGORY_COLOURS = (
+    *PALETTE,
+    *("#b2182b", "#8fce00", "#f0e442", "#002f6c", "#8c510a", "#ff9da7"),
+    *("#00441b", "#b8a9e8", "#7fe0d0", "#e7298a", "#999933", "#bbbbbb"),
+)
+_MOST_HEAT_PIXELS = 1200
 _BINS = 40
 _MOST_TICKS = 7
 
@@ -42,33 +52,59 @@ def tree_drawing(tree: Tree) -> TreeDrawing:
     # Leaves would be mostly stalk, so the axis starts just under the lowest join.
     floor = heights[count] - 0.1 * (np.ptp(heights[count:]) or 1)
     x = np.minimum(1, 0.01 + 0.99 * (heights[-1] - heights) / (heights[-1] - floor))
-    y = np.empty(len(heights))
-    y[tree.order] = np.arange(count) + 0.5
-    support = np.ones(count - 1) if tree.support is None else tree.support
-    paths, labels = {True: [""], False: [""]}, []
-    for join, (top, bottom) in enumerate(tree.joins):
-        node, firm = count + join, bool(support[join] >= _FIRM_SUPPORT)
-        y[node] = (y[top] + y[bottom]) / 2
+    y = tree.rows + 0.5
+    paths: dict[bool, list[str]] = {True: [], False: []}
+    labels = []
+    for join, ((top, bottom), firm) in enumerate(zip(tree.joins, tree.firm.tolist(), strict=True)):
+        node, is_root = count + join, join == count - 2
         paths[firm].append(
             f"M{x[top]:.3f} {y[top]:.2f}H{x[node]:.3f}V{y[bottom]:.2f}H{x[bottom]:.3f}"
         )
-        if firm and join < count - 2:
-            labels.append((x[node], y[node], support[join]))
+        if firm and not is_root and tree.support is not None:
+            labels.append((x[node], y[node], tree.support[join]))
     return TreeDrawing("".join(paths[True]), "".join(paths[False]), labels)
 
 
-def heat_map(matrix: Array) -> tuple[Image.Image, float, float]:
-    """One pixel for each entry, and the values at the two ends of its colours."""
-    # Percentiles, so that one extreme pair does not leave all others the same colour.
-    low, high = np.percentile(upper(matrix), [2, 99.5])
-    if high == low:
-        high = matrix.max()
-    levels = np.clip((matrix - low) / ((high - low) or 1), 0, 1)
-    picture = Image.fromarray((levels * 255).round().astype(np.uint8))
+class HeatMap(NamedTuple):
+    """A pixel for each entry or small block of entries, and the values at its colours' ends."""
+
+    picture: Image.Image
+    low: float
+    high: float
+
+
+def heat_map(matrix: Array, order: Array) -> HeatMap:
+    """Colour a matrix, with its rows and columns in that order."""
+    low, high = colour_range(matrix)
+    levels = np.clip((matrix - low) * (255 / ((high - low) or 1)) + 0.5, 0, 255).astype(np.uint8)
+    picture = Image.fromarray(levels[order].take(order, axis=1))
+    picture.thumbnail((_MOST_HEAT_PIXELS, _MOST_HEAT_PIXELS), Image.Resampling.BOX)
     stops = np.array([list(bytes.fromhex(colour[1:])) for colour in HEAT_COLOURS])
     ramp = [np.interp(np.arange(256), np.linspace(0, 255, len(stops)), stop) for stop in stops.T]
     picture.putpalette(np.transpose(ramp).astype(np.uint8).tobytes())
-    return picture, low, high
+    return HeatMap(picture, low, high)
+
+
+class CategoryMark(NamedTuple):
+    """How a category is shown beside its classes."""
+
+    name: str
+    colour: str
+
+
+def category_marks(similarity: ClassSimilarity) -> dict[int, CategoryMark]:
+    """By class, for those that the reference knows. A path is cut to its end if that is unique."""
+    if similarity.agreement is None:
+        return {}
+    level = similarity.agreement.levels[-1]
+    endings = [path.rpartition("/")[2] for path in level.names]
+    uses = Counter(endings)
+    marks = [
+        CategoryMark(ending if uses[ending] == 1 else path, colour)
+        for path, ending, colour in zip(level.names, endings, cycle(_CATEGORY_COLOURS))
+    ]
+    members = zip(similarity.referenced.tolist(), level.members, strict=True)
+    return {label: marks[member] for label, member in members}
 
 
 @dataclass(frozen=True)
@@ -94,7 +130,10 @@ def distributions(similarity: ClassSimilarity) -> Iterator[Histograms]:
     yield histograms("Classes", "mean similarity of image pairs", np.diagonal(means), upper(means))
     if similarity.agreement:
         members, known = similarity.agreement.levels[-1].members, similarity.referenced
-        values, same = upper(similarity.matrix[known][:, known]), upper(members[:, None] == members)
+        values, same = (
+            upper(similarity.matrix[np.ix_(known, known)]),
+            upper(members[:, None] == members),
+        )
         if same.any() and not same.all():
             yield histograms("Categories", "similarity of class pairs", values[same], values[~same])
 

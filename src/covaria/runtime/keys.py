@@ -41,9 +41,6 @@ def settings_key(*values: object) -> bytes | None:
     return digest.digest()
 
 
-key_of = settings_key
-
-
 def content_key(settings: bytes | None, *contents: object) -> bytes | None:
     """Digest a `settings_key` with files, arrays, or objects that have `cache_content()`.
 

@@ -1,12 +1,15 @@
 from .collection import Collection as Collection
 from .collection import read_collection as read_collection
 from .demo import write_demo_collection as write_demo_collection
+from .findings import Findings as Findings
 from .measures.associations import Associations as Associations
+from .measures.base import Comparison as Comparison
 from .measures.base import Measure as Measure
 from .measures.embedding_files import read_embeddings as read_embeddings
 from .measures.embeddings import embedding_similarity as embedding_similarity
 from .measures.learned import Learned as Learned
 from .measures.pooled import Pooled as Pooled
+from .measures.vectors import DotProducts as DotProducts
 from .reference import Reference as Reference
 from .reference import read_reference as read_reference
 from .scoring.costs import Costs as Costs

@@ -3,30 +3,47 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.errors import look_up, require, require_count
+from covaria.errors import CovariaError, look_up, require, require_count
 from covaria.files.replacing import CLASS_MATRIX
 from covaria.files.tables import write_table
 from covaria.files.writing import PathLike, whole_file
 from covaria.runtime.cache import CacheLike, as_cache
-from covaria.runtime.progress import Progress, silent
+from covaria.runtime.progress import Progress, silent, tracked
 from covaria.runtime.tasks import Workers
+from covaria.taxonomy import display
 from covaria.taxonomy.collection import Collection, Source, read_collection
-from covaria.taxonomy.measures.base import Measure, as_measure
+from covaria.taxonomy.measures.base import Comparison, Measure
+from covaria.taxonomy.measures.registry import as_measure, prepared
+from covaria.taxonomy.measures.vectors import DotProducts
 from covaria.taxonomy.reference import Reference, ReferenceLike, read_reference
 from covaria.taxonomy.statistics.agreement import Agreement, agreement
-from covaria.taxonomy.statistics.class_sums import Comparison, Labelling, Tally, membership, tally
+from covaria.taxonomy.statistics.bootstrap import (
+    SIGNIFICANCE,
+    Bootstrap,
+    bootstrap,
+    resample_count,
+    resampled_means,
+)
+from covaria.taxonomy.statistics.class_sums import ClassSums
+from covaria.taxonomy.statistics.labelling import Labelling
+from covaria.taxonomy.statistics.profiles import NearestClasses
 from covaria.taxonomy.statistics.scores import Separation, object_separation
 from covaria.taxonomy.survey import survey
 from covaria.taxonomy.tree import Tree
 
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
 # Whether each protocol compares an image with itself, and a class with itself.
 SELF_PAIRS = {"corrected": False, "paper": True}
-RESAMPLES = 100
+
+_PAIRS_IN_A_NOTEBOOK = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,16 +55,18 @@ class ClassSimilarity:
         measure: What described the images, or None for a user's own vectors.
         protocol: "corrected" or "paper".
         reference: The categories of the classes, from `fit_reference`, or None.
+        fallback: Why the default measure could not be used, or None.
     """
 
     collection: Collection
     comparison: Comparison
     labelling: Labelling
-    tally: Tally
+    class_sums: ClassSums
     measure: Measure | None
     protocol: str = "corrected"
     reference: Reference | None = None
     keep_copies: bool = False
+    fallback: str | None = None
 
     def __post_init__(self) -> None:
         look_up("protocol", self.protocol, SELF_PAIRS)
@@ -71,7 +90,7 @@ class ClassSimilarity:
         return self.collection.classes
 
     @property
-    def listed(self) -> tuple[str, ...]:
+    def source_classes(self) -> tuple[str, ...]:
         """All classes as the source numbers them, with those that were left out."""
         return self.collection.source_classes
 
@@ -83,36 +102,47 @@ class ClassSimilarity:
     @property
     def means(self) -> Array:
         """(C, C): S_o, the mean similarity of the image pairs of two classes."""
-        return self.tally.paper if self.self_pairs else self.tally.corrected
+        return self.class_sums.paper if self.self_pairs else self.class_sums.corrected
 
     @cached_property
     def matrix(self) -> Array:
         """(C, C) symmetric: S_o for associations, and the cosine of class means for vectors."""
         return self._class_matrix(self.means)
 
+    @property
+    def classes_differ(self) -> bool:
+        """Whether the measure tells these classes from random ones, at p ≤ 0.01."""
+        return self.class_sums.p_value <= SIGNIFICANCE
+
     @cached_property
     def objects(self) -> Separation:
         """Whether images of one class are more alike than images of different classes."""
-        result = replace(object_separation(self.means), p_value=self.tally.p_value)
+        result = replace(object_separation(self.means), p_value=self.class_sums.p_value)
         if not self.self_pairs:
             return result
-        scores = [object_separation(means).score for means in self.tally.shuffled]
+        scores = [object_separation(means).score for means in self.class_sums.shuffled()]
         return replace(result, shuffled_score=float(np.mean(scores)))
+
+    @cached_property
+    def nearest_classes(self) -> NearestClasses:
+        """Each image's nearest class. Its `.accuracy` is the share for which that is its own."""
+        return self._nearest_classes(silent)
 
     @cached_property
     def agreement(self) -> Agreement | None:
         """All scores against the reference, or None without one."""
-        if self.reference is None:
-            return None
-        block = np.ix_(self.referenced, self.referenced)
-        shuffled = map(self._class_matrix, self.tally.shuffled) if self.self_pairs else ()
-        return agreement(
-            self.matrix[block],
-            self.reference,
-            self_pairs=self.self_pairs,
-            shuffled=[matrix[block] for matrix in shuffled],
-            seed=self.labelling.seed,
-        )
+        return self._agreement(silent)
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        """What recurs when the images are resampled: branches, and alike pairs of classes."""
+        return self._bootstrap(silent)
+
+    def compute(self, progress: Progress = silent) -> None:
+        """Compute the slower statistics now, with progress, and not on their first use."""
+        for name in "nearest_classes", "agreement", "bootstrap":
+            if name not in vars(self):
+                vars(self)[name] = getattr(self, f"_{name}")(progress)
 
     @property
     def categories(self) -> Separation | None:
@@ -125,37 +155,48 @@ class ClassSimilarity:
         known = self.reference.paths if self.reference else {}
         return np.flatnonzero([name in known for name in self.classes])
 
-    def tree(self) -> Tree:
-        """The classes' tree by average linkage, with bootstrap support for each branch."""
-        return self._tree
+    @property
+    def class_categories(self) -> Array:
+        """(C,): each class's category at the finest level of the reference, or −1."""
+        categories = np.full(len(self.classes), -1)
+        if self.reference:
+            categories[self.referenced] = self.reference.categories(self.reference.depth)[1]
+        return categories
 
-    @cached_property
-    def _tree(self) -> Tree:
-        return Tree.from_matrix(self.classes, self.matrix).supported_by(self.resampled())
+    def tree(self) -> Tree:
+        """Return the classes' tree by average linkage, with bootstrap support for each branch."""
+        return self.bootstrap.tree
 
     def resampled(self) -> Iterator[Array]:
-        """`RESAMPLES` matrices, each for images drawn with replacement within their classes.
+        """Yield 100 matrices, each for images drawn with replacement within their classes.
 
-        The change is taken to first order, through each image's mean similarity with each class.
-        No pair is compared again, and an image drawn twice is never paired with itself.
+        Beyond 1,500 classes there are fewer, down to 20.
         """
-        labels, sizes = self.labelling.labels, self.labelling.sizes
-        random, summing = np.random.default_rng(self.labelling.seed), membership(labels)
-        starts, own_size = (sizes.cumsum() - sizes)[labels], sizes[labels]
-        for _ in range(RESAMPLES):
-            drawn = np.bincount(starts + random.integers(own_size), minlength=len(labels))
-            # n − 1 for one of the n: a small sample's spread understates its population's.
-            summing.data = ((drawn - 1) / np.sqrt(own_size * (own_size - 1))).astype(np.float32)
-            change = summing @ self.tally.profiles
-            yield self._class_matrix(self.means + change + change.T)
+        return map(self._class_matrix, resampled_means(self.means, self.class_sums.profiles))
 
     def under(self, protocol: str) -> Self:
-        """The same comparisons, read by another protocol."""
+        """Return the same comparisons, read by another protocol."""
         return replace(self, protocol=protocol)
 
     def against(self, reference: ReferenceLike) -> Self:
-        """The same similarities with another reference."""
+        """Return the same similarities with another reference."""
         return replace(self, reference=fit_reference(self.collection, reference))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return the matrix as a DataFrame, with the class names as its index and columns."""
+        import pandas as pd
+
+        names = pd.Index(self.classes, dtype=object, name="class")
+        return pd.DataFrame(self.matrix, names, names.rename(None), copy=True)
+
+    def plot(self, figure: "Figure | None" = None) -> "Figure":
+        """Return the tree beside the heat map, drawn on an empty figure or on a new one."""
+        return display.plot_classes(self.tree(), self.matrix, figure)
+
+    def headlines(self) -> list[display.Headline]:
+        """Return the main figures, each with its meaning in plain words."""
+        auc = self.categories.auc if self.categories else np.nan
+        return display.headlines(self.nearest_classes.accuracy, len(self.classes), auc)
 
     def write_csv(self, path: PathLike) -> None:
         """Write the matrix, with class names in its first row and column."""
@@ -163,17 +204,66 @@ class ClassSimilarity:
         with whole_file(path, CLASS_MATRIX) as draft:
             write_table(draft, [["class", *self.classes], *([name, *row] for name, row in rows)])
 
+    def save_embeddings(self, path: PathLike) -> None:
+        """Write the images' vectors, labels and paths as the .npz that `--embeddings` reads."""
+        from covaria.taxonomy.measures.embedding_files import write_embeddings
+
+        if not isinstance(self.comparison, DotProducts):
+            raise CovariaError(f"the measure {self.settings['measure']!r} gives no vectors to save")
+        write_embeddings(path, self.collection, self.comparison)
+
     def _class_matrix(self, means: Array) -> Array:
         return self.comparison.class_matrix(means, self.labelling.sizes)
 
+    def _nearest_classes(self, progress: Progress) -> NearestClasses:
+        return self.class_sums.image_profiles.nearest_classes(progress)
+
+    def _agreement(self, progress: Progress) -> Agreement | None:
+        if self.reference is None:
+            return None
+        known = self.referenced
+        block = np.s_[:] if len(known) == len(self.classes) else np.ix_(known, known)
+        shuffled = map(self._class_matrix, self.class_sums.shuffled()) if self.self_pairs else ()
+        return agreement(
+            self.matrix[block],
+            self.reference,
+            self_pairs=self.self_pairs,
+            shuffled=(matrix[block] for matrix in shuffled),
+            seed=self.labelling.seed,
+            progress=progress,
+        )
+
+    def _bootstrap(self, progress: Progress) -> Bootstrap:
+        count = resample_count(len(self.classes))
+        return bootstrap(
+            Tree.from_matrix(self.classes, self.matrix),
+            self.matrix,
+            tracked(self.resampled(), "Resampling the tree", count, progress),
+            self.labelling.sizes,
+            self.class_categories,
+            self.classes_differ,
+        )
+
     def __repr__(self) -> str:
-        sizes = f"{len(self.classes)} classes, {len(self.collection.paths)} images"
-        return f"ClassSimilarity({sizes}, {self.settings['measure']}, {self.protocol} protocol)"
+        sizes = f"{len(self.classes):,} classes, {len(self.collection.paths):,} images"
+        accuracy = f"{self.nearest_classes.accuracy:.0%} nearest their own class"
+        method = f"{self.settings['measure']}, {self.protocol} protocol"
+        return f"ClassSimilarity({sizes}, {method}; {accuracy})"
+
+    def _repr_html_(self) -> str:
+        title = f"{len(self.classes):,} classes, {len(self.collection.paths):,} images"
+        lines = [" ".join(headline) for headline in self.headlines()]
+        lines += filter(None, [self.fallback, not self.classes_differ and display.NO_DIFFERENCE])
+        pairs = [
+            (self.classes[first], self.classes[second], self.matrix[first, second])
+            for first, second in self.bootstrap.alike_pairs[:_PAIRS_IN_A_NOTEBOOK]
+        ]
+        return display.notebook_html(f"{title} ({self.settings['measure']})", lines, pairs)
 
 
 def class_similarity(
     folder: Source,
-    measure: str | Measure = "pooled",
+    measure: str | Measure | None = None,
     *,
     labels: Any = None,
     split: str | None = None,
@@ -192,7 +282,8 @@ def class_similarity(
 
     Args:
         folder, labels, split, per_class, names: The labelled images, as in `read_collection`.
-        measure: "pooled", "associations", "learned", or an object that carries its options.
+        measure: "learned", "pooled", "associations", or an object that carries its options. By
+            default "learned" or, with a warning, "pooled" if its weights cannot be had.
         reference: Categories to score against; see `read_reference`. Nested class folders are
             their own reference. It never influences the similarities.
         protocol: "corrected" never compares an image with itself or a copy. "paper" does.
@@ -202,14 +293,23 @@ def class_similarity(
         progress: Called with a stage's name, its finished steps and its total.
         cache: True for the user's cache, a folder, or a `Cache`: results kept between runs.
         options: The named measure's options, such as `ratio` or `model`.
+
+    Returns:
+        The `ClassSimilarity`, with the matrix, the tree and the scores.
+
+    Example:
+        >>> from covaria.taxonomy import write_demo_collection
+        >>> write_demo_collection("classes", views=2)
+        >>> class_similarity("classes", "pooled").matrix.shape
+        (17, 17)
     """
     method = as_measure(measure, **options)
     keep_copies = look_up("protocol", protocol, SELF_PAIRS) or keep_copies
     require_count("seed", seed, 0)
     collection = read_collection(folder, labels, split=split, per_class=per_class, names=names)
     categories = fit_reference(collection, reference)
-    method.prepare()
     store = as_cache(cache)
+    method, fallback = prepared(method, may_fall_back=measure is None and not options)
     method.forecast(collection.files_or_examples, workers, store)
     found = survey(
         collection,
@@ -223,9 +323,16 @@ def class_similarity(
     )
     comparison = method.compare(found.descriptions, found.collection.labels)
     labelling = Labelling(found.collection.labels, found.pictures, seed)
-    sums = tally(comparison, labelling, workers, progress, store)
     return ClassSimilarity(
-        found.collection, comparison, labelling, sums, method, protocol, categories, keep_copies
+        collection=found.collection,
+        comparison=comparison,
+        labelling=labelling,
+        class_sums=comparison.class_sums(labelling, workers, progress, store),
+        measure=method,
+        protocol=protocol,
+        reference=categories,
+        keep_copies=keep_copies,
+        fallback=fallback,
     )
 
 

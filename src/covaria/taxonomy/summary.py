@@ -3,32 +3,35 @@
 from dataclasses import asdict
 from typing import Any
 
-from covaria.taxonomy.audit.findings import Findings
+from covaria.taxonomy.findings import Findings
 from covaria.taxonomy.similarity import ClassSimilarity
 from covaria.taxonomy.statistics.agreement import Agreement
 from covaria.taxonomy.statistics.scores import Separation
 
-VERSION = 1
+VERSION = 2
 
 
 def summary(similarity: ClassSimilarity, found: Findings) -> dict[str, Any]:
-    """Settings, scores and findings. A figure that the data does not define is NaN."""
+    """Return the settings, scores and findings. A figure that the data does not define is NaN."""
     collection, classes = similarity.collection, similarity.classes
-
-    def file(image: int) -> str:
-        return collection.shown(collection.paths[image])
-
     return {
         "version": VERSION,
         "settings": similarity.settings,
+        "fallback": similarity.fallback,
         "source": collection.reading.as_dict(),
         "classes": dict(zip(classes, collection.sizes.tolist(), strict=True)),
         "images": len(collection.paths),
+        "nearest_class_accuracy": found.accuracy,
+        "classes_differ": similarity.classes_differ,
         "objects": _scores(similarity.objects, similarity.self_pairs),
         **(_against(similarity.agreement, similarity.self_pairs) if similarity.agreement else {}),
         "groups": [asdict(group) for group in similarity.tree().groups()],
         "confusable": [
-            {"classes": [classes[label] for label in pair.classes], "similarity": pair.similarity}
+            {
+                "classes": [classes[label] for label in pair.classes],
+                "similarity": pair.similarity,
+                "mistaken_images": pair.mistaken,
+            }
             for pair in found.confusable
         ],
         "misplaced": [
@@ -40,23 +43,7 @@ def summary(similarity: ClassSimilarity, found: Findings) -> dict[str, Any]:
             }
             for case in found.misplaced
         ],
-        "nearest_class_accuracy": found.accuracy,
-        "mislabelled": [
-            {
-                "file": file(case.image),
-                "class": classes[collection.labels[case.image]],
-                "closer_class": classes[case.closer_label],
-                "margin": case.margin,
-            }
-            for case in found.mislabelled
-        ],
-        "near_duplicates": [
-            {
-                "files": [file(image) for image in case.images],
-                "verified_matches": len(case.matched.first) if case.matched else None,
-            }
-            for case in found.near_duplicates
-        ],
+        **found.audit.summary(collection),
         "skipped": [
             {"file": collection.shown(case.path), "reason": case.reason}
             for case in collection.skipped
@@ -67,7 +54,7 @@ def summary(similarity: ClassSimilarity, found: Findings) -> dict[str, Any]:
 def _against(agreement: Agreement, self_pairs: bool) -> dict[str, Any]:
     levels = [
         {
-            "level": number,
+            "level": level.number,
             **_scores(level.overall, self_pairs),
             "dendrogram_purity": level.purity,
             "adjusted_rand_index": level.rand_index,
@@ -76,7 +63,7 @@ def _against(agreement: Agreement, self_pairs: bool) -> dict[str, Any]:
                 for name, scores in level.each.items()
             },
         }
-        for number, level in enumerate(agreement.levels, 1)
+        for level in agreement.levels
     ]
     return {
         "categories": _scores(agreement.levels[-1].overall, self_pairs),

@@ -1,7 +1,7 @@
 """The class tree: average linkage, its Newick form, the support of its branches, and groups."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,15 +10,19 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from covaria.arrays import Array
+from covaria.sources.labels import listed
 from covaria.taxonomy.newick import quote
-from covaria.taxonomy.statistics.class_sums import membership
+from covaria.taxonomy.statistics.labelling import membership
 from covaria.taxonomy.statistics.scores import upper
 
 # The most alike pair is joined at this height, so that no branch has length 0.
 _LOWEST_JOIN = 0.05
+_FIRM_SUPPORT = 0.5
+LEAST_OVERLAP = 0.75
+"""A group counts as stable from this mean Jaccard index (Hennig 2008)."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Group:
     """Classes that look alike.
 
@@ -32,8 +36,11 @@ class Group:
     support: float
     overlap: float
 
+    def __repr__(self) -> str:
+        return f"Group({listed(self.classes)}; overlap {self.overlap:.0%})"
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Tree:
     """A binary tree over C classes. Nodes below C are leaves, and node C + i is join i.
 
@@ -43,20 +50,21 @@ class Tree:
         distances: What was clustered, for each pair of classes in SciPy's condensed order.
         support: (C − 1,). For each join, the share of resampled trees that hold its branch.
         resampled: The linkages of those trees.
+        alike_pairs: (k, 2) classes that are significantly alike, if that was tested.
     """
 
     classes: tuple[str, ...]
-    linkage: Array = field(repr=False)
-    distances: Array = field(repr=False)
-    support: Array | None = field(default=None, repr=False)
-    resampled: tuple[Array, ...] = field(default=(), repr=False)
+    linkage: Array
+    distances: Array
+    support: Array | None = None
+    resampled: tuple[Array, ...] = ()
+    alike_pairs: Array | None = None
 
     @classmethod
     def from_matrix(cls, classes: Iterable[str], similarities: Array) -> Self:
         """Average linkage. Distance falls linearly, from 1 for the least alike pair to 0.05."""
-        values = upper(similarities) + upper(similarities.T)
-        scaled = (values.max() - values) / (np.ptp(values) or 1)
-        distances = _LOWEST_JOIN + (1 - _LOWEST_JOIN) * scaled
+        similarities = np.asarray(similarities)
+        distances = _distances(upper(similarities) + upper(similarities.T))
         return cls(tuple(classes), hierarchy.linkage(distances, "average"), distances)
 
     @property
@@ -73,6 +81,22 @@ class Tree:
     def order(self) -> Array:
         """The classes' positions in the order of the leaves."""
         return hierarchy.leaves_list(self.linkage)
+
+    @property
+    def rows(self) -> Array:
+        """(2C − 1,): where to draw each node. The leaves are at 0, 1, ... in their order."""
+        rows = np.empty(2 * len(self.classes) - 1)
+        rows[self.order] = np.arange(len(self.classes))
+        for node, (top, bottom) in enumerate(self.joins, len(self.classes)):
+            rows[node] = (rows[top] + rows[bottom]) / 2
+        return rows
+
+    @property
+    def firm(self) -> Array:
+        """(C − 1,): whether at least half of the resampled trees hold each join's branch."""
+        if self.support is None:
+            return np.ones(len(self.linkage), bool)
+        return self.support >= _FIRM_SUPPORT
 
     def branches(self) -> Iterator[tuple[Array, Array]]:
         """The leaves on the two sides of each join."""
@@ -94,9 +118,9 @@ class Tree:
         return texts.popitem()[1] + ";"
 
     def supported_by(self, resampled: Iterable[Array]) -> Self:
-        """The tree with support from similarity matrices of resampled images."""
+        """The tree with support from symmetric similarity matrices of resampled images."""
         own = _branch_keys(self.linkage)
-        linkages = tuple(self.from_matrix(self.classes, matrix).linkage for matrix in resampled)
+        linkages = tuple(hierarchy.linkage(_distances(upper(one)), "average") for one in resampled)
         support = np.mean([np.isin(own, _branch_keys(other)) for other in linkages], axis=0)
         # Among equal distances the order of joins is arbitrary, however often it recurs.
         heights, above = self.heights, np.full(2 * len(self.classes) - 1, np.inf)
@@ -109,16 +133,16 @@ class Tree:
         return hierarchy.fcluster(self.linkage, count, "maxclust") - 1
 
     def groups(self) -> list[Group]:
-        """The branches of the cut with the best mean silhouette, without single classes."""
+        """Return the branches of the cut with the best mean silhouette that the data supports.
+
+        Where the tree has support, a group needs an overlap of 0.75 and a significantly alike pair.
+        """
         return list(self._groups)
 
     @cached_property
     def _groups(self) -> list[Group]:
-        count = len(self.classes)
-        cuts = map(self.cut, range(2, min(count - 1, round(2 * count**0.5)) + 1))
-        square = squareform(self.distances)
-        cut = max(cuts, key=lambda cut: _silhouette(square, cut), default=np.arange(count))
-        if _silhouette(square, cut) <= 0:
+        count, cut = len(self.classes), self._best_cut()
+        if cut is None:
             return []
         sizes, groups = np.bincount(cut), {}
         others = (hierarchy.fcluster(other, len(sizes), "maxclust") for other in self.resampled)
@@ -132,7 +156,37 @@ class Tree:
                     np.nan if self.support is None else float(self.support[join]),
                     float(np.mean([overlap[cluster] for overlap in overlaps])),
                 )
-        return [groups[cluster] for cluster in sorted(groups)]
+        if self.alike_pairs is not None:
+            first, second = cut[self.alike_pairs.T]
+            groups = {at: groups[at] for at in groups.keys() & first[first == second].tolist()}
+        found = (groups[cluster] for cluster in sorted(groups))
+        return [group for group in found if not group.overlap < LEAST_OVERLAP]
+
+    def _best_cut(self) -> Array | None:
+        """Of the cuts into at most 2√C parts, that with the best silhouette, if it is above 0."""
+        count = len(self.classes)
+        cuts = [self.cut(parts) for parts in range(2, min(count - 1, round(2 * count**0.5)) + 1)]
+        if not cuts:
+            return None
+        # Each cut joins parts of the finest, so the distances need to be summed only once.
+        to_finest = membership(cuts[-1]) @ squareform(self.distances)
+        one_of_each = np.unique(cuts[-1], return_index=True)[1]
+        scores = [_silhouette(membership(cut[one_of_each]) @ to_finest, cut) for cut in cuts]
+        return cuts[np.argmax(scores)] if max(scores) > 0 else None
+
+    def __repr__(self) -> str:
+        if self.support is None:
+            return f"Tree({len(self.classes):,} classes)"
+        firm = np.count_nonzero(self.firm[:-1])
+        return f"Tree({len(self.classes):,} classes, {firm:,} branches with 50% support or more)"
+
+
+def _distances(similarities: Array) -> Array:
+    highest, span = float(similarities.max()), float(np.ptp(similarities)) or 1
+    distances = np.subtract(highest, similarities, dtype=np.float64)
+    distances *= (1 - _LOWEST_JOIN) / span
+    distances += _LOWEST_JOIN
+    return distances
 
 
 def _branch_keys(linkage: Array) -> Array:
@@ -149,11 +203,11 @@ def _best_jaccard(clusters: Array, others: Array) -> Array:
     return (shared / (shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared)).max(axis=1)
 
 
-def _silhouette(distances: Array, clusters: Array) -> float:
+def _silhouette(sums: Array, clusters: Array) -> float:
+    """Rousseeuw's mean silhouette. `sums[c, i]` is the sum of distances from i to cluster c."""
     sizes, everyone = np.bincount(clusters), np.arange(len(clusters))
     if len(sizes) < 2:
         return -1
-    sums = membership(clusters) @ distances
     own = sums[clusters, everyone] / np.maximum(sizes[clusters] - 1, 1)
     sums[clusters, everyone] = np.inf
     other = (sums / sizes[:, None]).min(axis=0)

@@ -1,4 +1,4 @@
-"""Matches between two images of a collection, and near-duplicates that matching confirms."""
+"""Near-duplicates that matching confirms."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,28 +19,19 @@ from covaria.matching.neighbours import match
 from covaria.matching.verification import verify
 from covaria.runtime.progress import Progress
 from covaria.runtime.tasks import Workers, map_tasks
-from covaria.taxonomy.measures.associations import Associations
+from covaria.taxonomy.measures.base import Matched
 from covaria.taxonomy.similarity import ClassSimilarity
 
 MOST_CANDIDATES = 1000
 
 _SIDE = 400
 _REGIONS = 300
-_ALIKE_REGIONS = 8
 _ROUND = 24
 _LEAST_MATCHES = 12
 # Of either image's area. A shared logo or watermark covers less.
 _LEAST_SHARE = 0.1
 # A mirror image's features follow from the image's, as for a file that is stored mirrored.
 _MIRRORED = Exif(orientation=2)
-
-
-@dataclass(frozen=True, eq=False)
-class Matched:
-    """The matched regions of two images, row by row. The images may have been reduced."""
-
-    first: Features
-    second: Features
 
 
 @dataclass(frozen=True)
@@ -51,20 +42,6 @@ class NearDuplicate:
     matched: Matched | None
 
 
-def matched_pair(measure: Associations | None, paths: Sequence[Path]) -> Matched | None:
-    """The associations that the measure counted or, without one, the most alike regions.
-
-    None if an image cannot be read, as when a user's vectors come without files.
-    """
-    features_of = measure.features if measure else partial(_features, upright=True)
-    a, b = (_described(features_of, path) for path in paths)
-    if a is None or b is None:
-        return None
-    matches = match(a, b, ratio=measure.ratio if measure else None)
-    pairs = matches.pairs[np.argsort(matches.distances)[: None if measure else _ALIKE_REGIONS]]
-    return Matched(a[pairs[:, 0]], b[pairs[:, 1]])
-
-
 def near_duplicates(
     similarity: ClassSimilarity, workers: Workers, progress: Progress
 ) -> list[NearDuplicate]:
@@ -73,10 +50,10 @@ def near_duplicates(
     Each image's nearest one in another class is a candidate. They are matched, the most alike
     first, until a whole round of them fails or `MOST_CANDIDATES` have been tried.
     """
-    labels, pictures = similarity.labelling.labels, similarity.labelling.pictures
-    strangers, nearness = similarity.comparison.strangers(similarity.labelling)
+    labels, pictures = similarity.labelling.labels, similarity.labelling.copy_groups
+    nearest, nearness = similarity.class_sums.nearest_in_other_class()
     ranked = np.argsort(-nearness, kind="stable")[: np.count_nonzero(nearness > 0)]
-    ordered = np.sort(np.column_stack([ranked, strangers[ranked]])).tolist()
+    ordered = np.sort(np.column_stack([ranked, nearest[ranked]])).tolist()
     candidates = list(dict.fromkeys((first, second) for first, second in ordered))[:MOST_CANDIDATES]
     found, paths = [], similarity.collection.paths
     features: dict[int, Features | None] = {}
@@ -131,8 +108,8 @@ def _described(features_of: Callable[[Path], Features], path: Path) -> Features 
         return None
 
 
-def _features(path: Path, upright: bool = False) -> Features:
+def _features(path: Path) -> Features:
     """Of the image at no more than the area of a square of `_SIDE`."""
     grey = read_grey(decode_file(path, at_least=_SIDE))
     small, _ = read_reduced(grey, round(max(grey.shape) * _SIDE / grey.size**0.5))
-    return extract(small, descriptor="rootsift", max_features=_REGIONS, upright=upright)
+    return extract(small, descriptor="rootsift", max_features=_REGIONS)

@@ -1,6 +1,6 @@
 """Hemery's measure: s(k, l) counts the regions of two images that match both ways."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
@@ -9,23 +9,25 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.batch.counts import collection_blocks
-from covaria.compiled.jit import kernel
+from covaria.batch.examples import map_examples
 from covaria.defaults import DEFAULT_DETECTOR
 from covaria.descriptors.histograms.normalisation import unit_rows
 from covaria.errors import require_count
-from covaria.extraction.pipeline import extract
-from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor, as_detector
+from covaria.extraction.options import Extraction
+from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor
 from covaria.features import Features
+from covaria.identity import HAMMING
 from covaria.imaging.reading import ImageLike, read_grey
 from covaria.matching.associations import count_block
 from covaria.matching.kernels.packing import comparable_arrays
 from covaria.matching.kernels.ratio_test import squared_ratio
+from covaria.matching.neighbours import match
 from covaria.runtime.cache import Cache
-from covaria.runtime.progress import Progress
 from covaria.runtime.tasks import Workers
-from covaria.taxonomy.measures.base import Measure
+from covaria.sources.examples import Example
+from covaria.taxonomy.measures.base import Comparison, Matched, Measure
 from covaria.taxonomy.measures.estimate import announce_time
-from covaria.taxonomy.statistics.class_sums import SHUFFLED_MATRICES, Comparison, Labelling, Totals
+from covaria.taxonomy.statistics.pair_sums import Block
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ class Associations(Measure):
     """
 
     name: ClassVar[str] = "associations"
+    version: ClassVar[int] = 1
+    compares: ClassVar[str] = (
+        "small grey regions, and counts those that match between two images. "
+        "It finds shared details, and seldom a shared kind of object"
+    )
     detector: DetectorLike = DEFAULT_DETECTOR
     descriptor: DescriptorLike = "sift"
     max_features: int = 150
@@ -46,29 +53,53 @@ class Associations(Measure):
     def __post_init__(self) -> None:
         require_count("max_features", self.max_features, 2)
         squared_ratio(self.ratio)
-        as_detector(self.detector)
-        as_descriptor(self.descriptor)
+        self.extraction()
 
-    def cache_identity(self) -> tuple[object, object]:
-        """Return the methods, since a name alone carries no version."""
-        return as_detector(self.detector), as_descriptor(self.descriptor)
+    def extraction(self) -> Extraction:
+        """Return the record of the options that decide an image's features."""
+        return Extraction(
+            detector=self.detector, descriptor=self.descriptor, max_features=self.max_features
+        )
+
+    def cache_identity(self) -> Extraction:
+        """Return the record, which knows the versions of the named methods."""
+        return self.extraction()
 
     def features(self, image: ImageLike) -> Features:
-        """The regions and descriptors that the measure compares."""
-        found = extract(image, self.detector, self.descriptor, max_features=self.max_features)
-        return at_unit_length(found)
+        """Return the regions and descriptors that the measure compares."""
+        return at_unit_length(self.extraction().features_of(image))
 
-    def read(self, path: Path) -> Array:
+    def read(self, path: ImageLike) -> Array:
         return read_grey(path)
 
     def describe(self, images: list[Array]) -> Sequence[Array]:
-        return [np.asarray(self.features(image).descriptors) for image in images]
+        return [description_of(self.features(image)) for image in images]
 
-    def forecast(self, paths: Sequence[Path], workers: Workers, cache: Cache | None) -> None:
+    def forecast(
+        self, paths: Sequence[Path | Example], workers: Workers, cache: Cache | None
+    ) -> None:
         announce_time(paths, self.read, self.describe, self.ratio, workers, cache)
 
-    def compare(self, descriptions: list[Array], labels: Array) -> Comparison:
-        return AssociationCounts(descriptions, self.ratio)
+    def compare(self, descriptions: list[Array], labels: Array) -> "AssociationCounts":
+        # The Hamming distance is the square of the Euclidean distance of the bits.
+        is_binary = as_descriptor(self.descriptor).identity.metric == HAMMING
+        return AssociationCounts(descriptions, self.ratio**0.5 if is_binary else self.ratio)
+
+    def matched_regions(
+        self, pairs: Sequence[tuple[Example, Example]], workers: Workers = 1
+    ) -> list[Matched | None]:
+        examples = [example for pair in pairs for example in pair]
+        features = dict(map_examples(self.features, list, examples, workers=workers))
+        sides = ((features[2 * at], features[2 * at + 1]) for at in range(len(pairs)))
+        return [
+            self._matched(a, b) if isinstance(a, Features) and isinstance(b, Features) else None
+            for a, b in sides
+        ]
+
+    def _matched(self, a: Features, b: Features) -> Matched:
+        matches = match(a, b, ratio=self.ratio)
+        pairs = matches.pairs[np.argsort(matches.distances)]
+        return Matched(a[pairs[:, 0]], b[pairs[:, 1]])
 
 
 def at_unit_length(features: Features) -> Features:
@@ -79,13 +110,16 @@ def at_unit_length(features: Features) -> Features:
     )
 
 
+def description_of(features: Features) -> Array:
+    """Return the descriptors as `AssociationCounts` takes them: binary ones as a value a bit."""
+    return comparable_arrays([features])[0]
+
+
 class AssociationCounts(Comparison):
-    """Association counts between arrays of descriptors, summed block by block."""
+    """Association counts between arrays of descriptors, by Euclidean distance."""
 
     def __init__(self, descriptors: list[Array], ratio: float) -> None:
         self.descriptors, self.ratio = descriptors, ratio
-        self._stranger = np.zeros(len(descriptors), np.int64)
-        self._stranger_count = np.zeros(len(descriptors), np.int64)
 
     def between(self, rows: Array, columns: Array) -> Array:
         chosen = comparable_arrays([self.descriptors[row] for row in (*rows, *columns)])
@@ -93,104 +127,8 @@ class AssociationCounts(Comparison):
             squared_ratio(self.ratio), (chosen[: len(rows)], chosen[len(rows) :], None)
         )
 
-    def strangers(self, labelling: Labelling) -> tuple[Array, Array]:
-        return self._stranger, self._stranger_count
+    def blocks(self, labels: Array, workers: Workers, cache: Cache | None) -> Iterator[Block]:
+        return collection_blocks(self.descriptors, labels, self.ratio, workers, cache)
 
-    def totals(
-        self, labelling: Labelling, workers: Workers, progress: Progress, cache: Cache | None = None
-    ) -> Totals:
-        images, classes = len(labelling.labels), len(labelling.sizes)
-        orders = np.stack([order.astype(np.int32) for order in labelling.permutations()], axis=1)
-        totals = Totals(
-            np.zeros((images, classes)),
-            np.zeros(len(labelling.repeats[0])),
-            np.zeros((SHUFFLED_MATRICES, classes, classes)),
-            np.zeros(orders.shape[1]),
-        )
-        scratch = np.empty(orders.shape[1], np.int32)
-        done, pairs = 0, images * (images + 1) // 2
-        progress("Matching image pairs", done, pairs)
-        blocks = collection_blocks(self.descriptors, labelling.labels, self.ratio, workers, cache)
-        for rows, columns, block in blocks:
-            counts, corner = np.ascontiguousarray(block, np.int32), (rows.start, columns.start)
-            _add_sums(counts, corner, orders, totals.to_classes, totals.shuffled)
-            pictures, weights = labelling.pictures, labelling.weights
-            _add_within(counts, corner, orders, pictures, weights, scratch, totals.within)
-            _keep_strangers(counts, corner, orders, pictures, self._stranger, self._stranger_count)
-            _pick_repeats(counts, corner, labelling, totals.repeats)
-            done += (counts.size + len(counts)) // 2 if rows == columns else counts.size
-            progress("Matching image pairs", done, pairs)
-        return totals
-
-
-def _pick_repeats(counts: Array, corner: tuple[int, int], labelling: Labelling, out: Array) -> None:
-    row = np.minimum(*labelling.repeats) - corner[0]
-    column = np.maximum(*labelling.repeats) - corner[1]
-    inside = (row >= 0) & (row < counts.shape[0]) & (column >= 0) & (column < counts.shape[1])
-    out[inside] = counts[row[inside], column[inside]]
-
-
-# In these kernels counts[r, c] is s(k, m) with (k, m) = corner + (r, c), and only k ≤ m is read.
-# orders[k, 0] is image k's label, and the rest of the row is its label in each permutation.
-
-
-@kernel
-def _add_sums(
-    counts: Array, corner: tuple[int, int], orders: Array, to_classes: Array, shuffled: Array
-) -> None:
-    for r in range(counts.shape[0]):
-        for c in range(counts.shape[1]):
-            k, m, count = corner[0] + r, corner[1] + c, counts[r, c]
-            if count == 0 or k > m:
-                continue
-            share = count / 2 if k == m else count
-            to_classes[k, orders[m, 0]] += share
-            to_classes[m, orders[k, 0]] += share
-            for order in range(len(shuffled)):
-                i, j = orders[k, order + 1], orders[m, order + 1]
-                shuffled[order, i, j] += share
-                shuffled[order, j, i] += share
-
-
-@kernel
-def _add_within(
-    counts: Array,
-    corner: tuple[int, int],
-    orders: Array,
-    pictures: Array,
-    weights: Array,
-    row_sums: Array,
-    within: Array,
-) -> None:
-    for r in range(counts.shape[0]):
-        k = corner[0] + r
-        own = orders[k]
-        for order in range(len(own)):
-            row_sums[order] = 0
-        for c in range(counts.shape[1]):
-            m, count = corner[1] + c, counts[r, c]
-            if count != 0 and k < m and pictures[k] != pictures[m]:
-                other = orders[m]
-                for order in range(len(own)):
-                    row_sums[order] += count * (own[order] == other[order])
-        for order in range(len(own)):
-            within[order] += row_sums[order] * weights[own[order]]
-
-
-@kernel
-def _keep_strangers(
-    counts: Array,
-    corner: tuple[int, int],
-    orders: Array,
-    pictures: Array,
-    stranger: Array,
-    best: Array,
-) -> None:
-    for r in range(counts.shape[0]):
-        for c in range(counts.shape[1]):
-            k, m, count = corner[0] + r, corner[1] + c, counts[r, c]
-            if orders[k, 0] != orders[m, 0] and pictures[k] != pictures[m]:
-                if count > best[k]:
-                    stranger[k], best[k] = m, count
-                if count > best[m]:
-                    stranger[m], best[m] = k, count
+    def __repr__(self) -> str:
+        return f"AssociationCounts({len(self.descriptors):,} images, ratio {self.ratio:g})"

@@ -7,17 +7,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covaria.arrays import Array
+from covaria.descriptors.histograms.normalisation import unit_rows
 from covaria.errors import CovariaError, require
+from covaria.files.npz import npz_kind, stored_version
 from covaria.files.tables import Table, headers, read_table
-from covaria.files.writing import PathLike
+from covaria.files.writing import PathLike, whole_file
 from covaria.sources.labels import class_names
 from covaria.sources.splits import chosen_splits
+from covaria.taxonomy.collection import Collection
+from covaria.taxonomy.measures.vectors import DotProducts
 
+_IMAGE_VECTORS = "image_vectors"
+_VERSION_KEY = "covaria_embeddings"
+_EMBEDDINGS = npz_kind("vectors that Covaria saved", _VERSION_KEY)
 _NUMBERED = re.compile(r"(?P<stem>.*?)\d+\]?")
 # Numbers that are never dimensions. A label's number would make the classes look distinct.
 _BOOKKEEPING = re.compile(r"|unnamed: \d+|(.*[ _])?(id|idx|index|fold|split|target|label|class)")
@@ -48,6 +55,30 @@ class EmbeddingFile:
     splits: Array | None = None
     columns: dict[str, str] = field(default_factory=dict)
     arrays: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def image_vectors(self) -> Array | None:
+        """The second set of vectors, by which single images are compared, if the file has one."""
+        vectors = self.arrays.get(_IMAGE_VECTORS)
+        if vectors is not None:
+            fits = vectors.ndim == 2 and vectors.size and len(vectors) == len(self.rows.vectors)
+            is_finite = vectors.dtype.kind in "buif" and np.isfinite(vectors).all()
+            require(fits and is_finite, f"{_IMAGE_VECTORS!r} must hold finite numbers, a row each")
+        return vectors
+
+
+def write_embeddings(path: PathLike, collection: Collection, comparison: DotProducts) -> None:
+    """Write an .npz of `vectors`, `labels`, `paths` and, if they differ, `image_vectors`."""
+    require(Path(path).suffix.lower() == ".npz", f"vectors are saved as .npz, not as {path}")
+    arrays: dict[str, Any] = {
+        "vectors": unit_rows(comparison.for_classes.original()),
+        "labels": np.array(collection.classes)[collection.labels],
+        "paths": np.array([str(file.absolute()) for file in collection.paths]),
+    }
+    if comparison.for_images is not comparison.for_classes:
+        arrays[_IMAGE_VECTORS] = unit_rows(comparison.for_images.original())
+    with whole_file(path, _EMBEDDINGS) as draft, draft.open("wb") as file:
+        np.savez(file, **arrays, **{_VERSION_KEY: np.array(1)})
 
 
 def read_embeddings(
@@ -82,6 +113,8 @@ def read_embeddings(
 def read_embedding_file(path: PathLike, dimensions: Sequence[str] | None = None) -> EmbeddingFile:
     """As `read_embeddings`, with every split."""
     table = read_table(path)
+    if _VERSION_KEY in table.arrays:
+        stored_version(table.arrays, _VERSION_KEY, 1, "vectors")
     label = table.column((*headers.LABEL, "target", "targets", *headers.LABEL_NUMBER))
     if label is None and table.arrays:
         label = table.column(["y"])

@@ -24,7 +24,8 @@ from covaria.taxonomy.measures.embedding_files import EmbeddingFile, Embeddings,
 from covaria.taxonomy.measures.vectors import DotProducts
 from covaria.taxonomy.reference import ReferenceLike
 from covaria.taxonomy.similarity import SELF_PAIRS, ClassSimilarity, fit_reference
-from covaria.taxonomy.statistics.class_sums import Labelling, tally
+from covaria.taxonomy.statistics.labelling import Labelling
+from covaria.taxonomy.statistics.profiles import chunks
 from covaria.taxonomy.survey import copies_within_classes
 
 
@@ -73,13 +74,18 @@ def embedding_similarity(
     categories = fit_reference(collection, reference)
 
     # An example's position is its row among the vectors.
-    values = given.rows.vectors[[example.position for example in collection.examples]]
-    pictures = np.arange(len(values)) if keep_copies else first_equal_rows(values)
-    distinct = collection.skipping(copies_within_classes(collection, pictures))
+    rows = np.array([example.position for example in collection.examples])
+    groups = np.arange(len(rows)) if keep_copies else first_equal_rows(given.rows.vectors[rows])
+    distinct = collection.skipping(copies_within_classes(collection, groups))
     kept = np.isin(collection.used, distinct.used)
-    comparison = DotProducts(_unit_vectors(values[kept]), distinct.labels)
-    labelling = Labelling(distinct.labels, pictures[kept], seed)
-    sums = tally(comparison, labelling, progress=progress)
+    for_images = given.image_vectors
+    comparison = DotProducts(
+        _unit_vectors(given.rows.vectors, rows[kept]),
+        distinct.labels,
+        None if for_images is None else _unit_vectors(for_images, rows[kept]),
+    )
+    labelling = Labelling(distinct.labels, groups[kept], seed)
+    sums = comparison.class_sums(labelling, progress=progress)
     return ClassSimilarity(
         distinct, comparison, labelling, sums, None, protocol, categories, keep_copies
     )
@@ -117,7 +123,15 @@ def _catalogue(given: EmbeddingFile, root: Path) -> Catalogue:
     return catalogue
 
 
-def _unit_vectors(vectors: Array) -> Array:
+def _unit_vectors(vectors: Array, rows: Array) -> Array:
+    """Some rows at length 1. A part at a time, since each step makes a copy."""
+    result = np.empty((len(rows), vectors.shape[1]), np.float32)
+    for part in chunks(*result.shape):
+        result[part] = _at_unit_length(vectors[rows[part]])
+    return result
+
+
+def _at_unit_length(vectors: Array) -> Array:
     """Rows of length 1, as float32, whose squares would overflow at 1e19 and vanish at 1e−23."""
     if vectors.dtype.kind != "f" or vectors.dtype == np.float16:
         vectors = vectors.astype(np.float32)

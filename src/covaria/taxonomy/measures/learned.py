@@ -1,34 +1,32 @@
-"""The learned measure: the mean of a Hugging Face vision model's last feature map."""
+"""The default measure: the features of a pretrained network."""
 
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from PIL import Image
 
 from covaria.arrays import Array
 from covaria.descriptors.histograms.normalisation import unit_rows
-from covaria.errors import CovariaError, require
-from covaria.imaging.reading import as_bytes, read_picture, read_rgb
-from covaria.runtime.keys import key_of
-from covaria.taxonomy.measures.base import Measure
+from covaria.imaging.reading import ImageLike, as_bytes, read_picture
+from covaria.taxonomy.measures.base import Comparison, Measure
+from covaria.taxonomy.measures.network.base import Network
+from covaria.taxonomy.measures.network.weights import DEFAULT_MODEL, default_folder
 from covaria.taxonomy.measures.vectors import DotProducts
-from covaria.taxonomy.statistics.class_sums import Comparison
 
-# More than any common model's input, and small enough to hold a batch.
-_SHORT_SIDE = 600
-# PyTorch spreads one batch over the cores itself. Other workers decode images meanwhile.
-_ONE_BATCH_AT_A_TIME = threading.Lock()
+_LOADING = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Learned(Measure):
-    """Features of a pretrained network. Needs the extra `learned`.
+    """What a pretrained network sees: mostly the kind of object, and less its background.
+
+    Classes are compared by the mean of the patch tokens, and single images by the class token.
+    DINOv2 on the CPU runs at 8 bits in the base install. The rest needs the extra `learned`.
 
     Attributes:
         model: A name on the Hugging Face hub, or a folder that `save_pretrained` wrote.
@@ -36,66 +34,65 @@ class Learned(Measure):
     """
 
     name: ClassVar[str] = "learned"
-    batch_size: ClassVar[int] = 8
-    model: str = "facebook/dinov2-small"
+    version: ClassVar[int] = 1
+    compares: ClassVar[str] = (
+        "whole images through a pretrained network, which responds mostly to the kind of object"
+    )
+    model: str = DEFAULT_MODEL
     device: str = "cpu"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "model", str(self.model))
-        require(
-            all(map(find_spec, ["torch", "transformers"])),
-            "the learned measure needs PyTorch and transformers: install Covaria's extra "
-            "'learned', with pip install '.[learned]' in its folder",
-        )
+        # Absolute, since a cluster's workers have another working directory.
+        folder = Path(self.model).expanduser()
+        is_folder = self.model != DEFAULT_MODEL and folder.is_dir()
+        object.__setattr__(self, "model", str(folder.absolute() if is_folder else self.model))
 
     def prepare(self) -> None:
-        _load(self.model, self.device)
+        self._network()
 
-    def cache_identity(self) -> bytes | None:
-        """A digest of the loaded model, since its name may come to mean other weights."""
-        processor, network = _load(self.model, self.device)
-        weights = [key_of(values.cpu().numpy()) for values in network.state_dict().values()]
-        return key_of(processor.to_json_string(), network.config.to_json_string(), weights)
+    def cache_identity(self) -> object:
+        """Return a digest of the loaded model, since its name may come to mean other weights."""
+        return self._network().identity
 
-    def read(self, path: Path) -> Array:
-        picture = read_picture(path, at_least=_SHORT_SIDE, brightened=True)
-        return read_rgb(picture.reduce(max(1, min(picture.size) // _SHORT_SIDE)))
+    def read(self, path: ImageLike) -> Array:
+        network = self._network()
+        picture = read_picture(path, at_least=network.least_side, brightened=True)
+        return np.asarray(network.reduced(picture)) / np.float32(255)
 
     def describe(self, images: list[Array]) -> Sequence[Array]:
-        import torch
-
-        pictures = [Image.fromarray(as_bytes(image)) for image in images]
-        with _ONE_BATCH_AT_A_TIME, torch.inference_mode():
-            processor, network = _load(self.model, self.device)
-            pixels = processor(images=pictures, return_tensors="pt")["pixel_values"]
-            states = network(pixel_values=pixels.to(self.device)).last_hidden_state
-        if states.ndim == 4:  # A convolutional network's (batch, channel, row, column).
-            states = states.flatten(2).transpose(1, 2)
-        elif hasattr(getattr(network, "embeddings", None), "cls_token"):
-            states = states[:, 1 + getattr(network.config, "num_register_tokens", 0) :]
-        return list(unit_rows(states.mean(dim=1).cpu().numpy()))
+        """Return a vector of length 1 an image: its mean patch token, then any class token."""
+        tokens = (self._network().tokens(Image.fromarray(as_bytes(image))) for image in images)
+        return [unit_rows(rows).ravel() * np.float32(len(rows) ** -0.5) for rows in tokens]
 
     def compare(self, descriptions: list[Array], labels: Array) -> Comparison:
-        return DotProducts(np.array(descriptions), labels)
+        if not self._network().has_class_token:
+            return DotProducts(descriptions, labels)
+        width = len(descriptions[0]) // 2
+        patch_means = [description[:width] for description in descriptions]
+        class_tokens = [description[width:] for description in descriptions]
+        return DotProducts(patch_means, labels, image_vectors=class_tokens)
+
+    def image_vector(self, description: Array) -> Array:
+        return np.split(description, 2)[1] if self._network().has_class_token else description
+
+    def _network(self) -> Network:
+        with _LOADING:  # Or else each of a worker's threads would load its own.
+            return _load(self.model, self.device, _stamps(self.model))
+
+
+def _stamps(model: str) -> tuple[tuple[str, int, int], ...]:
+    """What changes when a model's folder is written again."""
+    files = [] if model == DEFAULT_MODEL else filter(Path.is_file, Path(model).glob("*"))
+    return tuple((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files)
 
 
 @lru_cache(maxsize=1)
-def _load(model: str, device: str) -> tuple[Any, Any]:
-    import torch
-    from transformers import AutoImageProcessor, AutoModel
+def _load(model: str, device: str, stamps: object) -> Network:
+    """Load a model on first use. `stamps` only keeps an outdated one from being recalled."""
+    from covaria.taxonomy.measures.network.dinov2 import Dinov2, holds_dinov2
+    from covaria.taxonomy.measures.network.pytorch import PyTorchNetwork
 
-    try:
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise CovariaError(f"cannot use the device {device!r}: {_first_line(error)}") from error
-    try:
-        processor = AutoImageProcessor.from_pretrained(model, trust_remote_code=False)
-        network = AutoModel.from_pretrained(model, trust_remote_code=False, dtype=torch.float32)
-    except (OSError, ValueError, ImportError) as error:
-        raise CovariaError(f"cannot load the vision model {model}: {_first_line(error)}") from error
-    # CLIP and its kin hold a text model too.
-    return processor, getattr(network, "vision_model", network).to(device).eval()
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]
+    place = str(default_folder()) if model == DEFAULT_MODEL else model
+    if device == "cpu" and Path(place).is_dir() and holds_dinov2(Path(place)):
+        return Dinov2(Path(place))
+    return PyTorchNetwork(place, device)

@@ -1,4 +1,4 @@
-"""The default measure: dense local descriptors, pooled to one VLAD vector an image."""
+"""The measure that needs no download: dense descriptors, pooled to one VLAD vector an image."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,10 +13,9 @@ from covaria.compiled.jit import kernel
 from covaria.descriptors.histograms.normalisation import unit_rows
 from covaria.files.npz import open_npz
 from covaria.imaging.reading import ImageLike, read_rgb
-from covaria.taxonomy.measures.base import Measure
+from covaria.taxonomy.measures.base import Comparison, Measure
 from covaria.taxonomy.measures.dense import SIDE, dense_descriptors, working_copy
 from covaria.taxonomy.measures.vectors import DotProducts
-from covaria.taxonomy.statistics.class_sums import Comparison
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +67,14 @@ class Pooled(Measure):
     """Texture, shape and colour of the whole image. Needs no download, and takes linear time."""
 
     name: ClassVar[str] = "pooled"
+    version: ClassVar[int] = 1
+    compares: ClassVar[str] = (
+        "the texture, edges and colour of whole images, backgrounds included. "
+        "It knows nothing of what they show"
+    )
 
     def vector(self, image: ImageLike) -> Array:
-        """One image's VLAD vector, of length 1."""
+        """Return one image's VLAD vector, of length 1."""
         return self.describe([self.read(image)])[0]
 
     def read(self, path: ImageLike) -> Array:
@@ -80,7 +84,7 @@ class Pooled(Measure):
         return [shipped_vocabulary().pool(*dense_descriptors(image)) for image in images]
 
     def compare(self, descriptions: list[Array], labels: Array) -> Comparison:
-        return DotProducts(np.array(descriptions), labels)
+        return DotProducts(descriptions, labels)
 
 
 @kernel

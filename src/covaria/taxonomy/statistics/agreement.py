@@ -1,23 +1,31 @@
 """How well class similarities, and their tree, agree with a reference."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import squareform
 
 from covaria.arrays import Array
+from covaria.runtime.progress import Progress, silent, tracked
 from covaria.taxonomy.reference import Reference
-from covaria.taxonomy.statistics.class_sums import PERMUTATIONS, membership, p_value
+from covaria.taxonomy.statistics.labelling import PERMUTATIONS, membership, p_value
 from covaria.taxonomy.statistics.scores import Separation, auc, ranks, separation, upper
 from covaria.taxonomy.tree import Tree
 
+# With thousands of classes there are fewer permutations, so that they look up no more than this.
+_MOST_LOOK_UPS = 500_000_000
+_FEWEST_PERMUTATIONS = 99
+# Of a deeper reference, only the coarsest levels and the finest are scored.
+_MOST_LEVELS = 24
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Level:
     """One level of the reference.
 
     Attributes:
+        number: 1 for the coarsest.
         names: Its categories.
         members: Each class's position in `names`.
         matrix: S_c, the mean class similarity for each pair of categories.
@@ -28,6 +36,7 @@ class Level:
         rand_index: The adjusted Rand index of the tree, cut into as many parts as categories.
     """
 
+    number: int
     names: list[str]
     members: Array
     matrix: Array
@@ -36,8 +45,12 @@ class Level:
     purity: float
     rand_index: float
 
+    def __repr__(self) -> str:
+        figures = f"AUC {self.overall.auc:.3f}, purity {self.purity:.3f}"
+        return f"Level({len(self.names):,} categories, {figures})"
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Agreement:
     """Scores at each level of a reference, coarsest first, and of the tree as a whole.
 
@@ -53,14 +66,20 @@ class Agreement:
     mantel: float
     mantel_p_value: float
 
+    def __repr__(self) -> str:
+        levels = f"{len(self.levels)} level{'s' * (len(self.levels) > 1)}"
+        figures = f"triplets {self.triplets:.3f}, Mantel {self.mantel:.3f}"
+        return f"Agreement({levels}, category AUC {self.levels[-1].overall.auc:.3f}, {figures})"
+
 
 def agreement(
     matrix: Array,
     reference: Reference,
     *,
     self_pairs: bool = False,
-    shuffled: Sequence[Array] = (),
+    shuffled: Iterable[Array] = (),
     seed: int = 0,
+    progress: Progress = silent,
 ) -> Agreement:
     """Score a (C, C) similarity matrix whose classes are the reference's, in its order.
 
@@ -70,26 +89,31 @@ def agreement(
     tree, shared = Tree.from_matrix(reference.classes, matrix), reference.shared_levels()
     values, closeness = upper(matrix), upper(shared)
     value_ranks, closeness_ranks = ranks(values), ranks(closeness)
-    rank_sums = _permuted_rank_sums(value_ranks, shared, reference.depth, seed)
+    rank_sums = _permuted_rank_sums(value_ranks, shared, reference.depth, seed, progress)
+    numbers = [*range(1, min(reference.depth, _MOST_LEVELS)), reference.depth]
+    by_level = [reference.categories(level) for level in numbers]
+    chance_scores = [
+        [_mean_score(_each_category(one, members, self_pairs)) for _, members in by_level]
+        for one in shuffled
+    ]
     levels = []
-    for level in range(1, reference.depth + 1):
-        names, members = reference.categories(level)
+    for at, (level, (names, members)) in enumerate(zip(numbers, by_level, strict=True)):
         means = _category_means(matrix, members, self_pairs)
         each = _each_category(matrix, members, self_pairs)
         together, overall = closeness >= level, Separation()
         if together.any() and not together.all():
-            by_chance = [_mean_score(_each_category(m, members, self_pairs)) for m in shuffled]
             overall = Separation(
-                _mean(np.diagonal(means)),
-                _mean(upper(means)),
-                _mean_score(each),
-                auc(values[together], values[~together]),
-                p_value(rank_sums[:, level:].sum(axis=1)),
-                _mean(by_chance),
+                intra=_mean(np.diagonal(means)),
+                inter=_mean(upper(means)),
+                score=_mean_score(each),
+                auc=auc(values[together], values[~together]),
+                p_value=p_value(rank_sums[:, level:].sum(axis=1)),
+                shuffled_score=_mean([scores[at] for scores in chance_scores]),
             )
         by_name = dict(zip(names, each, strict=True))
-        fit = dendrogram_purity(tree, members), adjusted_rand_index(tree.cut(len(names)), members)
-        levels.append(Level(names, members, means, by_name, overall, *fit))
+        purity = dendrogram_purity(tree, members)
+        rand_index = adjusted_rand_index(tree.cut(len(names)), members)
+        levels.append(Level(level, names, members, means, by_name, overall, purity, rand_index))
     result = Agreement(reference, levels, triplet_agreement(tree, shared), np.nan, np.nan)
     if not (np.ptp(values) and np.ptp(closeness)):
         return result
@@ -100,20 +124,24 @@ def agreement(
     return replace(result, mantel=mantel, mantel_p_value=p_value(rank_sums @ rank_of))
 
 
-def _permuted_rank_sums(value_ranks: Array, shared: Array, depth: int, seed: int) -> Array:
-    """Sum the ranks of the pairs that share 1, 2, ... levels: (1 + PERMUTATIONS, 1 + depth).
+def _permuted_rank_sums(
+    value_ranks: Array, shared: Array, depth: int, seed: int, progress: Progress
+) -> Array:
+    """Sum the ranks of the pairs that share 1, 2, ... levels: (1 + permutations, 1 + depth).
 
     The first row has the true classes. The others deal whole classes to places in the reference,
-    because pairs with a class in common are not independent.
+    because pairs with a class in common are not independent. The pairs that share the
+    fewest levels are left at 0: no test needs them.
     """
     count, random = len(shared), np.random.default_rng(seed)
     square = squareform(value_ranks)
-    first, second = np.nonzero(np.triu(shared, 1))
+    first, second = np.nonzero(np.triu(shared > upper(shared).min(), 1))
     by_level = np.argsort(shared[first, second], kind="stable")
     first, second = first[by_level], second[by_level]
     levels, starts = np.unique(shared[first, second], return_index=True)
-    sums = np.zeros((1 + PERMUTATIONS, 1 + depth))
-    for row in range(len(sums)):
+    affordable = max(_MOST_LOOK_UPS // max(len(first), 1), _FEWEST_PERMUTATIONS)
+    sums = np.zeros((1 + min(PERMUTATIONS, affordable), 1 + depth))
+    for row in tracked(range(len(sums)), "Shuffling categories", len(sums), progress):
         order = random.permutation(count) if row else np.arange(count)
         pairs = (order * count).take(first) + order.take(second)
         sums[row, levels] = np.add.reduceat(square.take(pairs), starts)

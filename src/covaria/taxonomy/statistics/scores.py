@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import squareform
 
 from covaria.arrays import Array
+from covaria.taxonomy.statistics.profiles import chunks
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Separation:
     """Intra against Inter. A figure that the data does not define is NaN.
 
@@ -26,6 +28,10 @@ class Separation:
     auc: float = np.nan
     p_value: float = np.nan
     shuffled_score: float = np.nan
+
+    def __repr__(self) -> str:
+        defined = {name: value for name, value in vars(self).items() if not np.isnan(value)}
+        return f"Separation({', '.join(f'{name}={value:.3g}' for name, value in defined.items())})"
 
 
 def separation(intra: Array, inter: Array) -> Separation:
@@ -55,7 +61,26 @@ def ranks(values: Array) -> Array:
 
 def upper(matrix: Array) -> Array:
     """The entries above the diagonal, row by row."""
-    return matrix[~np.tri(len(matrix), dtype=bool)]
+    return squareform(matrix, "tovector", checks=False)
+
+
+def mean_of_pairs(matrix: Array) -> float:
+    """The mean of the entries off the diagonal."""
+    total = matrix.sum(axis=1).sum(dtype=float) - matrix.trace(dtype=float)
+    return float(total / (matrix.size - len(matrix)))
+
+
+def nearest_others(matrix: Array, count: int) -> Array:
+    """(C, at most `count`): for each row, the other columns with the highest values, in order."""
+    nearest = np.empty((len(matrix), min(count, len(matrix) - 1)), np.intp)
+    for part in chunks(len(matrix), len(matrix)):
+        values = matrix[part].astype(float)
+        rows = np.arange(len(values))
+        values[rows, part.start + rows] = -np.inf
+        for rank in range(nearest.shape[1]):
+            nearest[part, rank] = values.argmax(axis=1)
+            values[rows, nearest[part, rank]] = -np.inf
+    return nearest
 
 
 def _below(ascending: Array, values: Array) -> Array:

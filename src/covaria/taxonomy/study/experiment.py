@@ -22,11 +22,11 @@ from covaria.runtime.progress import Progress, silent
 from covaria.runtime.tasks import Workers
 from covaria.sources.labels import ClassIndex, listed
 from covaria.taxonomy.collection import Collection, read_collection
-from covaria.taxonomy.measures.associations import AssociationCounts, Associations, at_unit_length
+from covaria.taxonomy.measures.associations import Associations, at_unit_length, description_of
 from covaria.taxonomy.measures.estimate import announce_time, seconds_a_pair
 from covaria.taxonomy.reference import Reference, ReferenceLike, read_reference
 from covaria.taxonomy.similarity import ClassSimilarity, fit_reference
-from covaria.taxonomy.statistics.class_sums import Labelling, tally
+from covaria.taxonomy.statistics.labelling import Labelling
 from covaria.taxonomy.statistics.scores import Separation
 from covaria.taxonomy.survey import survey
 
@@ -178,8 +178,8 @@ def descriptor_study(
     labelling = Labelling(found.collection.labels, found.pictures, seed)
     similarities, seconds = {}, {}
     for column, (name, measure) in enumerate(zip(names, measures, strict=True)):
-        counts = AssociationCounts([each[column] for each in found.descriptions], ratio)
-        sums = tally(counts, labelling, workers, partial(_named_stage, progress, name), store)
+        counts = measure.compare([each[column] for each in found.descriptions], labelling.labels)
+        sums = counts.class_sums(labelling, workers, partial(_named_stage, progress, name), store)
         similarities[name] = ClassSimilarity(
             found.collection, counts, labelling, sums, measure, "corrected", categories, keep_copies
         )
@@ -221,7 +221,7 @@ def _describe(measures: list[Associations], images: list[Array]) -> list[list[Ar
     for scene in map(Scene, images):
         regions = detect(scene, shared.detector, max_features=shared.max_features)
         each = describe_each(scene, regions, methods)
-        described.append([np.asarray(at_unit_length(features).descriptors) for features in each])
+        described.append([description_of(at_unit_length(features)) for features in each])
     return described
 
 

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 from covaria import association_counts, class_similarity, embedding_similarity
-from covaria.taxonomy import Associations
-from covaria.taxonomy.measures import vectors
+from covaria.taxonomy import Associations, Comparison, DotProducts
 from covaria.taxonomy.measures.associations import AssociationCounts
-from covaria.taxonomy.measures.vectors import DotProducts
-from covaria.taxonomy.statistics.class_sums import Labelling, tally
+from covaria.taxonomy.statistics import vector_sums
+from covaria.taxonomy.statistics.labelling import Labelling, membership
 from covaria.taxonomy.statistics.scores import auc, object_separation
 
 LABELS = np.repeat(np.arange(4), [2, 5, 40, 253])
@@ -30,39 +29,69 @@ def dot_products(random):
     return comparison, comparison.vectors @ comparison.vectors.T
 
 
-@pytest.mark.parametrize("make", [associations, dot_products])
-def test_streamed_sums_equal_the_full_matrix(make):
+class Tabulated(Comparison):
+    """The least that a user's own comparison needs."""
+
+    def __init__(self, table):
+        self.table = table
+
+    def between(self, rows, columns):
+        return self.table[np.ix_(rows, columns)]
+
+
+def tabulated(random):
+    table = dot_products(random)[1].astype(float)
+    return Tabulated(table), table
+
+
+@pytest.mark.parametrize("make", [associations, dot_products, tabulated])
+def test_streamed_sums_equal_the_full_matrix(make, monkeypatch):
+    monkeypatch.setattr("covaria.taxonomy.measures.base._BLOCK_SIDE", 128)
+    monkeypatch.setattr("covaria.taxonomy.statistics.profiles._VALUES_AT_ONCE", 500)
     comparison, full = make(np.random.default_rng(0))
     pictures = np.arange(len(LABELS))
     pictures[[3, 290]] = 0
     labelling, distinct = Labelling(LABELS, pictures), pictures[:, None] != pictures
-    result, everything = tally(comparison, labelling), np.ones(full.shape)
+    result, everything = comparison.class_sums(labelling), np.ones(full.shape)
     orders = list(labelling.permutations())
     close = {"abs": 1e-6}
     assert result.paper == pytest.approx(class_means(full, LABELS, everything), **close)
     assert result.corrected == pytest.approx(class_means(full, LABELS, distinct), **close)
-    assert result.shuffled[1] == pytest.approx(class_means(full, orders[2], everything), **close)
-    assert result.profiles[290, 0] == pytest.approx(full[290, 1], **close)
+    shuffled = list(result.shuffled())[1]
+    assert shuffled == pytest.approx(class_means(full, orders[2], everything), **close)
+    members = np.eye(4)[LABELS]
+    profiles = (full * distinct) @ members / (distinct @ members)
+    assert result.profiles.rows(np.s_[:]) == pytest.approx(profiles, **close)
+    assert result.profiles.weighted(membership(LABELS)) == pytest.approx(
+        members.T @ profiles, abs=1e-4
+    )
+    centring = np.eye(4) - 1 / 4
+    lengths = np.sqrt(np.diag(centring @ result.paper @ centring))
+    likeness = (profiles - result.paper.mean(axis=0)) @ centring / lengths
+    nearest = result.profiles.nearest_classes()
+    assert nearest.own == pytest.approx(likeness[members > 0], abs=1e-4)
+    assert nearest.accuracy == np.mean(likeness.argmax(axis=1) == LABELS)
     weights, counted = labelling.weights, full * distinct
     intra = [(counted * (order[:, None] == order)).sum(1) @ weights[order] for order in orders]
     assert result.p_value == pytest.approx(np.mean(np.array(intra) >= intra[0]), abs=0.002)
     nearness = comparison.between(*[np.arange(len(LABELS))] * 2)
-    strangers = np.where(distinct & (LABELS[:, None] != LABELS), nearness, 0)
-    assert comparison.strangers(labelling)[1] == pytest.approx(strangers.max(axis=1), **close)
+    highest = np.where(distinct & (LABELS[:, None] != LABELS), nearness, 0).max(axis=1)
+    assert result.nearest_in_other_class().similarities == pytest.approx(highest, **close)
 
 
 def test_twins_are_found_when_the_search_is_split(monkeypatch):
-    monkeypatch.setattr(vectors, "_SEARCHED_TOGETHER", 100)
+    monkeypatch.setattr(vector_sums, "_SEARCHED_TOGETHER", 100)
     random = np.random.default_rng(0)
     twins = np.tile(random.normal(size=(400, 200)), (2, 1)) + random.normal(0, 0.2, (800, 200))
     labels, everyone = np.repeat([0, 1], 400), np.arange(800)
-    found = DotProducts(twins, labels).strangers(Labelling(labels, everyone))[0]
+    sums = DotProducts(twins, labels).class_sums(Labelling(labels, everyone))
+    found = sums.nearest_in_other_class().images
     assert np.mean(found == (everyone + 400) % 800) > 0.95
 
 
 @pytest.mark.parametrize("sizes", [(6, 6, 6), (2, 4, 20)])
 def test_meaningless_labels_are_rarely_significant(sizes, monkeypatch):
-    monkeypatch.setattr("covaria.taxonomy.statistics.class_sums.PERMUTATIONS", 39)
+    monkeypatch.setattr("covaria.taxonomy.statistics.labelling.PERMUTATIONS", 39)
     random, labels = np.random.default_rng(0), np.repeat(np.arange(3), sizes)
     draws = (random.normal(1, size=(len(labels), 10)) for _ in range(200))
     p_values = np.array([embedding_similarity(draw, labels).objects.p_value for draw in draws])
@@ -98,10 +127,12 @@ def test_both_protocols_follow_their_formulas(folder):
 
 def test_only_the_papers_protocol_rewards_meaningless_labels():
     arrays = list(np.random.default_rng(0).integers(256, size=(100, 30, 4), dtype=np.uint8))
-    result = tally(AssociationCounts(arrays, 0.7), Labelling(np.arange(100) // 5, np.arange(100)))
+    result = AssociationCounts(arrays, 0.7).class_sums(
+        Labelling(np.arange(100) // 5, np.arange(100))
+    )
     paper, corrected = object_separation(result.paper), object_separation(result.corrected)
     assert paper.auc == 1
-    assert paper.score == pytest.approx(object_separation(result.shuffled[0]).score, rel=0.3)
+    assert paper.score == pytest.approx(object_separation(next(result.shuffled())).score, rel=0.3)
     assert abs(corrected.score) < 0.1 * paper.score
     assert result.p_value > 0.05
 

@@ -1,0 +1,1 @@
+"""Pretrained networks: their weights, and the two engines that run them."""
