@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from covaria import CovariaError, class_similarity
+from covaria import CovariaError, class_similarity, embedding_similarity
 from covaria.taxonomy import read_collection
 from covaria.taxonomy.audit.copies import first_copies, signature
 
@@ -115,3 +115,22 @@ def test_nothing_readable_is_an_error(folder):
         path.write_text("broken")
     with pytest.raises(CovariaError, match="not an image"):
         class_similarity(folder)
+
+
+def test_an_image_in_two_splits_counts_once(folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "splits/train")
+    shutil.copytree(folder / "cup", tmp_path / "splits/val/cup")
+    joined = class_similarity(tmp_path / "splits", split="all")
+    assert np.array_equal(joined.matrix, class_similarity(folder).matrix)
+
+
+def test_a_class_a_hundred_times_larger_moves_no_similarity():
+    random = np.random.default_rng(0)
+    centres = random.normal(size=(6, 64))
+
+    def matrix(first_size):
+        labels = np.repeat(np.arange(6), [first_size, *[40] * 5])
+        vectors = centres[labels] + random.normal(size=(len(labels), 64))
+        return embedding_similarity(vectors, labels).matrix
+
+    assert np.abs(matrix(4000) - matrix(40)).max() < 0.1

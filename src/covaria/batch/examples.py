@@ -10,6 +10,7 @@ from covaria.files.folders import Skipped
 from covaria.runtime.cache import Cache
 from covaria.runtime.progress import Progress, silent
 from covaria.runtime.tasks import Workers
+from covaria.sources.containers.open_files import close_containers
 from covaria.sources.examples import Example, Fetched, by_image, reason_of, upright_pixels
 
 Read = TypeVar("Read")
@@ -56,11 +57,14 @@ def map_examples(
         cache=cache,
         stage=stage,
     )
-    for rows, result in zip(groups, results, strict=True):
-        unreadable = isinstance(result, Skipped)
-        outcomes = [Outcome(reason=result.reason)] * len(rows) if unreadable else result
-        for row, (value, reason) in zip(rows, outcomes, strict=True):
-            yield row, Skipped(examples[row].path, reason) if reason else value
+    try:
+        for rows, outcomes in zip(groups, results, strict=True):
+            if isinstance(outcomes, Skipped):
+                outcomes = [Outcome(reason=outcomes.reason)] * len(rows)
+            for row, (value, reason) in zip(rows, outcomes, strict=True):
+                yield row, Skipped(examples[row].path, reason) if reason else value
+    finally:
+        close_containers()
 
 
 def _read_examples(read: Callable[[Any], object], image: Fetched) -> list[Outcome]:

@@ -51,8 +51,25 @@ OutFolder = Annotated[
     Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")
 ]
 COLLECTION = typer.Argument(
-    metavar="FOLDER", help="One subfolder a class, or a CSV of paths and labels."
+    metavar="SOURCE",
+    help="Class folders, a table of paths and labels, COCO, VOC or YOLO boxes, "
+    "or zip, tar, Parquet or .npz files.",
 )
+Split = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|all", show_default="train", help="The split that the similarity comes from."
+    ),
+]
+PerClass = Annotated[
+    int | None, typer.Option(metavar="N", help="Use only the first N images of each class.")
+]
+NamesFile = Annotated[
+    Path | None, typer.Option("--names", metavar="FILE", help="Readable names for the classes.")
+]
+LabelColumn = Annotated[
+    str | None, typer.Option(metavar="TITLE", help="The column of a table that holds the labels.")
+]
 Reference = Annotated[
     str | None,
     typer.Option(

@@ -10,11 +10,15 @@ from covaria.cli.options import (
     COLLECTION,
     Detector,
     KeepCopies,
+    LabelColumn,
+    NamesFile,
     OutFolder,
+    PerClass,
     Ratio,
     Reference,
     Scheduler,
     Seed,
+    Split,
     UseCache,
     Workers,
     working_on,
@@ -46,14 +50,15 @@ def run(
             metavar="CATEGORY", show_default="the weakest", help="What Table 5 leaves out."
         ),
     ] = None,
-    per_class: Annotated[
-        int | None, typer.Option(metavar="N", help="Use only the first N images of each class.")
-    ] = None,
+    split: Split = None,
+    per_class: PerClass = None,
+    names: NamesFile = None,
+    label_column: LabelColumn = None,
     paper_subset: Annotated[
         bool,
         typer.Option(
             "--paper-subset",
-            help="FOLDER is Caltech-256: use the paper's 50 classes, 20 images and categories.",
+            help="SOURCE is Caltech-256: use the paper's 50 classes, 20 images and categories.",
         ),
     ] = False,
     keep_copies: KeepCopies = False,
@@ -71,15 +76,22 @@ def run(
     from covaria.report.study import check_out, write_study
     from covaria.taxonomy.study.experiment import PAPER_DESCRIPTORS
 
-    require(not (paper_subset and per_class), "--per-class does not go with --paper-subset")
-    names = descriptor or PAPER_DESCRIPTORS
+    chosen = {"split": split, "per-class": per_class, "names": names, "label-column": label_column}
+    for option, value in chosen.items():
+        require(not paper_subset or value is None, f"--{option} does not go with --paper-subset")
+    descriptors = descriptor or PAPER_DESCRIPTORS
     check_out(out)
-    collection = (taxonomy.paper_subset if paper_subset else taxonomy.read_collection)(folder)
+    if paper_subset:
+        collection = taxonomy.paper_subset(folder)
+    else:
+        collection = taxonomy.read_collection(
+            folder, label_column, split=split, per_class=per_class, names=names
+        )
     with working_on(scheduler, workers) as pool, progress_bars() as progress:
         study = taxonomy.descriptor_study(
-            collection.subset(per_class=per_class),
+            collection,
             reference or ("hemery" if paper_subset else None),
-            list(DESCRIPTORS) if "all" in names else names,
+            list(DESCRIPTORS) if "all" in descriptors else descriptors,
             detector=detector,
             max_features=max_features,
             ratio=ratio,
@@ -93,6 +105,7 @@ def run(
     write_study(study, out)
     used = study.first.collection
     print_skipped(used)
+    print(used.reading)
     print(
         f"{len(used.classes)} classes, {len(used.paths):,} images, {len(used.skipped):,} skipped\n"
     )

@@ -9,10 +9,14 @@ from covaria.cli.options import (
     ALL_CORES,
     COLLECTION,
     KeepCopies,
+    LabelColumn,
+    NamesFile,
     OutFolder,
+    PerClass,
     Reference,
     Scheduler,
     Seed,
+    Split,
     UseCache,
     Workers,
     working_on,
@@ -44,6 +48,10 @@ def run(
     out: OutFolder,
     folder: Annotated[Path | None, COLLECTION] = None,
     reference: Reference = None,
+    split: Split = None,
+    per_class: PerClass = None,
+    names: NamesFile = None,
+    label_column: LabelColumn = None,
     measure: Measure = None,
     protocol: Protocol = "corrected",
     embeddings: Annotated[
@@ -84,6 +92,7 @@ def run(
     from covaria.results import check_out, write_results
 
     options = {
+        "labels": label_column,
         "measure": measure,
         "max_features": max_features,
         "ratio": ratio,
@@ -94,6 +103,9 @@ def run(
     }
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     shared: dict[str, Any] = {
+        "split": split,
+        "per_class": per_class,
+        "names": names,
         "reference": reference,
         "protocol": protocol,
         "keep_copies": keep_copies,
@@ -104,7 +116,7 @@ def run(
     with working_on(scheduler, workers) as pool, progress_bars() as progress:
         shared["progress"] = progress
         if embeddings:
-            unused = next(iter(given), "").replace("_", "-")
+            unused = next(iter(given), "").replace("_", "-").replace("labels", "label-column")
             require(not given, f"--{unused} does not go with --embeddings")
             shared["root"] = folder or embeddings.parent
             shared["dimensions"] = dimensions.split(",") if dimensions else None

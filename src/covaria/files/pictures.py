@@ -41,6 +41,11 @@ def _maker_of_png(path: Path) -> str | None:
         return None
 
 
+def is_own_picture(path: Path) -> bool:
+    """Whether a file is a PNG drawing or plot that Covaria made."""
+    return path.suffix.lower() == ".png" and _maker_of_png(path) in (_MAKER, _PLOT_MAKER)
+
+
 def _is_plot(path: Path) -> bool:
     if path.suffix.lower() == ".png":
         return _maker_of_png(path) == _PLOT_MAKER

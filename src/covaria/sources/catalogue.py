@@ -1,10 +1,18 @@
 """What a reader finds in a source: its examples, and how it read them."""
 
-from dataclasses import dataclass, field
+import logging
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from covaria.errors import require
 from covaria.sources.examples import Example
+from covaria.sources.labels import ClassIndex, listed
+from covaria.sources.names import Names
+
+_WHOLE = re.compile(r"-?\d{1,18}", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,7 @@ class Catalogue:
         declared: Whether the source itself lists `classes`, for all its splits at once.
         empty: The split and the name of each class that is known to have no image there.
         nesting: For each class, the categories above it.
+        renamed: The new name of each class that a names file has renamed.
         problems: Why an example cannot be used, by its position in `examples`.
     """
 
@@ -63,6 +72,7 @@ class Catalogue:
     declared: bool = False
     empty: list[tuple[str, str]] = field(default_factory=list)
     nesting: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    renamed: dict[str, str] = field(default_factory=dict)
     problems: dict[int, str] = field(default_factory=dict)
     columns: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -76,3 +86,45 @@ class Catalogue:
         if problem:
             self.problems[len(self.examples)] = problem
         self.examples.append(example)
+
+    def sort_classes(self) -> None:
+        """List every label as a class, after those that the source declares."""
+        found = {example.label for example in self.examples if example.label}
+        self.classes = list(dict.fromkeys([*self.classes, *in_class_order(found)]))
+
+    def sort_by_path(self) -> None:
+        """Order the examples as a folder lists them, so that the form of a set changes nothing."""
+        order = sorted(range(len(self.examples)), key=lambda at: self.examples[at].path.parts)
+        self.examples = [self.examples[at] for at in order]
+        self.problems = {
+            new: self.problems[at] for new, at in enumerate(order) if at in self.problems
+        }
+
+    def rename(self, names: Names) -> None:
+        """Give the classes readable names. They keep their positions."""
+        new = dict(zip(self.classes, names.rename(self.classes), strict=True))
+        index = ClassIndex(list(names.words))
+        unnamed = [name for name in self.classes if index.find(name) is None]
+        if len(unnamed) == len(self.classes):
+            # A list of the classes themselves can still give their order.
+            order = names.rename(names.order.values())
+            require(set(self.classes) <= set(order), f"the names fit no class of {listed(unnamed)}")
+            self.classes, self.declared = order, True
+            return
+        from_one = unnamed == [str(len(names.words))] and "0" in names.words and "0" not in new
+        require(not from_one, "the labels count from 1 and the names from 0; number each name")
+        if unnamed:
+            logging.getLogger("covaria").warning("No name is given for %s.", listed(unnamed))
+        self.renamed = {old: name for old, name in new.items() if old != name}
+        self.classes = list(new.values())
+        self.examples = [replace(one, label=one.label and new[one.label]) for one in self.examples]
+        self.empty = [(split, new[name]) for split, name in self.empty]
+        self.nesting = {
+            new.get(name, name): tuple(names.rename(above)) for name, above in self.nesting.items()
+        }
+
+
+def in_class_order(names: Iterable[str]) -> list[str]:
+    """Sorted as NumPy and scikit-learn sort labels: by value if all are whole numbers."""
+    ordered = sorted(names)
+    return sorted(ordered, key=int) if all(map(_WHOLE.fullmatch, ordered)) else ordered

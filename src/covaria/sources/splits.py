@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from covaria.errors import require
@@ -24,6 +25,7 @@ _SPLIT = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def role_of(split: str) -> Role | None:
     """What a split of this name is for, or None if it is not the name of a split."""
     match = _SPLIT.fullmatch(split)
@@ -40,6 +42,20 @@ def split_within(name: str) -> str:
     """The word of a file's name that is a split, as in instances_val2017.json, or else ""."""
     words = re.split(r"[\W_]+", name)
     return next((word for word in reversed(words) if role_of(word)), "")
+
+
+def split_among(folders: Sequence[str]) -> str:
+    """The innermost of the folders on a path that is named as a split is, or else ""."""
+    return next((name for name in reversed(folders) if role_of(name)), "")
+
+
+def shared_splits(paths: Sequence[Sequence[str] | None]) -> list[str]:
+    """Each image's split from its folders, if all lie in one. None stands for a missing image."""
+    splits = [split_among(folders or ()) for folders in paths]
+    pairs = zip(splits, paths, strict=True)
+    return (
+        splits if all(split or folders is None for split, folders in pairs) else [""] * len(paths)
+    )
 
 
 def chosen_splits(splits: Sequence[str], asked: str | None) -> tuple[str, ...]:

@@ -13,10 +13,10 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.errors import CovariaError, require, require_count
 from covaria.files.folders import Skipped
-from covaria.files.writing import PathLike
-from covaria.sources.catalogue import Catalogue, Reading
+from covaria.sources.catalogue import Catalogue, Reading, in_class_order
 from covaria.sources.examples import Example
 from covaria.sources.labels import ClassIndex, file_text, listed
+from covaria.sources.names import NamesLike
 from covaria.sources.opening import read_source
 from covaria.sources.splits import chosen_splits
 
@@ -24,6 +24,7 @@ Source: TypeAlias = Any
 """Whatever `read_collection` takes."""
 
 _FEWEST_IMAGES = 2
+_ALONE = "no other usable image in its class"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +43,7 @@ class Collection:
         reasons: Why an example was skipped, by its position in `everything`.
         source_classes: The classes as the source lists them, with those that were left out.
             A label that is a whole number is a position in this list.
+        renamed: The readable name of each class that a names file has renamed.
         reading: How the source was read: its layout, splits and columns.
     """
 
@@ -55,6 +57,7 @@ class Collection:
     used: Array = field(default_factory=lambda: np.empty(0, np.intp))
     reasons: dict[int, str] = field(default_factory=dict)
     source_classes: tuple[str, ...] = ()
+    renamed: dict[str, str] = field(default_factory=dict)
     reading: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:
@@ -181,16 +184,13 @@ class Collection:
         return f"Collection({sizes}, {len(self.skipped):,} skipped; {self.reading.layout})"
 
 
-_ALONE = "no other usable image in its class"
-
-
 def read_collection(
     folder: Source,
     labels: Any = None,
     *,
     split: str | None = None,
     per_class: int | None = None,
-    names: "PathLike | Mapping[Any, str] | Iterable[str] | None" = None,
+    names: "NamesLike | None" = None,
 ) -> Collection:
     """List the labelled images of a source. No image is decoded, and nothing is unpacked.
 
@@ -198,7 +198,7 @@ def read_collection(
         folder: A folder, table, annotation file or archive; a DataFrame; an array or list of
             images; a sequence of (image, label), such as a torchvision or Hugging Face data set;
             or a `Collection`. The manual's page on data sets has the layouts.
-        labels: One label for each image of an array or list.
+        labels: One label for each image of an array or list, or the title of a table's column.
         split: The split that the similarity comes from, or "all". By default the training split.
         per_class: Use only the first so many images of each class.
         names: Readable names for the classes: a file, a dictionary, or a list by position.
@@ -244,7 +244,7 @@ def _collect(catalogue: Catalogue, split: str | None) -> Collection:
     thin = [name for name in catalogue.classes if len(members[name]) < _FEWEST_IMAGES]
     classes = [name for name in catalogue.classes if len(members[name]) >= _FEWEST_IMAGES]
     if any(example.box for example in examples):
-        classes.sort()  # The same set gives the same matrix, whichever form lists its classes.
+        classes = in_class_order(classes)  # One set gives one matrix, whichever form it has.
     notes = list(catalogue.notes)
     if thin:
         where = f" in {' and '.join(splits)}" if any(splits) else ""
@@ -274,6 +274,7 @@ def _collect(catalogue: Catalogue, split: str | None) -> Collection:
         np.array(used, np.intp),
         reasons,
         tuple(source_classes),
+        catalogue.renamed,
         reading,
     )
 

@@ -339,11 +339,14 @@ def class_similarity(
 def fit_reference(collection: Collection, source: "ReferenceLike | None") -> Reference | None:
     """Read and check a reference. Without one, nested folders that group classes serve."""
     if source is None:
-        nested = Reference(collection.nesting, "the folders' nesting").restricted(
-            collection.classes
-        )
+        is_coco = collection.reading.layout.startswith("COCO")
+        name = "the supercategories" if is_coco else "the folders' nesting"
+        nested = Reference(collection.nesting, name).restricted(collection.classes)
         count = len(nested.categories(nested.depth)[0])
         return nested if 1 < count < len(nested.paths) else None
-    reference = read_reference(source).fitted(collection.classes)
+    reference = read_reference(source)
+    if collection.renamed and not set(collection.renamed.values()) & set(reference.paths):
+        reference = reference.renamed(collection.renamed)  # It is written in the source's own ids.
+    reference = reference.fitted(collection.classes)
     require(len(reference.paths) >= 2, f"{reference.name} must place at least two of the classes")
     return reference

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from covaria.arrays import Array
 from covaria.errors import require
 
@@ -70,3 +72,15 @@ class Box(NamedTuple):
 def _nearest_edge(position: float, size: int) -> int:
     # Not round(): it sends halves to the even side, so equal boxes would get unequal sizes.
     return min(max(math.floor(position + 0.5), 0), size)
+
+
+def from_sizes(boxes: Array) -> Array:
+    """(n, 4) edges for rows of left, top, width and height."""
+    corners, sizes = boxes[:, :2], boxes[:, 2:]
+    return np.hstack([corners, corners + sizes])
+
+
+def from_centres(boxes: Array) -> Array:
+    """(n, 4) edges for rows of the centre's x and y, width and height."""
+    centres, sizes = boxes[:, :2], boxes[:, 2:]
+    return np.hstack([centres - sizes / 2, centres + sizes / 2])

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,8 @@ from covaria.runtime.cache import CacheLike, as_cache
 from covaria.runtime.progress import Progress, silent
 from covaria.runtime.tasks import Workers
 from covaria.sources.labels import ClassIndex, listed
-from covaria.taxonomy.collection import Collection, read_collection
+from covaria.sources.names import NamesLike
+from covaria.taxonomy.collection import Collection, Source, read_collection
 from covaria.taxonomy.measures.associations import Associations, at_unit_length, description_of
 from covaria.taxonomy.measures.estimate import announce_time, seconds_a_pair
 from covaria.taxonomy.reference import Reference, ReferenceLike, read_reference
@@ -131,10 +132,14 @@ class Study:
 
 
 def descriptor_study(
-    folder: PathLike | Collection,
+    folder: Source,
     reference: "ReferenceLike | None" = None,
     descriptors: Iterable[DescriptorLike] = PAPER_DESCRIPTORS,
     *,
+    labels: Any = None,
+    split: str | None = None,
+    per_class: int | None = None,
+    names: "NamesLike | None" = None,
     detector: DetectorLike = DEFAULT_DETECTOR,
     max_features: int = 150,
     ratio: float = 0.7,
@@ -148,7 +153,8 @@ def descriptor_study(
     """Score descriptors as Hemery et al. 2009 did, and under the corrected protocol.
 
     Args:
-        folder, reference, keep_copies, seed, workers, progress, cache: As in `class_similarity`.
+        folder, labels, split, per_class, names: The labelled images, as in `read_collection`.
+        reference, keep_copies, seed, workers, progress, cache: As in `class_similarity`.
         descriptors: Anything that `describe` takes, each with a name of its own.
         detector, max_features, ratio: As in `Associations`. All descriptors share the regions.
         leave_out: The category that Table 5 leaves out. By default the weakest, or, for the
@@ -156,28 +162,29 @@ def descriptor_study(
     """
     given = [descriptors] if isinstance(descriptors, str) else list(descriptors)
     measures = [Associations(detector, as_descriptor(one), max_features, ratio) for one in given]
-    names = [as_descriptor(measure.descriptor).name for measure in measures]
-    require(names, "choose at least one descriptor")
-    for name in names:
-        require(names.count(name) == 1, f"the descriptor {name} is listed twice")
+    titles = [as_descriptor(measure.descriptor).name for measure in measures]
+    require(titles, "choose at least one descriptor")
+    for name in titles:
+        require(titles.count(name) == 1, f"the descriptor {name} is listed twice")
     require_count("seed", seed, 0)
-    collection = folder if isinstance(folder, Collection) else read_collection(folder)
+    collection = read_collection(folder, labels, split=split, per_class=per_class, names=names)
     categories = fit_reference(collection, reference)
     leave_out = _checked_left_out(leave_out, categories)
     describe, store = partial(_describe, measures), as_cache(cache)
-    announce_time(collection.paths, read_grey, describe, ratio, workers, store)
+    announce_time(collection.files_or_examples, read_grey, describe, ratio, workers, store)
     found = survey(
         collection,
         read_grey,
         describe,
         keep_copies=keep_copies,
+        other_splits=False,
         workers=workers,
         progress=progress,
         cache=store,
     )
     labelling = Labelling(found.collection.labels, found.pictures, seed)
     similarities, seconds = {}, {}
-    for column, (name, measure) in enumerate(zip(names, measures, strict=True)):
+    for column, (name, measure) in enumerate(zip(titles, measures, strict=True)):
         counts = measure.compare([each[column] for each in found.descriptions], labelling.labels)
         sums = counts.class_sums(labelling, workers, partial(_named_stage, progress, name), store)
         similarities[name] = ClassSimilarity(

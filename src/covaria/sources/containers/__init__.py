@@ -1,0 +1,1 @@
+"""Files and objects that hold many images, and give them out one at a time."""

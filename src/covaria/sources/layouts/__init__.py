@@ -1,0 +1,1 @@
+"""The ways in which people lay out labelled images. Each reader gives a `Catalogue`."""

@@ -1,0 +1,147 @@
+"""One folder for each class, perhaps within categories, and within or around splits."""
+
+from dataclasses import dataclass, field
+
+from covaria.sources.catalogue import Catalogue
+from covaria.sources.file_tree import File, FileTree, Parts
+from covaria.sources.labels import composed, file_text, listed
+from covaria.sources.layouts.folder_names import (
+    holds_annotations,
+    may_hold_masks,
+    original_of_mask,
+    stands_for_no_class,
+    wraps_images,
+)
+from covaria.sources.layouts.folder_roles import (
+    Folder,
+    has_only_splits,
+    is_category,
+    mask_folders,
+    split_folders,
+)
+from covaria.sources.nesting import name_leaves
+from covaria.sources.splits import role_of
+
+
+def read_class_folders(tree: FileTree) -> Catalogue:
+    """The classes of a tree. Splits, masks and stray files are never classes."""
+    found = _Walk()
+    found.visit(Folder.of(tree), (), "")
+    places = {place for _, place, _ in found.images}
+    categories = {place[:length] for place in places for length in range(len(place))} | {()}
+    leaves = name_leaves(sorted((places | {place for place, _ in found.empty}) - categories))
+    names = {place: name for name, place in leaves.items()}
+    catalogue = Catalogue(
+        tree.root,
+        "class folders",
+        classes=sorted(leaves),
+        empty=[(split, names[place]) for place, split in found.empty if place in names],
+        nesting={name: place[:-1] for name, place in leaves.items()},
+    )
+    for image, place, split in found.images:
+        problem = "" if place in names else "it lies in no class's folder"
+        catalogue.add(image.example(names.get(place), split), problem)
+    for remark, folders in found.remarks.items():
+        catalogue.notes.append(f"{remark}: {listed(map(file_text, folders))}.")
+    return catalogue
+
+
+@dataclass
+class _Walk:
+    """Finds each image's place, which is its class's name after those of its categories."""
+
+    images: list[tuple[File, Parts, str]] = field(default_factory=list)
+    empty: list[tuple[Parts, str]] = field(default_factory=list)
+    remarks: dict[str, list[str]] = field(default_factory=dict)
+    # macOS and Windows write accents differently, so one class may have two spellings.
+    spellings: dict[Parts, Parts] = field(default_factory=dict)
+
+    def visit(self, folder: Folder, place: Parts, split: str, expect_splits: bool = False) -> None:
+        """Sort out a folder that is the top, a split, a category, or a class without own images."""
+        self._take(folder.images, place, split)
+        children = self._without_masks(folder)
+        wrappers = [child for child in children if wraps_images(child.name)]
+        if split:
+            wrappers += [child for child in children if _repeats_split(child, folder, split)]
+        splits = [] if split else split_folders(children, expect_splits)
+        rest = [child for child in children if child not in wrappers and child not in splits]
+        for child in splits:
+            self.visit(child, place, file_text(child.name))
+        for child in wrappers:
+            self.visit(child, place, split, expect_splits)
+        if any(role_of(child.name) == "train" for child in splits):
+            # Whatever stands beside the training split is another split, such as extra.
+            for child in rest:
+                self.visit(child, place, file_text(child.name))
+        elif any(wrapper.groups for wrapper in wrappers) or (wrappers and place):
+            for child in rest:  # such as figures beside images/cat and images/dog
+                self._take(child.all_images, () if wrappers[0].groups else place, split)
+        else:
+            self._visit_groups(rest, place, split)
+            self._note_imageless(folder, place, split)
+
+    def _visit_groups(self, folders: list[Folder], place: Parts, split: str) -> None:
+        """Sort out folders that each are a class or a category."""
+        expect_splits = sum(map(has_only_splits, folders)) > 1
+        beside_categories = any(
+            one.groups and not one.images and not has_only_splits(one) for one in folders
+        )
+        for folder in folders:
+            inner = self._below(place, folder)
+            if not folder.images or is_category(folder, beside_categories):
+                self.visit(folder, inner, split, expect_splits)
+                continue
+            self._take_all(folder, inner, split)
+            if any(not role_of(child.name) for child in folder.groups):
+                self._remark("Taken as one class with its subfolders", folder.parts)
+
+    def _take_all(self, folder: Folder, place: Parts, split: str) -> None:
+        self._take(folder.images, place, split)
+        children = self._without_masks(folder)
+        splits = [] if split else split_folders(children, is_expected=True)
+        for child in children:
+            self._take_all(child, place, file_text(child.name) if child in splits else split)
+
+    def _take(self, images: list[File], place: Parts, split: str) -> None:
+        stems = {image.stem for image in images}
+        for image in images:
+            if original_of_mask(image.stem) in stems:
+                self._remark("Passed over as masks", image.parts)
+            else:
+                self.images.append((image, place, split))
+
+    def _without_masks(self, folder: Folder) -> list[Folder]:
+        masks = mask_folders(folder)
+        for child in masks:
+            self._remark("Passed over as masks", child.parts)
+        return [child for child in folder.filled if child not in masks]
+
+    def _note_imageless(self, folder: Folder, place: Parts, split: str) -> None:
+        """Among classes, an empty folder is a class too, and holds a position in their order."""
+        if not folder.groups or has_only_splits(folder):
+            return
+        filled = set(folder.filled)
+        for name, child in sorted(folder.children.items()):
+            has_other_role = holds_annotations(name) or may_hold_masks(name) or wraps_images(name)
+            if child in filled or has_other_role or (role_of(name) and name != "train"):
+                continue
+            if child.is_empty:
+                self.empty.append((self._below(place, child), split))
+            else:
+                self._remark("Passed over, without images", child.parts)
+
+    def _below(self, place: Parts, folder: Folder) -> Parts:
+        inner = (*place, file_text(folder.name))
+        return self.spellings.setdefault(tuple(map(composed, inner)), inner)
+
+    def _remark(self, remark: str, parts: Parts) -> None:
+        self.remarks.setdefault(remark, []).append("/".join(parts))
+
+
+def _repeats_split(folder: Folder, parent: Folder, split: str) -> bool:
+    """As in seg_train/seg_train/cat, train/train/1.jpg and test/unknown/1.jpg."""
+    role = role_of(split)
+    if folder.name == split and folder.groups and not folder.images:
+        return True
+    is_dummy = role != "train" and stands_for_no_class(folder.name)
+    return len(parent.filled) == 1 and (is_dummy or (bool(role) and role_of(folder.name) == role))

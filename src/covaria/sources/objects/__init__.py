@@ -1,0 +1,1 @@
+"""Sources that are Python objects: arrays, data frames and data sets."""
