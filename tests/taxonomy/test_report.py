@@ -63,7 +63,8 @@ def test_names_stay_text_and_the_heat_map_answers(odd, tmp_path, visit):
     assert page.locator("#leaves li > b").all_text_contents() == [odd.classes[at] for at in order]
     for section in "confusable", "map", "tree", "misplaced", "mislabelled", "duplicates", "scores":
         assert page.locator(f"#{section} h2").is_visible()
-    assert not page.locator("#confusable .matches img").count()
+    assert not page.locator("[alt='Matched regions']").count()
+    assert page.locator("#measure .thumbnail").count() == 4
     page.locator("#cells").hover(position={"x": 100, "y": 3})
     first, last = order[[0, -1]]
     expected = f"{odd.classes[first]} and {odd.classes[last]}: {odd.matrix[first, last].round(4)}"
@@ -102,8 +103,10 @@ def test_only_associations_are_drawn_as_ellipses(tmp_path, visit):
     for path in sorted(tmp_path.glob("images/camera/*"))[::2]:
         path.rename(tmp_path / "images/twin" / path.name)
     found = write_results(class_similarity(tmp_path / "images", "associations"), tmp_path)
-    drawn = visit(tmp_path).locator("#confusable .matches img").count()
-    assert drawn == min(6, len(found.confusable)) > 0
+    page = visit(tmp_path)
+    assert page.locator("#confusable .matches img").count() == len(found.confusable) == 1
+    assert page.locator("#measure [alt='Matched regions']").count() == 2
+    assert all(len(pair.matched.first) == pair.similarity for pair in found.illustrations)
 
 
 def test_a_thousand_classes_stay_small_and_searchable(nested, tmp_path, visit):

@@ -49,11 +49,13 @@ def _audit_lines(found: Findings) -> list[str]:
 
 def _confusable_line(similarity: ClassSimilarity, found: Findings) -> str:
     if not found.confusable:
-        return "No two classes are alike enough to call confusable."
+        return "No pair of classes stands out as alike."
     shown, classes = found.confusable[:_PAIRS_SHOWN], similarity.classes
     pairs = [" and ".join(classes[label] for label in pair.classes) for pair in shown]
     more = len(found.confusable) - len(shown)
-    return f"Confusable: {'; '.join(pairs)}" + (f"; and {more:,} more." if more else ".")
+    return f"Classes that look alike: {'; '.join(pairs)}" + (
+        f"; and {more:,} more." if more else "."
+    )
 
 
 def _print_papers_scores(similarity: ClassSimilarity) -> None:

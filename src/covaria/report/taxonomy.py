@@ -11,7 +11,7 @@ from covaria.report import audit, class_figures
 from covaria.report.page import write_page
 from covaria.report.pictures import CARD_SIDE, MATCHES_SIDE, Pictures
 from covaria.taxonomy import display
-from covaria.taxonomy.findings import Findings
+from covaria.taxonomy.findings import Confusable, Findings, Illustration
 from covaria.taxonomy.similarity import ClassSimilarity
 
 # The page's size is bounded through these, and through the template's limits on its lists.
@@ -29,7 +29,11 @@ def wanted_pictures(similarity: ClassSimilarity, found: Findings) -> Iterator[tu
     collection = similarity.collection
     for images in _leaf_images(similarity, found):
         yield from ((collection.used[image], _leaf_side(similarity)) for image in images)
-    for pair in found.confusable[:_SHOWN_PAIRS]:
+    pairs: list[Confusable | Illustration] = [
+        *found.illustrations,
+        *found.confusable[:_SHOWN_PAIRS],
+    ]
+    for pair in pairs:
         side = MATCHES_SIDE if pair.matched else CARD_SIDE
         yield from ((collection.used[image], side) for image in pair.images)
     yield from audit.audit_pictures(collection, found.audit)

@@ -53,6 +53,15 @@ class Misplaced:
     support: float
 
 
+@dataclass(frozen=True)
+class Illustration:
+    """Two images and their similarity, to show what the measure compares. It is no finding."""
+
+    images: tuple[int, int]
+    similarity: float
+    matched: Matched | None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings:
     """Each list has its clearest case first. Images and classes are positions in the collection.
@@ -65,6 +74,7 @@ class Findings:
         audit: What is wrong with single images.
         typical: (N,). The images by class, and within a class the most typical first.
         accuracy: The share of images that are nearest their own class.
+        illustrations: A typical image beside one of its class, and beside one of an unlike class.
     """
 
     confusable: list[Confusable]
@@ -72,6 +82,7 @@ class Findings:
     audit: Audit
     typical: Array
     accuracy: float
+    illustrations: list[Illustration]
 
     @property
     def mislabelled(self) -> list[Mislabelled]:
@@ -102,12 +113,14 @@ def findings(
     similarity.compute(progress)
     nearest = similarity.nearest_classes
     confusable = _confusable(similarity, workers)
+    typical = np.lexsort((-nearest.own, similarity.collection.labels))
     return Findings(
         confusable=confusable,
         misplaced=_misplaced(similarity, confusable),
         audit=audit(similarity, workers, progress),
-        typical=np.lexsort((-nearest.own, similarity.collection.labels)),
+        typical=typical,
         accuracy=nearest.accuracy,
+        illustrations=_illustrations(similarity, typical, workers),
     )
 
 
@@ -119,11 +132,7 @@ def _confusable(similarity: ClassSimilarity, workers: Workers) -> list[Confusabl
     least = average + CONFUSABLE_SHARE * (with_itself - average)
     chosen = pairs[corrected[pairs[:, 0], pairs[:, 1]] >= least].tolist()
     images = [_most_alike_images(similarity, first, second) for first, second in chosen]
-    matched: dict[int, Matched | None] = {}
-    if similarity.measure:
-        examples = similarity.collection.examples
-        drawn = [(examples[first], examples[second]) for first, second in images[:_MATCHED_PAIRS]]
-        matched = dict(enumerate(similarity.measure.matched_regions(drawn, workers)))
+    matched = dict(enumerate(_matched_regions(similarity, images[:_MATCHED_PAIRS], workers)))
     return [
         Confusable(
             classes=(first, second),
@@ -134,6 +143,30 @@ def _confusable(similarity: ClassSimilarity, workers: Workers) -> list[Confusabl
         )
         for rank, (first, second) in enumerate(chosen)
     ]
+
+
+def _illustrations(
+    similarity: ClassSimilarity, typical: Array, workers: Workers
+) -> list[Illustration]:
+    uniform = int(np.diagonal(similarity.means).argmax())
+    others = np.delete(np.arange(len(similarity.classes)), uniform)
+    unlike = others[similarity.matrix[uniform, others].argmin()]
+    first, second = typical[similarity.collection.rows(uniform)[:2]].tolist()
+    third = int(typical[similarity.collection.rows(unlike)[0]])
+    pairs = [(first, second), (first, third)]
+    values = similarity.comparison.between(np.array([first]), np.array([second, third]))[0]
+    matched = _matched_regions(similarity, pairs, workers)
+    return list(map(Illustration, pairs, values.tolist(), matched))
+
+
+def _matched_regions(
+    similarity: ClassSimilarity, pairs: list[tuple[int, int]], workers: Workers
+) -> list[Matched | None]:
+    if similarity.measure is None:
+        return [None] * len(pairs)
+    examples = similarity.collection.examples
+    sides = [(examples[first], examples[second]) for first, second in pairs]
+    return similarity.measure.matched_regions(sides, workers)
 
 
 def _mistaken(similarity: ClassSimilarity, own: int, other: int) -> int:
