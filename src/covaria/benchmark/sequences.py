@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from PIL import Image
-
 from covaria.arrays import Array
 from covaria.benchmark.homographies import as_homography, read_homography
 from covaria.errors import require
+from covaria.files.folders import list_entries, list_folder
+from covaria.files.suffixes import RAW_SUFFIXES
 from covaria.files.writing import PathLike
 from covaria.imaging.reading import ImageLike
 
@@ -73,7 +73,7 @@ def read_sequence(folder: PathLike) -> Sequence:
     require(path.is_dir(), f"{path} is not a folder")
     images = _numbered_images(path)
     require(1 in images, f"{path} holds no first image, such as img1.ppm or 1.ppm")
-    listed = (_HOMOGRAPHY.fullmatch(file.name) for file in path.iterdir())
+    listed = (_HOMOGRAPHY.fullmatch(name) for name in list_entries(path)[0])
     numbers = range(2, max([*images, *(int(m[1] or m[2]) for m in listed if m)]) + 1)
     for number in numbers:
         require(number in images, f"{path} lacks image {number}")
@@ -100,19 +100,16 @@ def read_sequences(folder: PathLike) -> list[Sequence]:
 
 
 def _sequence_folders(folder: Path, depth: int) -> list[Path]:
-    entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
-    if 1 in _numbered_images(folder) or any(_HOMOGRAPHY.fullmatch(e.name) for e in entries):
+    files, subfolders = list_entries(folder)
+    if 1 in _numbered_images(folder) or any(map(_HOMOGRAPHY.fullmatch, files)):
         return [folder]
-    below = [entry for entry in entries if depth and entry.is_dir()]
-    return [found for entry in below for found in _sequence_folders(entry, depth - 1)]
+    below = subfolders if depth else []
+    return [found for name in below for found in _sequence_folders(folder / name, depth - 1)]
 
 
 def _numbered_images(folder: Path) -> dict[int, Path]:
     # People convert images and keep both. The last one wins: the archives' own PPM or PGM.
-    files = sorted(folder.iterdir(), key=lambda f: (f.suffix in (".ppm", ".pgm"), f.suffix))
-    return {
-        int(stem[2]): file
-        for file in files
-        if (stem := _IMAGE_STEM.fullmatch(file.stem))
-        and Image.registered_extensions().get(file.suffix.lower()) in Image.SAVE
-    }
+    images, _ = list_folder(folder)
+    readable = (file for file in images if file.suffix.lower() not in RAW_SUFFIXES)
+    files = sorted(readable, key=lambda file: (file.suffix in (".ppm", ".pgm"), file.suffix))
+    return {int(stem[2]): file for file in files if (stem := _IMAGE_STEM.fullmatch(file.stem))}

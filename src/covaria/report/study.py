@@ -8,7 +8,7 @@ import numpy as np
 from covaria.files.writing import PathLike, check_result_folder, result_folder
 from covaria.report.page import PALETTE, new_figure, plain, style_axes, write_page
 from covaria.taxonomy.statistics.scores import Separation
-from covaria.taxonomy.study.experiment import Scores, Study
+from covaria.taxonomy.study.results import Scores, Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 _RESULT_KIND = "study"
 _RESULT_FILES = ("results.csv", "report.html")
 _BLUE, _ORANGE, _GREY = PALETTE[0], PALETTE[1], "#b8bfc8"
+_BAR = 0.7  # as a share of a row
+_CHANCE = 0.5  # the AUC of random labels
+_MARGIN = 0.05
 
 
 def check_out(out: PathLike) -> None:
@@ -40,20 +43,23 @@ def write_study(study: Study, out: PathLike) -> None:
 
 
 def plot_objects(study: Study) -> "Figure":
-    """What Intra is made of, the paper's score beside chance, and the corrected AUC."""
-    paper, corrected = _both(study, lambda scores: scores.objects)
+    """What Intra is made of, the paper's score beside chance, and the corrected AUC.
+
+    Returns:
+        A Matplotlib figure with these three panels, and a row for each descriptor.
+    """
+    paper, corrected = _by_protocol(study, lambda scores: scores.objects)
     figure, (parts, score, auc) = _panels(
         study, "The paper's Intra", "The paper's score", "Corrected AUC"
     )
     # Self-pairs replace one in n of a class's pairs, and the other pairs keep their mean.
-    sizes = study.first.collection.sizes
-    others = np.array(
-        [(own.means.diagonal() * (1 - 1 / sizes)).mean() for own in study.similarities.values()]
-    )
-    rows = np.arange(len(others))
-    parts.barh(rows, others, 0.7, color=_BLUE, label="different images")
-    own = _values(paper, "intra") - others
-    parts.barh(rows, own, 0.7, left=others, color=_GREY, label="an image with itself")
+    share_of_others = 1 - 1 / study.first.collection.sizes
+    corrected_intras = np.array([one.means.diagonal() for one in study.similarities.values()])
+    from_others = (corrected_intras * share_of_others).mean(axis=1)
+    from_itself = _values(paper, "intra") - from_others
+    rows = np.arange(len(from_others))
+    parts.barh(rows, from_others, _BAR, color=_BLUE, label="different images")
+    parts.barh(rows, from_itself, _BAR, left=from_others, color=_GREY, label="an image with itself")
     parts.plot(_values(paper, "inter"), rows, "|", color=_ORANGE, ms=14, mew=2, label="Inter")
     _score_bars(score, paper)
     _auc_bars(auc, corrected)
@@ -61,8 +67,12 @@ def plot_objects(study: Study) -> "Figure":
 
 
 def plot_categories(study: Study) -> "Figure":
-    """The paper's category score beside chance, and the corrected AUC, in all and one by one."""
-    paper, corrected = _both(study, lambda scores: scores.categories)
+    """The paper's category score beside chance, and the corrected AUC, in all and one by one.
+
+    Returns:
+        A Matplotlib figure with these three panels, and a row for each descriptor.
+    """
+    paper, corrected = _by_protocol(study, lambda scores: scores.categories)
     figure, (score, auc, each) = _panels(
         study, "The paper's score", "Corrected AUC", "Corrected AUC of each category"
     )
@@ -75,22 +85,27 @@ def plot_categories(study: Study) -> "Figure":
         named = len(defined) <= len(PALETTE)
         colour, label = (PALETTE[index], plain(name)) if named else (_GREY, None)
         each.plot(values, range(len(values)), "o", ms=5, color=colour, label=label)
-    each.axvline(0.5, color="black", linewidth=0.8)
+    each.axvline(_CHANCE, color="black", linewidth=0.8)
     each.set_xlim(-0.02, 1.02)
     return _with_legends(figure)
 
 
 def plot_times(study: Study) -> "Figure":
-    """The time to count the associations of two images."""
+    """The time to count the associations of two images.
+
+    Returns:
+        A Matplotlib figure with a bar for each descriptor.
+    """
     figure, (axes,) = _panels(study, "Microseconds for two images")
     times = np.array(list(study.seconds_a_pair.values())) * 1e6
-    axes.barh(range(len(times)), times, 0.7, color=_BLUE)
+    axes.barh(range(len(times)), times, _BAR, color=_BLUE)
     return figure
 
 
-def _both(
+def _by_protocol(
     study: Study, pick: Callable[[Scores], Separation | None]
 ) -> tuple[list[Separation], list[Separation]]:
+    """One of each descriptor's tables, under the paper's protocol and under the corrected one."""
     paper, corrected = (
         [pick(both[protocol]) or Separation() for both in study.scores.values()]
         for protocol in ("paper", "corrected")
@@ -116,16 +131,17 @@ def _panels(study: Study, *titles: str) -> tuple["Figure", list["Axes"]]:
 
 def _score_bars(axes: "Axes", paper: Sequence[Separation]) -> None:
     rows = np.arange(len(paper))
-    axes.barh(rows - 0.18, _values(paper, "score"), 0.36, color=_BLUE, label="true labels")
-    shuffled = _values(paper, "shuffled_score")
-    axes.barh(rows + 0.18, shuffled, 0.36, color=_GREY, label="shuffled labels")
+    true, shuffled = _values(paper, "score"), _values(paper, "shuffled_score")
+    axes.barh(rows - _BAR / 4, true, _BAR / 2, color=_BLUE, label="true labels")
+    axes.barh(rows + _BAR / 4, shuffled, _BAR / 2, color=_GREY, label="shuffled labels")
 
 
 def _auc_bars(axes: "Axes", corrected: Sequence[Separation]) -> None:
-    above = _values(corrected, "auc") - 0.5
-    axes.barh(range(len(above)), above, 0.7, left=0.5, color=_BLUE)
-    axes.axvline(0.5, color="black", linewidth=0.8, label="chance")
-    axes.set_xlim(np.nanmin([0.4, *(above + 0.45)]), 1)
+    above = _values(corrected, "auc") - _CHANCE
+    axes.barh(range(len(above)), above, _BAR, left=_CHANCE, color=_BLUE)
+    axes.axvline(_CHANCE, color="black", linewidth=0.8, label="chance")
+    lowest = _CHANCE + np.nanmin([-_MARGIN, *above])
+    axes.set_xlim(lowest - _MARGIN, 1)
 
 
 def _with_legends(figure: "Figure") -> "Figure":

@@ -1,8 +1,7 @@
 """A collection: the labelled examples of a source, and which of them a similarity comes from."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,20 +10,17 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.errors import CovariaError, require, require_count
+from covaria.errors import require, require_count
 from covaria.files.folders import Skipped
-from covaria.sources.catalogue import Catalogue, Reading, in_class_order
+from covaria.sources.catalogue import Catalogue, Reading
+from covaria.sources.choice import ALONE, FEWEST_IMAGES, choose, sampling_ranks
 from covaria.sources.examples import Example
 from covaria.sources.labels import ClassIndex, file_text, listed
 from covaria.sources.names import NamesLike
 from covaria.sources.opening import read_source
-from covaria.sources.splits import chosen_splits
 
 Source: TypeAlias = Any
 """Whatever `read_collection` takes."""
-
-_FEWEST_IMAGES = 2
-_ALONE = "no other usable image in its class"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +59,7 @@ class Collection:
     def __post_init__(self) -> None:
         found = f"only {listed(self.classes)}" if self.classes else "none"
         require(len(self.classes) >= 2, f"at least two classes are needed; {self.root} has {found}")
-        thin = [self.classes[label] for label in np.flatnonzero(self.sizes < _FEWEST_IMAGES)]
+        thin = [self.classes[label] for label in np.flatnonzero(self.sizes < FEWEST_IMAGES)]
         require(not thin, f"each class needs at least two images; too few in {listed(thin)}")
         require(len(self.paths) == len(self.labels), "a collection needs one label for each path")
         names = [self.classes[label] for label in self.labels]
@@ -124,7 +120,7 @@ class Collection:
         """
         reasons = {at: reason for at, reason in reasons.items() if at not in self.reasons}
         kept = ~np.isin(self.used, list(reasons))
-        is_thin = np.bincount(self.labels[kept], minlength=len(self.classes)) < _FEWEST_IMAGES
+        is_thin = np.bincount(self.labels[kept], minlength=len(self.classes)) < FEWEST_IMAGES
         if is_thin.any():
             first = next(at for at in self.used[is_thin[self.labels]].tolist() if at in reasons)
             cause = f"{self.named(self.everything[first])}: {reasons[first]}"
@@ -133,7 +129,7 @@ class Collection:
             require((~is_thin).sum() >= 2, f"too few classes remain: {message}")
             logging.getLogger("covaria").warning("Left out, with %s.", message)
             alone = kept & is_thin[self.labels]
-            reasons |= dict.fromkeys(self.used[alone].tolist(), _ALONE)
+            reasons |= dict.fromkeys(self.used[alone].tolist(), ALONE)
             kept &= ~alone
         smaller = self.keeping(kept, _as_skipped(self.everything, reasons))
         return replace(smaller, reasons=self.reasons | reasons)
@@ -151,8 +147,8 @@ class Collection:
             names = {self.classes[index[name]] for name in classes}
             wanted &= [example.label in names for example in self.everything]
         if per_class is not None:
-            require_count("the number of images a class", per_class, _FEWEST_IMAGES)
-            wanted &= self._ranks() < per_class
+            require_count("the number of images a class", per_class, FEWEST_IMAGES)
+            wanted &= sampling_ranks(self.everything, self.used.tolist(), self.reasons) < per_class
         smaller = self.keeping(wanted[self.used])
         new_position = np.cumsum(wanted) - 1
         return replace(
@@ -161,23 +157,6 @@ class Collection:
             used=new_position[smaller.used],
             reasons={int(new_position[at]): why for at, why in self.reasons.items() if wanted[at]},
         )
-
-    def _ranks(self) -> Array:
-        """Each example's turn to be sampled, within its class and split. Skipped ones have none."""
-        boxes_before: Counter[tuple[str | None, Path]] = Counter()
-        turns = np.empty(len(self.everything), int)
-        for at, example in enumerate(self.everything):
-            turns[at] = boxes_before[example.label, example.path]
-            boxes_before[example.label, example.path] += 1
-        used, ranks = set(self.used.tolist()), np.zeros(len(self.everything), int)
-        taken: Counter[tuple[str | None, str | None, bool]] = Counter()
-        for at in np.argsort(turns, kind="stable").tolist():
-            example = self.everything[at]
-            # The splits that the similarity comes from are sampled as one.
-            group = example.label, None if at in used else example.split, at in self.reasons
-            ranks[at] = taken[group]
-            taken[group] += 1
-        return ranks
 
     def __repr__(self) -> str:
         sizes = f"{len(self.classes)} classes, {len(self.paths):,} images"
@@ -216,7 +195,7 @@ def read_collection(
             require(value is None, f"give {option} to read_collection, with the source itself")
         return folder.subset(per_class=per_class)
     if per_class is not None:
-        require_count("the number of images a class", per_class, _FEWEST_IMAGES)
+        require_count("the number of images a class", per_class, FEWEST_IMAGES)
     collection = _collect(read_source(folder, labels, names), split)
     if per_class is None:
         return collection
@@ -226,58 +205,25 @@ def read_collection(
 
 
 def _collect(catalogue: Catalogue, split: str | None) -> Collection:
-    """Choose the split, and leave out the classes that have too few images in it."""
-    examples, reasons = catalogue.examples, dict(catalogue.problems)
-    usable = [at for at in range(len(examples)) if at not in reasons]
-    if not usable:
-        cause = f" ({examples[0].path}: {reasons[0]})" if examples else ""
-        raise CovariaError(f"{catalogue.root} has no usable, labelled image{cause}")
-    splits = chosen_splits(list(dict.fromkeys(examples[at].split for at in usable)), split)
-    members: dict[str | None, list[int]] = {name: [] for name in catalogue.classes}
-    for at in usable:
-        if examples[at].split in splits:
-            members[examples[at].label].append(at)
-
-    present = {example.label for example in examples if example.split in splits}
-    present |= {name for where, name in catalogue.empty if where in splits}
-    source_classes = [name for name in catalogue.classes if catalogue.declared or name in present]
-    thin = [name for name in catalogue.classes if len(members[name]) < _FEWEST_IMAGES]
-    classes = [name for name in catalogue.classes if len(members[name]) >= _FEWEST_IMAGES]
-    if any(example.box for example in examples):
-        classes = in_class_order(classes)  # One set gives one matrix, whichever form it has.
-    notes = list(catalogue.notes)
-    if thin:
-        where = f" in {' and '.join(splits)}" if any(splits) else ""
-        message = f"fewer than two images{where}: {listed(thin)}"
-        require(len(classes) >= 2, f"at least two classes are needed; left out, with {message}")
-        logging.getLogger("covaria").warning("Left out, with %s.", message)
-        notes.append(f"Left out, with {message}.")
-        reasons |= {at: _ALONE for name in thin for at in members[name]}
-
-    used = [at for name in classes for at in members[name]]
-    sizes = Counter(example.split for example in examples if example.split or example.label)
-    reading = Reading(
-        catalogue.layout,
-        dict(sizes) if any(sizes) else {},
-        splits if any(sizes) else (),
-        catalogue.columns,
-        tuple(notes),
-    )
+    choice = choose(catalogue, split)
+    classes, examples = tuple(choice.members), catalogue.examples
+    used = [at for members in choice.members.values() for at in members]
+    sizes = [len(members) for members in choice.members.values()]
     return Collection(
-        catalogue.root,
-        tuple(classes),
-        np.repeat(np.arange(len(classes)), [len(members[name]) for name in classes]),
-        tuple(examples[at].path for at in used),
-        {name: catalogue.nesting.get(name, ()) for name in classes},
-        _as_skipped(examples, reasons),
-        tuple(examples),
-        np.array(used, np.intp),
-        reasons,
-        tuple(source_classes),
-        catalogue.renamed,
-        reading,
+        root=catalogue.root,
+        classes=classes,
+        labels=np.repeat(np.arange(len(classes)), sizes),
+        paths=tuple(examples[at].path for at in used),
+        nesting={name: catalogue.nesting.get(name, ()) for name in classes},
+        skipped=_as_skipped(examples, choice.reasons),
+        everything=tuple(examples),
+        used=np.array(used, np.intp),
+        reasons=choice.reasons,
+        source_classes=choice.source_classes,
+        renamed=catalogue.renamed,
+        reading=choice.reading,
     )
 
 
-def _as_skipped(examples: Any, reasons: Mapping[int, str]) -> tuple[Skipped, ...]:
+def _as_skipped(examples: Sequence[Example], reasons: Mapping[int, str]) -> tuple[Skipped, ...]:
     return tuple(Skipped(examples[at].path, reasons[at]) for at in sorted(reasons))

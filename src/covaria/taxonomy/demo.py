@@ -1,18 +1,17 @@
 """A small collection that needs no download: synthetic views of scikit-image's photographs."""
 
 from contextlib import ExitStack
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from covaria.arrays import Array
-from covaria.errors import require
 from covaria.files.replacing import text_kind
 from covaria.files.writing import PathLike, whole_file
 from covaria.imaging.reading import read_rgb
 from covaria.imaging.warping import warp
+from covaria.runtime.extras import import_extra
 
 CREDITS = (
     "The views are synthetic: each class is one part of one photograph, turned, tilted, zoomed "
@@ -48,14 +47,14 @@ _COMMENT = "an image of Covaria's demo"
 
 
 def write_demo_collection(folder: PathLike, views: int = 10) -> None:
-    """Write `views` images of each of 17 classes, in one folder a category. Always the same."""
-    require(
-        find_spec("skimage"),
-        "the demo needs scikit-image: install Covaria's extra 'demo', "
-        "with pip install '.[demo]' in its folder",
-    )
-    from skimage import data
+    """Write `views` images of each of 17 classes, in one folder a category. Always the same.
 
+    Example:
+        >>> write_demo_collection("classes", views=2)
+        >>> len(list(Path("classes").glob("*/*/*.jpg")))
+        34
+    """
+    data = import_extra("skimage.data", "demo")
     random = np.random.default_rng(0)
     with ExitStack() as files:
         for name, (source, x, y, reach) in _PARTS.items():
@@ -70,11 +69,17 @@ def write_demo_collection(folder: PathLike, views: int = 10) -> None:
 def _random_view(
     photograph: Array, centre: tuple[int, int], reach: int, random: np.random.Generator
 ) -> Array:
+    """The square of half-side `reach` about a centre: turned, zoomed, tilted, moved and relit."""
     angle = np.radians(random.uniform(-25, 25))
     cos, sin = np.cos(angle), np.sin(angle)
     turn = np.array([[cos, sin], [-sin, cos]]) * 2 * reach / _VIEW_SIDE
-    shape = turn @ (np.eye(2) * random.uniform(0.75, 1.1) + random.uniform(-0.12, 0.12, (2, 2)))
-    corner = centre + reach * random.uniform(-0.2, 0.2, 2) - shape.sum(axis=1) * _VIEW_SIDE / 2
-    to_photograph = np.vstack([np.column_stack([shape, corner]), [0, 0, 1]])
+    zoom = np.eye(2) * random.uniform(0.75, 1.1)
+    tilt = random.uniform(-0.12, 0.12, (2, 2))
+    linear = turn @ (zoom + tilt)
+    moved_centre = centre + reach * random.uniform(-0.2, 0.2, 2)
+    # The view's middle, (side / 2, side / 2), must land on that centre.
+    corner = moved_centre - linear.sum(axis=1) * _VIEW_SIDE / 2
+    to_photograph = np.vstack([np.column_stack([linear, corner]), [0, 0, 1]])
     view = warp(photograph, np.linalg.inv(to_photograph), (_VIEW_SIDE, _VIEW_SIDE), samples=1)
-    return (255 * view ** random.uniform(0.7, 1.3) * random.uniform(0.85, 1)).astype(np.uint8)
+    gamma, gain = random.uniform(0.7, 1.3), random.uniform(0.85, 1)
+    return (255 * view**gamma * gain).astype(np.uint8)

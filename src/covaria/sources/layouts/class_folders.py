@@ -122,13 +122,19 @@ class _Walk:
             return
         filled = set(folder.filled)
         for name, child in sorted(folder.children.items()):
-            has_other_role = holds_annotations(name) or may_hold_masks(name) or wraps_images(name)
-            if child in filled or has_other_role or (role_of(name) and name != "train"):
+            if child in filled or (_has_other_role(name) and name != "train"):
                 continue
             if child.is_empty:
-                self.empty.append((self._below(place, child), split))
+                self._take_empty(child, place, split)
             else:
                 self._remark("Passed over, without images", child.parts)
+
+    def _take_empty(self, folder: Folder, place: Parts, split: str) -> None:
+        inner = self._below(place, folder)
+        groups = [one for one in folder.children.values() if not _has_other_role(one.name)]
+        self.empty += [] if groups else [(inner, split)]
+        for child in groups:
+            self._take_empty(child, inner, split)
 
     def _below(self, place: Parts, folder: Folder) -> Parts:
         inner = (*place, file_text(folder.name))
@@ -136,6 +142,11 @@ class _Walk:
 
     def _remark(self, remark: str, parts: Parts) -> None:
         self.remarks.setdefault(remark, []).append("/".join(parts))
+
+
+def _has_other_role(name: str) -> bool:
+    """Whether an empty folder of this name is unlikely to be a class."""
+    return any(test(name) for test in (holds_annotations, may_hold_masks, wraps_images, role_of))
 
 
 def _repeats_split(folder: Folder, parent: Folder, split: str) -> bool:
