@@ -68,7 +68,7 @@ def run(
         float | None,
         typer.Option(
             metavar="PIXELS",
-            show_default="3; from an epipolar line, 2",
+            show_default="3; fundamental: 2; essential: 1.25",
             help="The largest error of a verified match, in the second image.",
         ),
     ] = None,

@@ -13,8 +13,14 @@ from covaria.matching.correspondences import Correspondences
 from covaria.matching.estimation import Estimate, estimate
 from covaria.matching.estimation.models import MODELS, PLANAR
 
-# The default thresholds, in pixels: from the mapped point, and from the epipolar line.
-_POINT_THRESHOLD, _LINE_THRESHOLD = 3.0, 2.0
+# In pixels. Calibrated cameras have no distortion left to allow for.
+_THRESHOLDS = {
+    "homography": 3.0,
+    "affine": 3.0,
+    "similarity": 3.0,
+    "fundamental": 2.0,
+    "essential": 1.25,
+}
 
 
 @dataclass(frozen=True)
@@ -32,8 +38,7 @@ class FitOptions:
         cls, model: str, threshold: float | None, seed: int, intrinsics: ArrayLike | None
     ) -> Self:
         """The options of `verify`, with the model's default for a threshold of None."""
-        is_planar = look_up("model", model, MODELS).family == PLANAR
-        default = _POINT_THRESHOLD if is_planar else _LINE_THRESHOLD
+        default = look_up("model", model, _THRESHOLDS)
         if threshold is not None:
             require_range("threshold", threshold, 0.01, 1000)
         require_count("seed", seed, least=0)
@@ -59,11 +64,11 @@ class FitOptions:
         """Whether the model takes a point to a line, and not to a point."""
         return MODELS[self.model].family != PLANAR
 
-    def at_least(self, threshold: float) -> Self:
-        """These options for coarser points. A threshold that the user chose stays."""
-        if self.is_threshold_chosen:
+    def widened(self, factor: float) -> Self:
+        """These options for points that are so many times coarser. A chosen threshold stays."""
+        if self.is_threshold_chosen or factor <= 1:
             return self
-        return replace(self, threshold=max(threshold, self.threshold))
+        return replace(self, threshold=factor * self.threshold)
 
     def fit(self, matches: Correspondences) -> Estimate | None:
         """The model that most matches agree on, or None."""

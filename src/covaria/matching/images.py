@@ -118,7 +118,7 @@ def match_images(
     require(is_pair, "masks must be a pair: (mask_a, mask_b), of which one may be None")
 
     a, b = _sides((image_a, image_b), masks, extraction, workers)
-    options = options.at_least(options.threshold * b.fine_step)
+    options = options.widened(b.fine_step)
     best = run(Search(a, b, options, Conditions(ratio, mutual), extraction))
 
     found = best.candidates

@@ -90,8 +90,8 @@ def verify(
         model: "homography" for a plane or a turning camera, "affine" for a distant plane,
             "similarity" for a turn, a zoom and a shift, "fundamental" for any rigid scene, or
             "essential" for one whose cameras are calibrated.
-        threshold: The largest error of an agreeing match, in pixels of `b`. By default 3, and
-            2 from the epipolar line.
+        threshold: The largest error of an agreeing match, in pixels of `b`. By default 3,
+            and from the epipolar line 2 for "fundamental" and 1.25 for "essential".
         seed: For the estimator's sampling. One seed always gives the same result.
         intrinsics: For "essential": the camera matrices (K_a, K_b), or one K for both.
 

@@ -17,12 +17,10 @@ from covaria.matching.passes.growing import grow
 from covaria.matching.refinement import refine
 from covaria.matching.side import Side
 
-STRONG = 300
-"""A model with inliers at so many distinct places gains nothing from more."""
-
+_AMPLE_PLACES = 300  # A model with inliers at so many distinct places gains little from more.
 _TESTS_A_PASS = 2  # one on the descriptors, and one on the pixels
 _FEWEST_SEEDS = 3
-_LEAST_THRESHOLD = 1.5  # in samples of a grown window
+_EXACT_STEP = 2.0  # Windows with samples this many pixels apart still meet the default threshold.
 
 
 class Attempt(NamedTuple):
@@ -32,12 +30,23 @@ class Attempt(NamedTuple):
     candidates: Correspondences
     fitted: Estimate | None = None  # only if it is better than chance
     log10_false_alarms: float = math.inf
-    strength: int = 0  # the distinct places of its inliers
+    evidence: float = 0.0  # for a verified model, the sum over both tests of −log₁₀ false alarms
+    places: int = 0  # the distinct places of its inliers
 
     @property
     def inliers(self) -> Correspondences:
         """The candidates that agree with the model."""
         return self.candidates[slice(0) if self.fitted is None else self.fitted.inliers]
+
+    @property
+    def is_ample(self) -> bool:
+        """Whether there are matches enough."""
+        return self.places >= _AMPLE_PLACES
+
+    @property
+    def merit(self) -> tuple[float, float]:
+        """The order of attempts. It is not their inliers: repeated patterns give wrong ones many."""
+        return self.evidence, -self.log10_false_alarms
 
 
 class Judge:
@@ -54,47 +63,49 @@ class Judge:
         self, name: str, seeds: Correspondences, known: Correspondences | None = None
     ) -> Attempt:
         """Judge a pass's matches, together with those that an earlier pass has verified."""
-        self._overlays.find_fixed(seeds)
         seeds = self._prepared(seeds)
-        attempt = Attempt(name, seeds)
-        if seeds.is_distinctive.sum() > self._options.sample_size:
-            attempt = self._judged(name, seeds, self._options)
-            seeds = seeds[~self._overlays.covers(seeds)]
-        if known is not None:
-            seeds = Correspondences.joined([known, seeds])
-        if attempt.strength >= STRONG or len(seeds) < _FEWEST_SEEDS or not self._has_pixels:
-            return attempt
+        ungrown = self._judged(name, seeds, windows_sought=0)
+        if ungrown.is_ample or len(seeds) < _FEWEST_SEEDS or not self._has_pixels:
+            return ungrown
 
-        grown, windows_sought = grow(self._a, self._b, seeds)
-        self._overlays.find_fixed(grown)
-        matches = Correspondences.joined(
-            [self._prepared(grown), seeds[~self._overlays.covers(seeds)]]
-        )
-        options = self._options.at_least(_LEAST_THRESHOLD * self._b.coarse_step)
-        second = self._judged(name, matches, options, windows_sought)
-        return max(attempt, second, key=lambda one: (one.strength, -one.log10_false_alarms))
+        seeds = self._uncovered(Correspondences.joined([known, seeds]) if known else seeds)
+        growth = grow(self._a, self._b, seeds)
+        matches = Correspondences.joined([self._prepared(growth.matches), seeds])
+        grown = self._judged(name, self._uncovered(matches), growth.windows_sought)
+        return max(ungrown, grown, key=lambda attempt: attempt.merit)
 
     def _prepared(self, matches: Correspondences) -> Correspondences:
-        matches = matches[~self._overlays.covers(matches)]
+        self._overlays.find_fixed(matches)
+        matches = self._uncovered(matches)
         return refine(self._a, self._b, matches)[0] if self._has_pixels else matches
 
-    def _judged(
-        self, name: str, matches: Correspondences, options: FitOptions, windows_sought: int = 0
-    ) -> Attempt:
-        fitted = options.fit(matches)
+    def _uncovered(self, matches: Correspondences) -> Correspondences:
+        return matches[~self._overlays.covers(matches)]
+
+    def _judged(self, name: str, matches: Correspondences, windows_sought: int) -> Attempt:
+        options, limit = self._options, MOST_LOG10_FALSE_ALARMS - self._log10_tests
+        distinctive = matches[matches.is_distinctive]
+        # No model is sought where even one that all matches agreed with would fail both tests.
+        too_few = len(distinctive) <= options.sample_size
+        if too_few and pixel_false_alarms(matches, windows_sought) >= limit:
+            return Attempt(name, matches)
+        coarseness = (
+            self._b.coarse_step / (_EXACT_STEP * self._b.fine_step) if windows_sought else 1
+        )
+        fitted = options.widened(coarseness).fit(matches)
         if fitted is None:
             return Attempt(name, matches)
+
         inliers = matches[fitted.inliers]
-        distinctive = matches[matches.is_distinctive]
-        false_alarms = self._log10_tests + min(
+        tests = (
             descriptor_false_alarms(options, fitted.matrix, distinctive),
             pixel_false_alarms(inliers, windows_sought),
         )
-        if false_alarms >= MOST_LOG10_FALSE_ALARMS:
+        false_alarms = min(tests) + self._log10_tests
+        if min(tests) >= limit:
             return Attempt(name, matches, None, false_alarms)
         if self._overlays.find_strip(inliers):
-            return self._judged(
-                name, matches[~self._overlays.covers(matches)], options, windows_sought
-            )
-        places = distinct_places(inliers, 2 * self._options.threshold)
-        return Attempt(name, matches, fitted, false_alarms, places)
+            return self._judged(name, self._uncovered(matches), windows_sought)
+        evidence = -sum(min(test, 0) for test in tests)
+        places = distinct_places(inliers, 2 * options.threshold)
+        return Attempt(name, matches, fitted, false_alarms, evidence, places)

@@ -21,12 +21,13 @@ from covaria.matching.correspondences import Correspondences
 from covaria.matching.local.maps import maps_between, transformed
 from covaria.matching.local.support import Agreement, count_support
 from covaria.matching.neighbours import nearest_neighbours
-from covaria.matching.passes.views import levelled, modest_view
+from covaria.matching.passes.views import levelled, reduced_view
 from covaria.matching.side import Side
 
 _DETECTOR = HessianAffine(threshold=1e-5, adaptation=None, discount=False)
+_MOST_PIXELS = 700_000
 _REGIONS = 6000
-_TURNED_REGIONS = 1500
+_TURNED_REGIONS = 1000
 _TURNS = 6  # in half a circle
 _AGREEMENT = Agreement(neighbours=400, map=0.5, least_distance=12.0)
 _MATCHES_KEPT = 200
@@ -53,7 +54,7 @@ class Circles:
     """One image's circular regions, strongest first."""
 
     def __init__(self, side: Side) -> None:
-        view = modest_view(side)
+        view = reduced_view(side, _MOST_PIXELS)
         self._scene: Scene = levelled(view)
         self._to_original = view.to_original
         found = detect(self._scene, _DETECTOR, max_features=_REGIONS, mask=view.allowed)

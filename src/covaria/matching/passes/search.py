@@ -8,7 +8,7 @@ from covaria.extraction.options import Extraction
 from covaria.features import Features
 from covaria.matching.correspondences import NO_ROW, Correspondences
 from covaria.matching.fit_options import FitOptions
-from covaria.matching.passes.attempts import STRONG, Attempt, Judge
+from covaria.matching.passes.attempts import Attempt, Judge
 from covaria.matching.passes.circles import Circles, turned_matches, upright_matches
 from covaria.matching.passes.nearest import (
     MIRROR_HANDICAP,
@@ -28,7 +28,8 @@ PASSES = FIRST, UPRIGHT, MIRRORED, TILTED, TURNED = (
     "turned",
 )
 
-_STRONG_ENOUGH = 60  # distinct places, after which a second pass ends the search
+# From the second pass on, such a model ends the search.
+_ENOUGH_PLACES, _ENOUGH_EVIDENCE = 60, 12.0
 _STANDARD_REGIONS = 4096
 
 
@@ -52,11 +53,11 @@ class Search:
     def all_passes(self) -> Attempt:
         """The best attempt of as many passes as it takes."""
         best = self.first_pass()
-        if best.strength >= STRONG:
+        if best.is_ample:
             return best
         for attempt in self._later_attempts(best.inliers):
             best = max(best, attempt, key=self._merit)
-            if best.strength >= _STRONG_ENOUGH:
+            if best.places >= _ENOUGH_PLACES and best.evidence >= _ENOUGH_EVIDENCE:
                 break
         return best
 
@@ -71,25 +72,25 @@ class Search:
         # Windows that the first pass grew are left out: they will grow again.
         known = first_inliers[first_inliers.rows[:, 0] != NO_ROW]
         yield attempt(UPRIGHT, upright_matches(*circles), known)
-        yield attempt(TILTED, tilted_matches(a, b, *self._standard))
+        yield attempt(TILTED, tilted_matches(a, b, *self._standard), known)
         if self._may_mirror and not self._is_mirrored:
-            yield self._mirrored_attempt()
+            yield self._mirrored_attempt(_STANDARD_REGIONS)
         yield attempt(TURNED, turned_matches(*circles))
 
-    def _mirrored_attempt(self) -> Attempt:
+    def _mirrored_attempt(self, regions: int | None = None) -> Attempt:
         assert self._standard is not None
-        seeds = mirrored_matches(*self._standard, self._conditions)
-        if self._standard[0] is not self._a.features:
+        a, b = self._standard
+        seeds = mirrored_matches(a[:regions], b[:regions], self._conditions)
+        if a is not self._a.features:
             seeds = Correspondences.of_regions(
                 seeds.regions_a, seeds.regions_b, is_distinctive=seeds.is_distinctive
             )
         return self._judge.attempt(MIRRORED, seeds)
 
     def _merit(self, attempt: Attempt) -> tuple[float, float]:
+        evidence, rest = attempt.merit
         is_doubtful = attempt.name == MIRRORED and not self._is_mirrored
-        return attempt.strength / (
-            MIRROR_HANDICAP if is_doubtful else 1
-        ), -attempt.log10_false_alarms
+        return evidence / MIRROR_HANDICAP if is_doubtful else evidence, rest
 
     @cached_property
     def _is_mirrored(self) -> bool:

@@ -9,18 +9,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from covaria.arrays import Array
 from covaria.extraction.options import Extraction
 from covaria.features import Features
 from covaria.matching.correspondences import Correspondences
 from covaria.matching.local.maps import transformed
 from covaria.matching.local.support import count_support
 from covaria.matching.passes.nearest import Conditions, nearest_matches
-from covaria.matching.passes.views import modest_view, squeezed, turned
+from covaria.matching.passes.views import reduced_view, tilted
 from covaria.matching.side import Side
 
 # Directions in degrees, with their tilts. Most views are oblique from the side or from above.
-_TILTS = {0: (4, 10), 90: (4, 10), 30: (4,), 150: (4,), 60: (4,), 120: (4,)}
-_REGIONS = 4096  # of an image that is not squeezed
+_VIEWS = (0, 4), (90, 4), (0, 10), (90, 10), (30, 4), (150, 4), (60, 4), (120, 4)
+_MOST_PIXELS = 400_000
+_REGIONS = 3000  # of an image that is not squeezed
 _LEAST_SUPPORT = 2
 _MOST_MATCHES = 1000
 # So many matches with so much support come only from a view that is right.
@@ -47,13 +49,11 @@ def tilted_matches(a: Side, b: Side, plain_a: Features, plain_b: Features) -> Co
     return Correspondences.joined(parts)[best_first[:_MOST_MATCHES]]
 
 
-def _tilted_features(side: Side) -> Iterator[tuple[Features, np.ndarray]]:
+def _tilted_features(side: Side) -> Iterator[tuple[Features, Array]]:
     """The features of each view, and the map from the view to the original."""
-    upright = modest_view(side)
-    for degrees, tilts in _TILTS.items():
-        aligned = turned(upright, math.radians(degrees))
-        for tilt in tilts:
-            view = squeezed(aligned, tilt)
-            found = Extraction(max_features=_REGIONS // tilt).features_of(view.grey, view.allowed)
-            centres = transformed(found.frames, view.to_original)[:, :, 2]
-            yield found[side.admits(centres)], view.to_original
+    whole = reduced_view(side, _MOST_PIXELS)
+    for degrees, tilt in _VIEWS:
+        view = tilted(whole, math.radians(degrees), tilt)
+        found = Extraction(max_features=_REGIONS // tilt).features_of(view.grey)
+        centres = transformed(found.frames, view.to_original)[:, :, 2]
+        yield found[side.admits(centres)], view.to_original

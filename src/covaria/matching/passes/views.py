@@ -13,8 +13,6 @@ from covaria.imaging.warping import warp
 from covaria.matching.local.maps import resizing_map
 from covaria.matching.side import Side
 
-_MOST_PIXELS = 700_000
-
 _BLOCK = 4  # Local means and contrasts are smooth, so they are computed on blocks of pixels.
 _MEAN_SIGMA, _CONTRAST_SIGMA = 24.0, 12.0  # in pixels
 _FAINTEST_CONTRAST = 0.1  # of the whole image's: fainter parts are amplified no further
@@ -40,11 +38,11 @@ class View(NamedTuple):
         return View(resize(self.grey, size).clip(0, 1), allowed, to_original)
 
 
-def modest_view(side: Side) -> View:
+def reduced_view(side: Side, most_pixels: int) -> View:
     """The image, reduced if it is large. What only fine detail shows, the first pass has found."""
     scene = side.pixels
     view = View(scene.grey, side.allowed, resizing_map(scene.size, side.size))
-    zoom = math.sqrt(_MOST_PIXELS / scene.grey.size)
+    zoom = math.sqrt(most_pixels / scene.grey.size)
     return view if zoom > 0.9 else view.resized(_scaled(view.size, zoom, zoom))
 
 
@@ -60,24 +58,24 @@ def levelled(view: View) -> Scene:
     return Scene((detail + 0.5).clip(0, 1))
 
 
-def turned(view: View, angle: float) -> View:
-    """The view turned so that the direction at `angle` runs along x."""
-    if angle == 0:
-        return view
-    cos, sin = round(math.cos(angle), 12), round(math.sin(angle), 12)
-    rotation = np.array([[cos, sin], [-sin, cos]])
-    width, height = view.size
-    corners = np.array([[0, 0], [width - 1, 0], [0, height - 1], [width - 1, height - 1]])
-    corners = corners @ rotation.T
-    transform = np.vstack([np.column_stack([rotation, -corners.min(axis=0)]), [0, 0, 1]])
-    size = np.ceil(np.ptp(corners, axis=0)).astype(int) + 1
-    grey = warp(view.grey, transform, size, border="edge", samples=1)
-    return View(grey, None, view.to_original @ np.linalg.inv(transform))
-
-
-def squeezed(view: View, tilt: float) -> View:
-    """The view as a camera sees it from the side: `tilt` times narrower."""
+def tilted(view: View, angle: float, tilt: float) -> View:
+    """The view as a camera sees it from aside: `tilt` times narrower along the direction `angle`."""
+    if angle != 0:
+        # Turning is the slow part, so it takes every second sample. Resizing averages the rest.
+        cos, sin = math.cos(angle), math.sin(angle)
+        view = _warped(view, np.array([[cos / 2, sin / 2], [-sin, cos]]))
+        tilt /= 2
     return view.resized(_scaled(view.size, 1 / tilt, 1))
+
+
+def _warped(view: View, linear: Array) -> View:
+    """The whole view under a linear map. The corners that this opens repeat the nearest pixels."""
+    right, bottom = np.subtract(view.size, 1)
+    corners = np.array([[0, 0], [right, 0], [0, bottom], [right, bottom]]) @ linear.T
+    transform = np.vstack([np.column_stack([linear, -corners.min(axis=0)]), [0, 0, 1]])
+    size = np.ptp(corners, axis=0).round().astype(int) + 1
+    grey = warp(view.grey, transform, size.tolist(), border="edge", samples=1)
+    return View(grey, None, view.to_original @ np.linalg.inv(transform))
 
 
 def _scaled(size: tuple[int, int], across: float, down: float) -> tuple[int, int]:
