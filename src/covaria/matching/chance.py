@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from covaria.arrays import Array
+from covaria.features import determinants
 from covaria.matching.correspondences import Correspondences
 from covaria.matching.estimation import model_errors
 from covaria.matching.fit_options import FitOptions
@@ -22,10 +23,11 @@ _WRONG_PAIRINGS = 20_000
 # A firm window is a witness only among neighbours that are almost exactly where it predicts.
 _CLOSE_AGREEMENT = Agreement(neighbours=16, position=0.1, map=0.5)
 _LEAST_CLOSE_SUPPORT = 3
-# Unrelated pictures of buildings, the most deceptive kind, give up to so many such witnesses on
-# average: a few for any pair, and a share of the windows that were sought.
-_CHANCE_WITNESSES = 2.0
-_CHANCE_WITNESS_SHARE = 0.003
+# The mean count of witnesses is taken to be this for unrelated images. It is set by the rarest
+# cases among the most deceptive kind, façades with like windows. Two patches that match by chance
+# fit one epipolar geometry, but not one plane.
+_CHANCE_WITNESSES_PLANAR, _CHANCE_WITNESSES_EPIPOLAR = 3.0, 4.5
+_WINDOW_SIDE = 4  # in radii of a grown match's region
 
 
 def descriptor_false_alarms(options: FitOptions, matrix: Array, matches: Correspondences) -> float:
@@ -43,11 +45,18 @@ def descriptor_false_alarms(options: FitOptions, matrix: Array, matches: Corresp
     return _log10_false_alarms(trials, places, options.sample_size, chance)
 
 
-def pixel_false_alarms(inliers: Correspondences, windows_sought: int) -> float:
+def pixel_false_alarms(options: FitOptions, inliers: Correspondences) -> float:
     """Test a model on the windows that were found by correlation, and agree with it."""
+    if not inliers.is_firm.any():
+        return math.inf
     support = count_support(inliers.points_a, inliers.points_b, inliers.maps, _CLOSE_AGREEMENT)
-    witnesses = int((inliers.is_firm & (support >= _LEAST_CLOSE_SUPPORT)).sum())
-    expected = _CHANCE_WITNESSES + _CHANCE_WITNESS_SHARE * windows_sought
+    firm = inliers[inliers.is_firm & (support >= _LEAST_CLOSE_SUPPORT)]
+    if not len(firm):
+        return math.inf
+    # Windows that overlap see the same thing, so they count once.
+    radii = (np.median(np.abs(determinants(f))) ** 0.5 for f in (firm.regions_a, firm.regions_b))
+    witnesses = distinct_places(firm, *(_WINDOW_SIDE * radius for radius in radii))
+    expected = _CHANCE_WITNESSES_EPIPOLAR if options.is_epipolar else _CHANCE_WITNESSES_PLANAR
     if witnesses <= expected:
         return math.inf
     # Poisson's tail: the chance of exactly k, times a geometric series that bounds the rest.
@@ -55,10 +64,12 @@ def pixel_false_alarms(inliers: Correspondences, windows_sought: int) -> float:
     return (exactly - math.log(1 - expected / (witnesses + 1))) / math.log(10)
 
 
-def distinct_places(matches: Correspondences, spacing: float) -> int:
+def distinct_places(
+    matches: Correspondences, spacing_a: float, spacing_b: float | None = None
+) -> int:
     """How many grid cells hold a match. One spot found at several scales is one witness."""
-    cells = (points // spacing @ [1, 1j] for points in (matches.points_a, matches.points_b))
-    return min(len(np.unique(in_image)) for in_image in cells)
+    cells = matches.points_a // spacing_a, matches.points_b // (spacing_b or spacing_a)
+    return min(len(np.unique(in_image @ [1, 1j])) for in_image in cells)
 
 
 def _chance_of_agreeing(

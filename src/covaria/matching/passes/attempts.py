@@ -45,7 +45,7 @@ class Attempt(NamedTuple):
 
     @property
     def merit(self) -> tuple[float, float]:
-        """The order of attempts. It is not their inliers: repeated patterns give wrong ones many."""
+        """What ranks attempts. A count would not do: repeated patterns give many wrong inliers."""
         return self.evidence, -self.log10_false_alarms
 
 
@@ -64,14 +64,14 @@ class Judge:
     ) -> Attempt:
         """Judge a pass's matches, together with those that an earlier pass has verified."""
         seeds = self._prepared(seeds)
-        ungrown = self._judged(name, seeds, windows_sought=0)
+        ungrown = self._judged(name, seeds, self._options)
         if ungrown.is_ample or len(seeds) < _FEWEST_SEEDS or not self._has_pixels:
             return ungrown
 
         seeds = self._uncovered(Correspondences.joined([known, seeds]) if known else seeds)
-        growth = grow(self._a, self._b, seeds)
-        matches = Correspondences.joined([self._prepared(growth.matches), seeds])
-        grown = self._judged(name, self._uncovered(matches), growth.windows_sought)
+        matches = Correspondences.joined([self._prepared(grow(self._a, self._b, seeds)), seeds])
+        coarseness = self._b.coarse_step / (_EXACT_STEP * self._b.fine_step)
+        grown = self._judged(name, self._uncovered(matches), self._options.widened(coarseness))
         return max(ungrown, grown, key=lambda attempt: attempt.merit)
 
     def _prepared(self, matches: Correspondences) -> Correspondences:
@@ -82,30 +82,27 @@ class Judge:
     def _uncovered(self, matches: Correspondences) -> Correspondences:
         return matches[~self._overlays.covers(matches)]
 
-    def _judged(self, name: str, matches: Correspondences, windows_sought: int) -> Attempt:
-        options, limit = self._options, MOST_LOG10_FALSE_ALARMS - self._log10_tests
+    def _judged(self, name: str, matches: Correspondences, options: FitOptions) -> Attempt:
+        limit = MOST_LOG10_FALSE_ALARMS - self._log10_tests
         distinctive = matches[matches.is_distinctive]
         # No model is sought where even one that all matches agreed with would fail both tests.
         too_few = len(distinctive) <= options.sample_size
-        if too_few and pixel_false_alarms(matches, windows_sought) >= limit:
+        if too_few and pixel_false_alarms(options, matches) >= limit:
             return Attempt(name, matches)
-        coarseness = (
-            self._b.coarse_step / (_EXACT_STEP * self._b.fine_step) if windows_sought else 1
-        )
-        fitted = options.widened(coarseness).fit(matches)
+        fitted = options.fit(matches)
         if fitted is None:
             return Attempt(name, matches)
 
         inliers = matches[fitted.inliers]
         tests = (
-            descriptor_false_alarms(options, fitted.matrix, distinctive),
-            pixel_false_alarms(inliers, windows_sought),
+            descriptor_false_alarms(self._options, fitted.matrix, distinctive),
+            pixel_false_alarms(options, inliers),
         )
         false_alarms = min(tests) + self._log10_tests
         if min(tests) >= limit:
             return Attempt(name, matches, None, false_alarms)
         if self._overlays.find_strip(inliers):
-            return self._judged(name, self._uncovered(matches), windows_sought)
+            return self._judged(name, self._uncovered(matches), options)
         evidence = -sum(min(test, 0) for test in tests)
         places = distinct_places(inliers, 2 * options.threshold)
         return Attempt(name, matches, fitted, false_alarms, evidence, places)

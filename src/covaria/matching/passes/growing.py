@@ -33,13 +33,6 @@ _PEAK_ERROR = 0.7  # in samples
 _REGION_RADIUS = SIZE / 4  # in samples: of the region that stands for a window in the result
 
 
-class Growth(NamedTuple):
-    """The new matches, clearest first, and how many windows were sought to find them."""
-
-    matches: Correspondences
-    windows_sought: int
-
-
 class _Windows(NamedTuple):
     """Places in `a`, where they lie or should lie in `b`, and the local maps."""
 
@@ -51,8 +44,8 @@ class _Windows(NamedTuple):
         return _Windows(*(column[rows] for column in self))
 
 
-def grow(a: Side, b: Side, seeds: Correspondences) -> Growth:
-    """Spread the first seeds over both images. Most of them may be wrong."""
+def grow(a: Side, b: Side, seeds: Correspondences) -> Correspondences:
+    """New matches around the first seeds, the clearest first. Most seeds may be wrong."""
     seeds = seeds[:_MOST_SEEDS]
     maps = refitted_maps(seeds.points_a, seeds.points_b, seeds.maps)
     proposed = _Windows(seeds.points_a, seeds.points_b, maps)
@@ -80,7 +73,7 @@ def grow(a: Side, b: Side, seeds: Correspondences) -> Growth:
 
     kept = np.flatnonzero(count_support(*found, _AGREEMENT) >= _LEAST_SUPPORT)
     kept = kept[np.argsort(-leads[kept], kind="stable")]
-    return Growth(_as_matches(a, b, found.take(kept), leads[kept]), len(tried))
+    return _as_matches(a, b, found.take(kept), leads[kept])
 
 
 def _steps(a: Side, b: Side, maps: Array) -> Array:

@@ -59,7 +59,7 @@ def levelled(view: View) -> Scene:
 
 
 def tilted(view: View, angle: float, tilt: float) -> View:
-    """The view as a camera sees it from aside: `tilt` times narrower along the direction `angle`."""
+    """The view as seen from aside: `tilt` times narrower along the direction `angle`."""
     if angle != 0:
         # Turning is the slow part, so it takes every second sample. Resizing averages the rest.
         cos, sin = math.cos(angle), math.sin(angle)
