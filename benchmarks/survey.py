@@ -24,9 +24,9 @@ import covaria
 from covaria import benchmark, formats, taxonomy
 from covaria.benchmark.homographies import map_frames
 from covaria.report.benchmark_page import write_benchmark_report
-from covaria.report.confusion import confusion_figure
 from covaria.taxonomy.findings import findings
 from covaria.taxonomy.scoring.costs import as_costs
+from covaria.taxonomy.scoring.plots import confusion_figure
 from covaria.taxonomy.study.experiment import PAPER_DESCRIPTORS
 
 DATA = timing.data_folder()

@@ -18,7 +18,7 @@ from covaria.cli.oxford_flags import parse_flags
 from covaria.descriptors.registry import DESCRIPTORS
 from covaria.detectors.registry import DETECTORS
 from covaria.sources.listing import read_pairs
-from covaria.taxonomy.scoring.costs import read_similarity
+from covaria.taxonomy.scoring.similarity_file import read_similarity
 
 # Overflow on absurd numbers is no fault, as long as the outcome is sound.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

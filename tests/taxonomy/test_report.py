@@ -8,7 +8,7 @@ import pytest
 
 from covaria import class_similarity, embedding_similarity, read_reference, write_results
 from covaria.taxonomy import write_demo_collection
-from covaria.taxonomy.scoring.costs import read_similarity
+from covaria.taxonomy.scoring.similarity_file import read_similarity
 
 NAMES = ["007", "=SUM(A1)", "<img src=x onerror=alert(1)> & 'é'", 'a,"b";$c^$ {{ 1 }}']
 
@@ -51,7 +51,7 @@ def odd(folder, tmp_path):
 
 
 def test_names_survive_csv_and_newick(odd, tmp_path):
-    classes, matrix = read_similarity(tmp_path / "similarity.csv")
+    classes, matrix, _ = read_similarity(tmp_path / "similarity.csv")
     assert classes == sorted(read_reference(tmp_path / "tree.nwk").classes) == sorted(NAMES)
     assert np.array_equal(matrix, odd.matrix)
     rows = csv.reader((tmp_path / "similarity.csv").read_text(encoding="utf-8").splitlines())

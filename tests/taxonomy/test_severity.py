@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import RidgeClassifierCV
 from sklearn.model_selection import cross_val_score
 
 import covaria
@@ -59,11 +60,6 @@ def test_every_form_of_input_gives_the_same_figures():
         assert list(vars(result.top_k).values()) == pytest.approx([2, 1 / 4, 1 / 3, 1 / 12])
 
 
-def test_numbers_are_names_where_classes_are_numbered():
-    costs = Costs.from_similarity(["1", "10", "2"], [[9, 2, 1], [2, 9, 5], [1, 5, 9]])
-    assert mistake_severity([1], [2.0], costs) == 1
-
-
 def test_without_mistakes_severity_is_undefined():
     result = score_predictions(TRUTH, TRUTH, COSTS)
     assert (result.error_rate, result.mean_cost, result.costliest()) == (0, 0, [])
@@ -84,7 +80,7 @@ def test_the_interval_covers_the_true_severity(count):
     ("truth", "answers", "cause"),
     [
         (["dog"], ["dgo"], "unknown class 'dgo'; the closest is 'dog'"),
-        (["dog"], [None], "a label is empty"),
+        (["dog"], [None], "lacks its true label or its answer"),
         (["dog"], [3], "no class at position 3"),
         (["dog"], ["dog", "cat"], "do not fit"),
         ([], [], "true labels must be"),
@@ -104,6 +100,71 @@ def test_the_scorer_works_in_cross_validation():
     labels = ["dog", "dog", "cat"] * 2
     scores = cross_val_score(DummyClassifier(), np.zeros((6, 1)), labels, scoring=scorer, cv=2)
     assert scores == pytest.approx([-1 / 9] * 2)
+
+
+def test_the_scorer_takes_weights_and_serves_ridge_regression():
+    inputs, labels = np.random.default_rng(0).random((12, 2)), CLASSES * 4
+    model = DummyClassifier(strategy="constant", constant="cat").fit(inputs, labels)
+    scorer = covaria.cost_scorer(COSTS)
+    assert scorer(model, inputs, labels, sample_weight=[0, 1, 3] * 4) == pytest.approx(-1 / 4)
+    flat = covaria.cost_scorer(Costs(CLASSES, 1 - np.eye(3)))
+    ours, theirs = (RidgeClassifierCV(scoring=by).fit(inputs, labels) for by in (flat, "accuracy"))
+    assert ours.best_score_ == pytest.approx(theirs.best_score_ - 1)
+
+
+def test_tensors_are_labels_and_scores():
+    torch = pytest.importorskip("torch")
+    truth, logits = torch.tensor([2, 2, 2, 1]), torch.tensor(PROBABILITIES).log()
+    for case in [
+        (truth, logits.bfloat16()),
+        (truth, logits.clone().requires_grad_()),
+        (list(truth), list(logits)),
+        (list(truth), list(logits.argmax(1))),
+    ]:
+        assert mistake_severity(*case, COSTS) == pytest.approx(2 / 3)
+
+
+def test_a_frame_of_counts_is_read_as_its_axes_say():
+    truth, answers = pd.Series(TRUTH, name="Actual"), pd.Series(ANSWERS, name="Predicted")
+    expected = score_predictions(TRUTH, ANSWERS, COSTS).counts
+    for rows, columns in (truth, answers), (answers, truth):
+        frame = pd.crosstab(rows, columns, margins=True)
+        assert np.array_equal(score_confusion(frame, COSTS).counts, expected)
+
+
+def test_results_show_themselves():
+    result = score_predictions(["<a>", "b"], ["b", "b"], {"<a>": "x", "b": "y"})
+    assert repr(result) == "Mistakes(2 examples, error rate 0.500, mean cost 0.500, severity 1.000)"
+    assert result.to_frame().to_numpy().tolist() == [["<a>", "b", 1, 1, 1]]
+    assert "&lt;a&gt;" in result._repr_html_()
+    assert result.plot().axes[0].collections[0].get_offsets().tolist() == [[1, 0]]
+
+
+def test_the_paired_interval_covers_the_difference_and_is_the_narrower():
+    random, truth, found = np.random.default_rng(0), np.full(200, 2), []
+    for _ in range(200):
+        first = random.choice(3, 200, p=[0.3, 0.3, 0.4])
+        second = np.where(
+            random.random(200) < 0.1, 2, first
+        )  # The mean cost falls from 0.4 by 10%.
+        a, b = (score_predictions(truth, answers, COSTS) for answers in (first, second))
+        models = covaria.compare_models({"a": a, "b": b, "c": score_confusion(b.counts, COSTS)})
+        found.append([models.difference("a", other).mean_cost_interval for other in "bc"])
+    low, high = np.transpose(found)
+    assert 0.92 <= np.mean((low[0] <= 0.04) & (high[0] >= 0.04)) < 0.99
+    assert (high - low)[0].mean() < (high - low)[1].mean() / 2
+    assert models.to_frame().paired_examples["a"] == 200
+
+
+def test_models_are_paired_by_their_paths():
+    a = score_predictions(["dog"] * 3, ["dog", "cat", "apple"], COSTS, paths=list("xyz"))
+    b = score_predictions(["dog"] * 2, ["apple", "cat"], COSTS, paths=list("zy"))
+    found = covaria.compare_models({"a": a, "b": b}).difference("a", "b")
+    assert (found.pairs, found.mean_cost, found.is_clear) == (2, 0, False)
+    with pytest.raises(CovariaError, match="same costs"):
+        covaria.compare_models(
+            {"a": a, "b": score_confusion(a.counts, Costs(CLASSES, 1 - np.eye(3)))}
+        )
 
 
 def test_least_cost_decisions_hedge():

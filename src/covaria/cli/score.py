@@ -1,16 +1,21 @@
 """`covaria score`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from covaria.errors import require
 
 if TYPE_CHECKING:
-    from covaria.taxonomy.scoring.severity import Mistakes
+    from covaria.taxonomy.scoring.comparison import Models
+    from covaria.taxonomy.scoring.costs import Costs
 
-_CONFUSIONS_SHOWN = 5
+_COSTS, _READING, _DETECTIONS, _OUTPUT = "Costs", "Reading the files", "Detections", "Output"
+
+
+def _option(panel: str, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, **more)
 
 
 def run(
@@ -18,99 +23,184 @@ def run(
         list[Path],
         typer.Argument(
             metavar="PREDICTIONS...",
-            help="CSV files with the columns true and predicted; or true and top1, top2, ...; "
-            "or true and a probability for each class; or a confusion matrix.",
+            help="Tables (CSV, Parquet, .xlsx, JSON lines, .npz) with the columns true and "
+            "predicted; or true and top1, top2, ...; or true and a probability for each class; "
+            "or a confusion matrix. With --truth, also COCO detections.",
         ),
     ],
     similarity: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A similarity.csv, for the costs.")
+        Path | None, _option(_COSTS, "FILE", "Take the costs from a similarity.csv.")
     ] = None,
     reference: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Or a tree: a CSV of categories, Newick, or folders."),
+        str | None, _option(_COSTS, "FILE", "Take them from a tree: a table, Newick, or folders.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
-    plot: Annotated[
+    names: Annotated[
+        Path | None, _option(_COSTS, "FILE", "Show class ids, such as n02114367, as words.")
+    ] = None,
+    classes: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Draw the confusions into a .png, .svg or .pdf file."),
+        _option(_READING, "FILE", "The model's classes in order, which whole numbers index."),
     ] = None,
-    top: Annotated[
-        int, typer.Option(min=1, metavar="K", help="The top-k to take from probabilities.")
-    ] = 5,
+    numbers: Annotated[
+        Literal["names", "positions"] | None,
+        _option(_READING, None, "What whole numbers are, where classes are called by numbers."),
+    ] = None,
+    truth: Annotated[
+        Path | None,
+        _option(_READING, "FILE", "COCO annotations, or a table of the true labels."),
+    ] = None,
+    true_column: Annotated[
+        str | None, _option(_READING, "TITLE", "The column of the true labels.")
+    ] = None,
+    predicted_column: Annotated[
+        list[str] | None, _option(_READING, "TITLE", "A column of predictions. Repeat it for more.")
+    ] = None,
     probabilities: Annotated[
-        bool, typer.Option("--probabilities", help="The numbers are no confusion matrix.")
+        bool,
+        _option(
+            _READING,
+            None,
+            "Read a square table as probabilities, not as a confusion matrix.",
+            "--probabilities",
+        ),
     ] = False,
+    overlap: Annotated[
+        float | None,
+        _option(_DETECTIONS, "IOU", "The least overlap with a true box.", show_default="0.5"),
+    ] = None,
+    min_score: Annotated[
+        float | None, _option(_DETECTIONS, "S", "Ignore the detections that score less.")
+    ] = None,
+    out: Annotated[
+        Path | None, _option(_OUTPUT, "DIR", "Write a report and its tables into this folder.")
+    ] = None,
+    images: Annotated[
+        Path | None,
+        _option(_OUTPUT, "DIR", "Where the image paths start.", show_default="the table's folder"),
+    ] = None,
+    as_json: Annotated[bool, _option(_OUTPUT, None, "Print JSON, not tables.", "--json")] = False,
+    plot: Annotated[
+        Path | None, _option(_OUTPUT, "FILE", "Draw the confusions into a .png, .svg or .pdf file.")
+    ] = None,
+    top: Annotated[int, _option(_OUTPUT, "K", "The top-k to take from probabilities.", min=1)] = 5,
     least_cost: Annotated[
         bool,
-        typer.Option("--least-cost", help="Also score the decisions of least expected cost."),
+        _option(_OUTPUT, None, "Also score the decisions of least expected cost.", "--least-cost"),
     ] = False,
 ) -> None:
-    """Weigh classifiers' mistakes by how alike the classes are."""
-    from covaria.files.writing import json_text
-    from covaria.taxonomy.scoring.costs import Costs, as_costs
-    from covaria.taxonomy.scoring.predictions import score_file
+    """Weigh the mistakes of classifiers or detectors by how alike the classes are."""
+    from covaria.taxonomy.scoring.detections import is_coco
 
-    require(bool(similarity) != bool(reference), "give either --similarity or --reference")
+    is_detection = truth is not None and is_coco(truth)
+    require(
+        not (similarity and reference) and (similarity or reference or is_detection),
+        "give either --similarity or --reference",
+    )
     require(
         not plot or plot.suffix.lower() in (".png", ".svg", ".pdf"),
         f"cannot draw into {plot}: its name must end in .png, .svg or .pdf",
     )
+    require(similarity or reference or not names, "--names goes with --similarity or --reference")
+    require(out or not images, "--images goes with --out")
+    for_tables = {
+        "probabilities": probabilities,
+        "least_cost": least_cost,
+        "numbers": numbers,
+        "true_column": true_column,
+        "predicted_columns": predicted_column,
+    }
+    for_boxes = {"overlap": overlap, "min_score": min_score}
+    fitting, unfitting = (for_boxes, for_tables) if is_detection else (for_tables, for_boxes)
+    for name in _given(unfitting):
+        flag = name.replace("_columns", "-column").replace("_", "-")
+        require(False, f"--{flag} is {'not ' if is_detection else ''}for COCO detections")
+    if out:
+        from covaria.report.scores import check_out
+
+        check_out(out)
+
+    costs = _costs(similarity, reference, names)
+    options = _given(fitting) | {"classes": classes}
+    files = list(dict.fromkeys(predictions))
+    if truth is not None and is_detection:
+        models = _score_detections(files, truth, costs, options)
+    else:
+        models = _score_tables(files, costs, options | {"top": top, "truth": truth})
+    images = images or (truth.parent if truth and is_detection else None)
+    source = similarity or reference or "the annotations' categories"
+    _give_out(models, f"The costs come from {source}.", out, images, plot, as_json)
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value or isinstance(value, float)}
+
+
+def _costs(similarity: Path | None, reference: str | None, names: Path | None) -> "Costs | None":
+    from covaria.taxonomy.scoring.costs import Costs, as_costs
+
+    if not similarity and not reference:
+        return None
     costs = as_costs(similarity) if similarity else Costs.from_reference(str(reference))
-    scored = [
-        (path, name, mistakes)
-        for path in dict.fromkeys(predictions)
-        for name, mistakes in score_file(
-            path, costs, top=top, probabilities=probabilities, least_cost=least_cost
-        ).items()
-    ]
-    distinct = len({name for _, name, _ in scored}) == len(scored)
-    models = {name if distinct else f"{path}: {name}": mistakes for path, name, mistakes in scored}
+    return costs.in_words(names) if names else costs
+
+
+def _score_tables(files: list[Path], costs: Any, options: dict[str, Any]) -> "Models":
+    from covaria.taxonomy.scoring.comparison import Models
+    from covaria.taxonomy.scoring.predictions import score_file
+
+    scored = {path: score_file(path, costs, **options) for path in files}
+    names = [name for models in scored.values() for name in models]
+    are_distinct = len(set(names)) == len(names)
+    together = {
+        name if are_distinct else f"{path}: {name}": mistakes
+        for path, models in scored.items()
+        for name, mistakes in models.items()
+    }
+    return Models(together, [reading for models in scored.values() for reading in models.readings])
+
+
+def _score_detections(
+    files: list[Path], truth: Path, costs: "Costs | None", options: dict[str, Any]
+) -> "Models":
+    from covaria.taxonomy.scoring import detections
+    from covaria.taxonomy.scoring.comparison import Models
+
+    coco = detections.read_annotations(truth)
+    costs = costs or detections.category_costs(coco)
+    are_distinct = len({path.stem for path in files}) == len(files)
+    models = {
+        path.stem if are_distinct else str(path): detections.score_detections(
+            path, coco, costs, **options
+        )
+        for path in files
+    }
+    overlap = options.get("overlap", detections.OVERLAP)
+    return Models(models, [f"Paired with the boxes of {truth} that they overlap by {overlap:g}."])
+
+
+def _give_out(
+    models: "Models",
+    note: str,
+    out: Path | None,
+    images: Path | None,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    from covaria.files.writing import json_text
+
+    report = None
     if plot:
         from covaria.files.pictures import save_figure
-        from covaria.report.confusion import confusion_figure
 
-        save_figure(confusion_figure(models), plot, dpi=144)
+        save_figure(models.plot(), plot, dpi=144)
+    if out:
+        from covaria.report.scores import write_scores
+
+        report = write_scores(models, out, images=images, note=note)
     if as_json:
-        records = [{"model": name, **mistakes.as_dict()} for name, mistakes in models.items()]
+        records = models.as_records()
         print(json_text(records[0] if len(records) == 1 else records), end="")
     else:
-        _print_tables(models)
+        from covaria.cli.score_tables import print_scores
 
-
-def _print_tables(models: dict[str, "Mistakes"]) -> None:
-    from covaria.cli.terminal import console, print_table
-
-    def figures(*values: float) -> list[str]:
-        return [f"{value:.3f}".replace("nan", "–") for value in values]
-
-    print_table(
-        ["Model", "Examples", "Error", "Mean cost", "Severity", "95% interval", "Random"],
-        (
-            [
-                name,
-                f"{model.examples:,}",
-                *figures(model.error_rate, model.mean_cost, model.mistake_severity),
-                "–".join(figures(*model.severity_interval)) if model.mistakes else "–",
-                *figures(model.random_severity),
-            ]
-            for name, model in models.items()
-        ),
-    )
-    ranked = {name: model.top_k for name, model in models.items() if model.top_k}
-    if ranked:
-        console().print("\nAmong the first k answers")
-        print_table(
-            ["Model", "k", "Error", "Mean cost", "Least cost"],
-            (
-                [name, str(top.k), *figures(top.error_rate, top.mean_cost, top.least_cost)]
-                for name, top in ranked.items()
-            ),
-        )
-    confusions = [
-        [name, case.true, case.predicted, f"{case.count:,}", *figures(case.cost)]
-        for name, model in models.items()
-        for case in model.costliest(_CONFUSIONS_SHOWN)
-    ]
-    if confusions:
-        console().print("\nCostliest confusions")
-        print_table(["Model", "True", "Predicted", "Count", "Cost each"], confusions, labels=3)
+        print_scores(models, report)

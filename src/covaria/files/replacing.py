@@ -52,15 +52,6 @@ def text_kind(name: str, mark: str) -> FileKind:
     return FileKind(name, recognises)
 
 
-def _is_class_matrix(path: Path) -> bool:
-    with path.open(encoding="utf-8", newline="") as file:
-        header, *rows = csv.reader(file)
-    return header == ["class", *(name for row in rows for name in row[:1])]
-
-
-CLASS_MATRIX = FileKind("a matrix of class similarities", _is_class_matrix)
-
-
 def _is_of_kind(path: Path, kind: FileKind) -> bool:
     try:
         return kind.recognises(path)

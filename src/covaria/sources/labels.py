@@ -18,6 +18,7 @@ from covaria.files.tables.table import cell_text
 
 _LISTED = 3
 _NUMBER = re.compile(r"[-+]?\d{1,40}([.,]\d{1,40})?([eE][-+]?\d{1,2})?", re.ASCII)
+_ONE_OR_A_THOUSAND = re.compile(r"[1-9]\d{0,2}[.,]000")
 _PADDED = re.compile(r"0\d")
 # pandas turns a column of whole numbers into floats as soon as one is missing.
 _WHOLE_FLOAT = re.compile(r"(-?(?:0|[1-9]\d*))[.,]0")
@@ -57,9 +58,7 @@ class ClassIndex(dict[str, int]):
 
     def is_missing(self, name: str) -> bool:
         """Whether a label is empty, or is a word for a missing value that names no class."""
-        word = name.strip()
-        absent = word in _NEVER_A_CLASS or word.casefold() in _PERHAPS_A_CLASS
-        return absent and self.find(name) is None
+        return reads_as_missing(name) and self.find(name) is None
 
     def closest(self, name: str) -> str:
         """The known name that is spelled most alike."""
@@ -89,10 +88,22 @@ def _unique_keys(classes: Sequence[str], key_of: Callable[[str], Hashable]) -> d
     return {key: at for at, key in enumerate(keys) if uses[key] == 1 and key is not None}
 
 
+def reads_as_missing(label: str) -> bool:
+    """Whether a label is empty, or is some program's word for a missing value."""
+    return label.strip() in _NEVER_A_CLASS or label.strip().casefold() in _PERHAPS_A_CLASS
+
+
 def number_in(label: str) -> Decimal | None:
     """The number that a label spells, or None."""
     text = label.strip()
-    return Decimal(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+    is_number = _NUMBER.fullmatch(text) and not _ONE_OR_A_THOUSAND.fullmatch(text)
+    return Decimal(text.replace(",", ".")) if is_number else None
+
+
+def whole_number_in(label: str) -> int | None:
+    """The whole number that a label spells, as 7, 7.0 or 7e+00 do. 007 is a name."""
+    number = None if _PADDED.match(label.strip()) else number_in(label)
+    return int(number) if number is not None and number == int(number) else None
 
 
 def distinct_labels(labels: Any) -> tuple[Array, list[Any]]:

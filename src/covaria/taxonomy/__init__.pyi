@@ -12,9 +12,12 @@ from .measures.pooled import Pooled as Pooled
 from .measures.vectors import DotProducts as DotProducts
 from .reference import Reference as Reference
 from .reference import read_reference as read_reference
+from .scoring.comparison import Difference as Difference
+from .scoring.comparison import Models as Models
 from .scoring.costs import Costs as Costs
+from .scoring.detections import DetectionMistakes as DetectionMistakes
+from .scoring.mistakes import Mistakes as Mistakes
 from .scoring.predictions import score_file as score_file
-from .scoring.severity import Mistakes as Mistakes
 from .similarity import ClassSimilarity as ClassSimilarity
 from .similarity import class_similarity as class_similarity
 from .study.experiment import Study as Study

@@ -9,9 +9,7 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.errors import CovariaError, look_up, require, require_count
-from covaria.files.replacing import CLASS_MATRIX
-from covaria.files.tables import write_table
-from covaria.files.writing import PathLike, whole_file
+from covaria.files.writing import PathLike
 from covaria.runtime.cache import CacheLike, as_cache
 from covaria.runtime.progress import Progress, silent, tracked
 from covaria.runtime.tasks import Workers
@@ -21,6 +19,7 @@ from covaria.taxonomy.measures.base import Comparison, Measure
 from covaria.taxonomy.measures.registry import as_measure, prepared
 from covaria.taxonomy.measures.vectors import DotProducts
 from covaria.taxonomy.reference import Reference, ReferenceLike, read_reference
+from covaria.taxonomy.scoring.similarity_file import write_similarity
 from covaria.taxonomy.statistics.agreement import Agreement, agreement
 from covaria.taxonomy.statistics.bootstrap import (
     SIGNIFICANCE,
@@ -200,9 +199,7 @@ class ClassSimilarity:
 
     def write_csv(self, path: PathLike) -> None:
         """Write the matrix, with class names in its first row and column."""
-        rows = zip(self.classes, self.matrix.tolist(), strict=True)
-        with whole_file(path, CLASS_MATRIX) as draft:
-            write_table(draft, [["class", *self.classes], *([name, *row] for name, row in rows)])
+        write_similarity(path, self.classes, self.matrix, self.source_classes)
 
     def save_embeddings(self, path: PathLike) -> None:
         """Write the images' vectors, labels and paths as the .npz that `--embeddings` reads."""

@@ -21,8 +21,9 @@ def decimal_mark(cell: str) -> str | None:
 class Decimals:
     """Reads a file's numbers, and notes whether they settle which mark is the decimal one."""
 
-    def __init__(self, doubtful_points: bool) -> None:
-        self._settled = set() if doubtful_points else {"."}
+    def __init__(self, settled: set[str | None]) -> None:
+        """`settled` holds the marks that are known to be decimal ones."""
+        self._settled = settled
         self._grouped: dict[str, str] = {}
 
     def read(self, cell: str) -> float:

@@ -7,6 +7,7 @@ import csv
 import io
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -92,11 +93,16 @@ class DelimitedTable(Table):
         if column not in self._numeric:
             return self._frame.iloc[:, column]
         # It was read as numbers, but 1.10 and 1.1 may be two labels.
-        return self._read_csv(numeric=[], usecols=[column])[column].loc[self._frame.index]
+        return self._all_text.iloc[:, column]
+
+    @cached_property
+    def _all_text(self) -> "pandas.DataFrame":
+        return self._read_csv(numeric=[]).loc[self._frame.index]
 
     def _decimals(self) -> Decimals:
         # Where semicolons separate the cells, a point may separate thousands.
-        return Decimals(doubtful_points=self._delimiter == ";")
+        proven = self._decimal if self._numeric else None
+        return Decimals({proven} if self._delimiter == ";" else {proven, "."})
 
     def _reader(self, delimiter: str) -> Any:
         lines = io.TextIOWrapper(io.BytesIO(self._content), "utf-8", newline="")
@@ -166,7 +172,7 @@ class DelimitedTable(Table):
             self._numeric = []
         return self._parsed()
 
-    def _read_csv(self, numeric: Sequence[int], **options: Any) -> "pandas.DataFrame":
+    def _read_csv(self, numeric: Sequence[int]) -> "pandas.DataFrame":
         import pandas
 
         records = self._reader(self._delimiter)
@@ -191,7 +197,6 @@ class DelimitedTable(Table):
                 na_values=dict.fromkeys(numeric, NOT_A_NUMBER) or None,
                 skip_blank_lines=False,  # So that the index counts the file's records.
                 skipinitialspace=True,
-                **options,
             )
 
     def _drop_surplus_columns(self, has_header: bool) -> None:

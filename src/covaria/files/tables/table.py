@@ -133,13 +133,17 @@ class Table:
         decimals = self._decimals()
         values = np.empty((len(self), len(columns)), order="F")
         for at, column in enumerate(columns):
+            if chosen.iloc[:, at].dtype.kind in "biuf":
+                values[:, at] = chosen.iloc[:, at].to_numpy(np.float64, na_value=np.nan)
+                continue
             codes, texts = self.coded(column)
             distinct = np.empty(len(texts))
             for code, text in enumerate(texts):
                 try:
                     distinct[code] = decimals.read(text)
                 except CovariaError as error:
-                    raise CovariaError(f"{self.where(np.argmax(codes == code))}: {error}") from None
+                    row = int(np.argmax(codes == code))
+                    raise CovariaError(f"{self.where(row)}: {error}") from None
             values[:, at] = distinct[codes]
         require(
             not decimals.doubtful(),
@@ -180,7 +184,7 @@ class Table:
         return array if array is not None and array.size > len(array) else None
 
     def _decimals(self) -> Decimals:
-        return Decimals(doubtful_points=False)
+        return Decimals({"."})
 
 
 def cell_text(cell: Any) -> str:

@@ -1,11 +1,13 @@
 """Text files, and CSV cells that are safe to open in a spreadsheet."""
 
 import csv
+import io
 import math
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from covaria.arrays import Array
 from covaria.errors import CovariaError
 from covaria.files.names import as_unicode, from_unicode
 from covaria.files.writing import PathLike
@@ -19,6 +21,22 @@ def write_table(path: PathLike, rows: Iterable[Sequence[object]]) -> None:
     """Write rows, header included, as UTF-8 CSV. None and NaN become empty cells."""
     with Path(path).open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(map(_escaped, row) for row in rows)
+
+
+def write_matrix(path: PathLike, corner: str, names: Sequence[str], matrix: Array) -> None:
+    """As `write_table`, for a square of numbers with names. Arrow prints them much faster."""
+    import pyarrow
+    import pyarrow.compute
+
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerow(map(_escaped, [corner, *names]))
+        for name, row in zip(names, matrix, strict=True):
+            cells = pyarrow.array(row, pyarrow.float64()).cast(pyarrow.string())
+            as_one_list = pyarrow.ListArray.from_arrays([0, len(cells)], cells)
+            [numbers] = pyarrow.compute.binary_join(as_one_list, ",").to_pylist()
+            start = io.StringIO()
+            csv.writer(start).writerow([_escaped(name), ""])
+            file.write(start.getvalue().removesuffix("\r\n") + numbers + "\n")
 
 
 def _escaped(value: object) -> object:

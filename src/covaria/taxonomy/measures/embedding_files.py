@@ -106,7 +106,7 @@ def read_embeddings(
     if split is None:
         logging.getLogger("covaria").warning("Taken from %s: only %s.", path, " and ".join(chosen))
     vectors, labels, paths = file.rows
-    kept_paths = None if paths is None else [paths[row] for row in np.flatnonzero(kept)]
+    kept_paths = None if paths is None else [paths[row] for row in np.flatnonzero(kept).tolist()]
     return Embeddings(vectors[kept], labels[kept], kept_paths)
 
 

@@ -1,123 +1,45 @@
-"""A classifier's mistakes, weighed by how alike the classes are."""
+"""Weighing a classifier's answers by how alike the classes are."""
 
-from dataclasses import asdict, dataclass, field, replace
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from covaria.arrays import Array
-from covaria.errors import require, require_count
+from covaria.errors import CovariaError, require, require_count
+from covaria.files.writing import PathLike
+from covaria.sources.labels import label_array, listed
+from covaria.sources.names import NamesLike
 from covaria.taxonomy.scoring.costs import Costs, CostsLike, as_costs
+from covaria.taxonomy.scoring.mistakes import Answers, Cells, Mistakes, TopK
+from covaria.taxonomy.scoring.numbering import MISSING, Labels, Numbering
 
 TOP = 5
-_Z = 1.96
-_COSTLIEST = 10
 _CACHED_SCORES = 50_000
-
-
-@dataclass(frozen=True)
-class Confusion:
-    """How often one class was taken for another, and what each time costs."""
-
-    true: str
-    predicted: str
-    count: int
-    cost: float
-
-
-@dataclass(frozen=True)
-class TopK:
-    """Of each example's first k answers: how often all are wrong, their mean and least cost."""
-
-    k: int
-    error_rate: float
-    mean_cost: float
-    least_cost: float
-
-
-@dataclass(frozen=True, eq=False)
-class Mistakes:
-    """A classifier's first answers against the truth. Without mistakes, severities are NaN.
-
-    Attributes:
-        counts: (C, C). The row is the true class, and the column the answer.
-        top_k: Where there were ranked answers or probabilities.
-    """
-
-    costs: Costs
-    counts: Array = field(repr=False)
-    top_k: TopK | None = None
-
-    @property
-    def examples(self) -> int:
-        """How many answers there are."""
-        return int(self.counts.sum())
-
-    @property
-    def mistakes(self) -> int:
-        """How many are wrong."""
-        return self.examples - int(np.trace(self.counts))
-
-    @property
-    def error_rate(self) -> float:
-        """The share that is wrong."""
-        return self.mistakes / self.examples
-
-    @property
-    def mean_cost(self) -> float:
-        """The mean over all examples: the error rate times the severity. Rank models by this."""
-        return self._total(1) / self.examples
-
-    @property
-    def mistake_severity(self) -> float:
-        """The mean cost of the mistakes alone. More cheap mistakes lower it."""
-        return self._total(1) / self.mistakes if self.mistakes else np.nan
-
-    @property
-    def severity_interval(self) -> tuple[float, float]:
-        """A 95% interval for the severity, for independent examples and these costs."""
-        if not self.mistakes:
-            return np.nan, np.nan
-        # With a cheapest and a dearest mistake added, a few equal ones cannot feign certainty.
-        count = self.mistakes + 2
-        mean = (self._total(1) + 1) / count
-        reach = _Z * np.sqrt(((self._total(2) + 1) / count - mean**2) / (count - 1))
-        return max(0.0, float(mean - reach)), min(1.0, float(mean + reach))
-
-    @property
-    def random_severity(self) -> float:
-        """The severity if the same examples had got any wrong answer with equal chance."""
-        by_class = self.counts.sum(axis=1) - np.diagonal(self.counts)
-        expected = by_class @ self.costs.matrix.sum(axis=1) / (len(by_class) - 1)
-        return float(expected / self.mistakes) if self.mistakes else np.nan
-
-    def costliest(self, count: int = _COSTLIEST) -> list[Confusion]:
-        """The confusions with the highest count × cost."""
-        totals, names = self.counts * self.costs.matrix, self.costs.classes
-        cells = np.argwhere(totals)[np.argsort(-totals[totals > 0], kind="stable")[:count]]
-        return [
-            Confusion(names[i], names[j], int(self.counts[i, j]), float(self.costs.matrix[i, j]))
-            for i, j in cells
-        ]
-
-    def as_dict(self) -> dict[str, Any]:
-        """All figures as plain data."""
-        names = ["examples", "mistakes", "error_rate", "mean_cost", "mistake_severity"]
-        names += ["severity_interval", "random_severity"]
-        return {name: getattr(self, name) for name in names} | {
-            "top_k": asdict(self.top_k) if self.top_k else None,
-            "costliest": [asdict(confusion) for confusion in self.costliest()],
-        }
-
-    def _total(self, power: int) -> float:
-        return float((self.counts * self.costs.matrix**power).sum())
+_LISTED_ROWS = 5
 
 
 def mistake_severity(
-    y_true: ArrayLike, y_pred: ArrayLike, similarity: CostsLike, *, classes: ArrayLike | None = None
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    similarity: CostsLike,
+    *,
+    classes: "NamesLike | None" = None,
 ) -> float:
-    """The mean cost, in 0..1, of the wrong answers; NaN without any. See `score_predictions`."""
+    """How bad a classifier's mistakes are. The arguments are those of `score_predictions`.
+
+    Returns:
+        The mean cost, in 0..1, of the wrong answers; NaN without any.
+
+    Example:
+        >>> tree = {"cat": "animal", "dog": "animal", "apple": "fruit"}
+        >>> mistake_severity(["cat", "dog"], ["dog", "dog"], tree)
+        0.5
+    """
     return score_predictions(y_true, y_pred, similarity, classes=classes).mistake_severity
 
 
@@ -126,92 +48,180 @@ def score_predictions(
     y_pred: ArrayLike,
     similarity: CostsLike,
     *,
-    classes: ArrayLike | None = None,
+    classes: "NamesLike | None" = None,
     top: int = TOP,
+    paths: Sequence[PathLike] | None = None,
 ) -> Mistakes:
-    """Weigh a classifier's mistakes.
+    """Weigh a classifier's mistakes. An example with a missing label is skipped and listed.
 
     Args:
-        y_true: (n,) labels.
+        y_true: (n,) labels: names, or whole numbers that count the classes.
         y_pred: (n,) labels; (n, k) labels, the best first; or (n, C) floats, one for each class,
             such as probabilities or logits.
         similarity: A `ClassSimilarity`, the path of a similarity.csv, a reference, or `Costs`.
-        classes: The columns of those floats, such as an estimator's `classes_`. By default a
-            data frame's own, or else the similarity's classes.
+        classes: The model's classes in its order, such as a data set's `classes`, an estimator's
+            `classes_`, or a names file. Whole numbers index it, and it names the columns of
+            floats. By default they count all classes of the similarity's source.
         top: How many answers to take from probabilities for `Mistakes.top_k`.
+        paths: Each example's image, for the pictures of `write_scores`.
+
+    Returns:
+        The `Mistakes`, with all figures, `to_frame()` and `plot()`.
+
+    Example:
+        >>> tree = {"cat": "animal", "dog": "animal", "apple": "fruit"}
+        >>> score_predictions([0, 1, 2], [1, 1, 2], tree, classes=["dog", "cat", "apple"])
+        Mistakes(3 examples, error rate 0.333, mean cost 0.167, severity 0.500)
     """
-    costs = as_costs(similarity)
-    truth = costs.positions(y_true)
-    table = np.ndim(y_pred[0]) == 1 if isinstance(y_pred, list) and y_pred else np.ndim(y_pred) == 2
-    if table and (classes is not None or np.asarray(_first_row(y_pred)).dtype.kind == "f"):
-        answers = ranked_answers(*costs.columns(y_pred, classes), top)
+    numbering = Numbering(as_costs(similarity), classes)
+    true = Labels.of(y_true, is_truth=True)
+    given = y_pred if hasattr(y_pred, "columns") else _as_array(y_pred)
+    if are_scores(given, numbering):
+        values, columns, [truth] = numbering.scores(given, [true])
+        answers = ranked_answers(values, columns, top)
     else:
-        answers = costs.positions(y_pred)
-        require(
-            answers.shape[1:] != (len(costs.classes),)
-            or not set(np.ravel(_first_row(y_pred))) <= {0, 1},
-            "rows of 0 and 1 may be ranked labels or one-hot; give one-hot rows as floats",
-        )
-    return score_positions(truth, answers, costs)
+        truth, answers = numbering.positions([true, Labels.of(given)])
+    require(paths is None or len(paths) == len(truth), "give one path for each true label")
+    names = None if paths is None else partial(np.array, list(map(str, paths)), object)
+    return score_positions(truth, answers, numbering.costs, names=names)
 
 
-def score_confusion(
-    counts: ArrayLike, similarity: CostsLike, *, classes: ArrayLike | None = None
-) -> Mistakes:
-    """As `score_predictions`, from counts with the true class by row and the answer by column."""
-    costs = as_costs(similarity)
-    values, columns = costs.columns(counts, classes)
-    frame: Any = counts
-    labelled = classes is None and hasattr(frame, "columns")
-    rows = costs.positions(frame.index) if labelled else columns
-    require(len(values) == len(rows), f"a confusion matrix must be square, not {values.shape}")
-    return score_counts(rows, columns, values, costs)
+def _as_array(predictions: Any) -> Any:
+    """Rows of numbers get their type. Other labels stay as they are, which is faster."""
+    if hasattr(predictions, "iloc") and predictions.dtype != object:
+        return predictions
+    array = label_array(predictions)
+    if array.dtype == object and array.ndim == 2 and array.size:
+        first_row = np.array(array[0].tolist())
+        if first_row.dtype.kind in "buif":
+            return np.array(array.tolist())
+    return array
 
 
-def score_counts(rows: Array, columns: Array, values: Array, costs: Costs) -> Mistakes:
-    """`score_confusion` for rows and columns given as positions in `costs.classes`."""
+def are_scores(predictions: Any, numbering: Numbering) -> bool:
+    """Whether a table has a number for each class, rather than ranked labels."""
+    if predictions.ndim != 2 or not len(predictions):
+        return False
+    first_rows = np.array(np.asarray(predictions[:100]).tolist())
+    if first_rows.dtype.kind not in "buif":
+        return False
+    if first_rows.dtype.kind == "f":
+        return True
+    width = first_rows.shape[1]
+    titles = getattr(predictions, "columns", [None])
+    if all(isinstance(title, str) and not numbering.is_no_class(title) for title in titles):
+        return True
+    # Ranked labels never repeat within a row. Votes, counts and one-hot rows mostly do.
+    repeats = (np.diff(np.sort(first_rows.astype(np.int64)), axis=1) == 0).any()
+    if width != numbering.class_count or width == 1:
+        return False
+    has_classes = numbering.has_classes
+    only_0_and_1 = np.isin(first_rows, (0, 1)).all()
     require(
-        (values >= 0).all() and (values % 1 == 0).all() and values.any(),
-        "a confusion matrix must hold counts, not shares, and at least one example",
+        (has_classes and repeats) or not (only_0_and_1 or has_classes),
+        "rows of whole numbers may be ranked labels, or one-hot rows or votes; "
+        "give scores as floats, and ranked labels without the last column",
     )
-    counts = np.zeros(costs.matrix.shape, np.int64)
-    np.add.at(counts, np.ix_(rows, columns), values.astype(np.int64))
-    return Mistakes(costs, counts)
+    return has_classes
 
 
-def score_positions(truth: Array, answers: Array, costs: Costs) -> Mistakes:
-    """`score_predictions` for (n,) and (n,) or (n, k) positions in `costs.classes`."""
+def score_positions(
+    truth: Array,
+    answers: Array,
+    costs: Costs,
+    *,
+    weights: Array | None = None,
+    names: Callable[[], Array] | None = None,
+    folder: Path = Path(),
+    place_of: Callable[[int], str] = lambda row: f"row {row + 1}",
+    source: str = "",
+) -> Mistakes:
+    """`score_predictions` for (n,) and (n,) or (n, k) positions in the costs.
+
+    `weights` says how many examples each row stands for. `names` and `folder` are as in
+    `Answers`. `place_of` and `source` word the notice about skipped rows.
+    """
     require(truth.ndim == 1 and truth.size, f"true labels must be (n,), not {truth.shape}")
     require(
         answers.ndim in (1, 2) and len(answers) == len(truth) and answers.size,
         f"{len(truth)} true labels do not fit predictions of shape {answers.shape}",
     )
-    answers, shape = answers.reshape(len(truth), -1), costs.matrix.shape
-    cells = np.bincount(truth * shape[0] + answers[:, 0], minlength=costs.matrix.size)
-    result = Mistakes(costs, cells.reshape(shape))
-    if answers.shape[1] == 1:
-        return result
-    each = costs.matrix.take(answers.T + truth * shape[0])
+    ranked = answers.reshape(len(truth), -1).T  # (k, n), as sums down a few long rows are fast
+    is_missing = (truth == MISSING) | (ranked[0] == MISSING)
+    rows, skipped = np.flatnonzero(~is_missing), np.flatnonzero(is_missing).tolist()
+    if skipped:
+        require(len(rows), f"every example{source} lacks its true label or its answer")
+        _tell_of_skipped(skipped, place_of, source)
+        truth, ranked = truth[rows], ranked[:, rows]
+        weights = None if weights is None else weights[rows]
+    cells = Cells.of(truth, ranked[0], weights)
+    tell_of_left_out(cells, costs)
+    top_k = _top_k(truth, ranked, costs, weights) if len(ranked) > 1 else None
+    single = Answers(truth, ranked[0].copy(), rows, len(is_missing), names, folder)
+    return Mistakes(costs, cells, top_k, single if weights is None else None, tuple(skipped))
+
+
+def _top_k(truth: Array, ranked: Array, costs: Costs, weights: Array | None) -> TopK:
+    if ranked.min() == MISSING:  # A list may end early. Its mean is over the answers that it has.
+        is_given = ranked != MISSING
+        each = costs.between(truth, np.where(is_given, ranked, ranked[0]))
+        mean = each.mean(axis=0, where=is_given)
+    else:
+        each = costs.between(truth, ranked)
+        mean = each.mean(axis=0)
     least = each.min(axis=0)
-    top_k = TopK(len(each), float(np.mean(least > 0)), float(each.mean()), float(least.mean()))
-    return replace(result, top_k=top_k)
+    figures = (float(np.average(values, weights=weights)) for values in (least > 0, mean, least))
+    return TopK(len(ranked), *figures)
+
+
+def _tell_of_skipped(rows: list[int], place_of: Callable[[int], str], source: str) -> None:
+    places = ", ".join(map(place_of, rows[:_LISTED_ROWS]))
+    more = f" and {len(rows) - _LISTED_ROWS:,} more" if len(rows) > _LISTED_ROWS else ""
+    logging.getLogger("covaria").warning(
+        "Skipped%s, for a missing label: %s%s.", source, places, more
+    )
+
+
+def tell_of_left_out(cells: Cells, costs: Costs) -> None:
+    """Log the classes without a similarity that take part in a mistake."""
+    if not costs.left_out:
+        return
+    wrong = cells.true != cells.predicted
+    involved = set(map(costs.name_of, np.union1d(cells.true[wrong], cells.predicted[wrong])))
+    if names := [name for name in costs.left_out if name in involved]:
+        logging.getLogger("covaria").warning(
+            "The similarity left out %s, so each such mistake costs 1.", listed(names)
+        )
 
 
 def ranked_answers(scores: Array, columns: Array, top: int) -> Array:
-    """(n, k): the classes of each row's highest scores. All classes would say nothing."""
+    """(n, k): the classes of each row's highest scores. All classes would say nothing.
+
+    A tie goes to the earlier column. −∞ is the logarithm of 0. A row of NaN has no answer.
+    """
     require_count("top", top)
     count = max(1, min(top, len(columns) - 1))
     answers = np.empty((count, len(scores)), np.intp)
+    kind = np.promote_types(scores.dtype, np.float32)
     step = _CACHED_SCORES // len(columns) + 1
     for start in range(0, len(scores), step):
-        rest = scores[start : start + step].copy()
+        rest = np.array(scores[start : start + step], kind, order="C")
+        is_empty = None if np.isfinite(rest).all() else _empty_rows(rest, start)
         row_starts = np.arange(0, rest.size, len(columns))
         for ranked in answers:  # Far quicker than sorting whole rows.
             best = rest.argmax(axis=1)
             ranked[start : start + step] = columns[best]
             rest.put(row_starts + best, -np.inf)
+        if is_empty is not None:
+            answers[:, start + np.flatnonzero(is_empty)] = MISSING
     return answers.T
 
 
-def _first_row(table: Any) -> Any:
-    return table[0] if isinstance(table, list) else table[:1]
+def _empty_rows(scores: Array, first_row: int) -> Array:
+    """Which rows are all NaN. It also lifts −∞ above the mark for answers already taken."""
+    is_empty: Any = np.isnan(scores).all(axis=1)
+    is_faulty = ~is_empty & ~np.isfinite(scores.max(axis=1))
+    if is_faulty.any():
+        raise CovariaError(f"row {first_row + is_faulty.argmax() + 1} holds NaN or infinite values")
+    np.maximum(scores, np.finfo(scores.dtype).min, out=scores)
+    return is_empty

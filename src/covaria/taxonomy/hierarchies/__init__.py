@@ -1,0 +1,1 @@
+"""The forms in which hierarchies of classes are written, and common ancestors within them."""
