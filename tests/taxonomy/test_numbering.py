@@ -62,7 +62,9 @@ def test_positions_count_a_class_that_was_left_out(tmp_path, caplog):
     vectors = np.random.default_rng(0).random((7, 4))
     similarity = covaria.embedding_similarity(vectors, list("aabccdd"))
     similarity.write_csv(tmp_path / "similarity.csv")
-    for costs in similarity, tmp_path / "similarity.csv":
+    similarity.save_embeddings(tmp_path / "vectors.npz")
+    again = covaria.embedding_similarity(tmp_path / "vectors.npz")
+    for costs in similarity, tmp_path / "similarity.csv", again:
         assert true_class([2], [3], costs) == "c"
         assert true_class(["a"], [[0.1, 0.1, 0.8]], costs) == "a"
         assert soft_labels([3], costs).argmax() == 3
@@ -70,6 +72,17 @@ def test_positions_count_a_class_that_was_left_out(tmp_path, caplog):
         with pytest.raises(CovariaError, match="the source has 4 classes"):
             score_predictions([1], np.eye(3)[:1], costs)
     assert "left out 'b'" in caplog.text
+
+
+def test_readable_names_do_not_hide_that_a_number_has_two_readings(tmp_path):
+    vectors, words = np.random.default_rng(0).random((24, 4)), list("abcdefghijkl")
+    similarity = covaria.embedding_similarity(vectors, FOLDERS * 2, names=words)
+    similarity.write_csv(tmp_path / "similarity.csv")
+    for costs in similarity, tmp_path / "similarity.csv":
+        with pytest.raises(CovariaError, match="classes="):
+            true_class([2], [3], costs)
+        assert true_class([2], [3], costs, classes=words) == "c"
+        assert true_class([2], [3], costs, classes=FOLDERS) == "k"
 
 
 def test_a_file_keeps_the_order_of_its_source(tmp_path):

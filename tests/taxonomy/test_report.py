@@ -51,7 +51,7 @@ def odd(folder, tmp_path):
 
 
 def test_names_survive_csv_and_newick(odd, tmp_path):
-    classes, matrix, _ = read_similarity(tmp_path / "similarity.csv")
+    classes, matrix, *_ = read_similarity(tmp_path / "similarity.csv")
     assert classes == sorted(read_reference(tmp_path / "tree.nwk").classes) == sorted(NAMES)
     assert np.array_equal(matrix, odd.matrix)
     rows = csv.reader((tmp_path / "similarity.csv").read_text(encoding="utf-8").splitlines())

@@ -199,7 +199,8 @@ class ClassSimilarity:
 
     def write_csv(self, path: PathLike) -> None:
         """Write the matrix, with class names in its first row and column."""
-        write_similarity(path, self.classes, self.matrix, self.source_classes)
+        ids = {new: old for old, new in self.collection.renamed.items()}
+        write_similarity(path, self.classes, self.matrix, self.source_classes, ids)
 
     def save_embeddings(self, path: PathLike) -> None:
         """Write the images' vectors, labels and paths as the .npz that `--embeddings` reads."""

@@ -57,6 +57,11 @@ class EmbeddingFile:
     arrays: dict[str, Array] = field(default_factory=dict)
 
     @property
+    def classes(self) -> list[str]:
+        """All classes in the order in which whole numbers count them, if the file says."""
+        return _listed_classes(self.arrays)
+
+    @property
     def image_vectors(self) -> Array | None:
         """The second set of vectors, by which single images are compared, if the file has one."""
         vectors = self.arrays.get(_IMAGE_VECTORS)
@@ -68,11 +73,12 @@ class EmbeddingFile:
 
 
 def write_embeddings(path: PathLike, collection: Collection, comparison: DotProducts) -> None:
-    """Write an .npz of `vectors`, `labels`, `paths` and, if they differ, `image_vectors`."""
+    """Write an .npz of `vectors`, `labels`, `classes`, `paths` and perhaps `image_vectors`."""
     require(Path(path).suffix.lower() == ".npz", f"vectors are saved as .npz, not as {path}")
     arrays: dict[str, Any] = {
         "vectors": unit_rows(comparison.for_classes.original()),
         "labels": np.array(collection.classes)[collection.labels],
+        "classes": np.array(collection.source_classes),
         "paths": np.array([str(file.absolute()) for file in collection.paths]),
     }
     if comparison.for_images is not comparison.for_classes:
@@ -154,10 +160,25 @@ def _without_labels(table: Table) -> str:
     )
 
 
+def _listed_classes(arrays: dict[str, Array]) -> list[str]:
+    """An array `classes` lists each class once. Otherwise it holds the labels."""
+    names = class_names(arrays["classes"].ravel()) if "classes" in arrays else []
+    return names if len(set(names)) == len(names) else []
+
+
 def _labels(table: Table, column: int) -> Array:
     """Whole numbers become integers, so that they sort by value as they did when saved."""
     if table.arrays:
-        return table.values(column)
+        labels, classes = table.values(column), _listed_classes(table.arrays)
+        if (
+            not classes
+            or labels.dtype.kind not in "iu"
+            or table.arrays["classes"].dtype.kind in "iu"
+        ):
+            return labels
+        in_range = 0 <= labels.min() <= labels.max() < len(classes)
+        require(in_range, f"{table.name}: its labels are not all positions in its 'classes'")
+        return np.array(classes)[labels]
     names = class_names(table.texts(column))
     if not all(map(_WHOLE.fullmatch, set(names) - {""})):
         return np.array(names)

@@ -110,6 +110,8 @@ def _catalogue(given: EmbeddingFile, root: Path) -> Catalogue:
     classes = sorted(present, key=present.__getitem__ if by_value else None)
     tell_of_alike(classes)
     catalogue = Catalogue(root, "your own vectors", classes=classes, columns=given.columns)
+    if set(classes) <= set(given.classes):
+        catalogue.classes, catalogue.declared = given.classes, True
     splits = [""] * count if given.splits is None else given.splits.tolist()
     for row, (file, code, split) in enumerate(zip(files, codes.tolist(), splits, strict=True)):
         path = root / (file or f"row {row + 1}")

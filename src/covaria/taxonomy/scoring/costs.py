@@ -61,11 +61,13 @@ class Costs:
         classes: Sequence[str],
         similarities: ArrayLike,
         source_classes: Sequence[str] | None = None,
+        ids: Mapping[str, str] | None = None,
     ) -> Self:
         """A mistake costs the share of all pairs of classes that are at least as alike.
 
         Only the order of the similarities matters, so every measure gives costs on one scale.
         `source_classes` lists the classes as labels count them, with any that were left out.
+        `ids` gives the source's own name for each class that was renamed.
         """
         measured = _distinct_names(classes)
         matrix = _square(measured, similarities, "similarities")
@@ -74,13 +76,14 @@ class Costs:
         shares = np.zeros_like(matrix)
         shares[wrong] = ties.cumsum()[ranks] / wrong.sum()
         everything = measured if source_classes is None else _distinct_names(source_classes)
-        if everything == measured:
-            return cls(measured, shares)
         index = ClassIndex(everything)
         positions = [index[name] for name in measured]
-        complete = 1 - np.eye(len(everything))
-        complete[np.ix_(positions, positions)] = shares
+        complete = shares
+        if everything != measured:
+            complete = 1 - np.eye(len(everything))
+            complete[np.ix_(positions, positions)] = shares
         costs = cls(everything, complete)
+        costs.ids = dict(ids or {})
         costs.left_out = tuple(np.delete(np.array(everything, object), positions))
         return costs
 
@@ -208,7 +211,8 @@ def as_costs(source: CostsLike) -> Costs:
     )
     collection = getattr(similarity, "collection", None)
     source_classes = getattr(collection, "source_classes", None)
-    return Costs.from_similarity(similarity.classes, similarity.matrix, source_classes)
+    ids = {new: old for old, new in getattr(collection, "renamed", {}).items()}
+    return Costs.from_similarity(similarity.classes, similarity.matrix, source_classes, ids)
 
 
 def _distinct_names(classes: Sequence[str]) -> tuple[str, ...]:

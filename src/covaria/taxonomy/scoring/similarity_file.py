@@ -1,16 +1,16 @@
 """similarity.csv: a square table with the classes in its first row and column.
 
-Whole-number labels count the classes as their source lists them. Where that list differs from the
-columns, the corner cell says how, so that the file stays right when it is copied on its own:
-`class (positions: {"emu": 1})` says that emu, which has no column, is class 1.
+The corner cell keeps what else decides the meaning of a whole-number label, so that the file stays
+right when it is copied on its own. In `class {"positions": {"emu": 1}}`, emu, which has no column,
+is class 1 of the source. "ids" gives the numbers by which the source called renamed classes.
 """
 
 import csv
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,21 +20,26 @@ from covaria.files.replacing import FileKind
 from covaria.files.tables import read_table
 from covaria.files.tables.text import write_matrix
 from covaria.files.writing import PathLike, whole_file
-from covaria.sources.labels import ClassIndex, listed
+from covaria.sources.labels import ClassIndex, listed, whole_number_in
 
-_CORNER = re.compile(r"class \(positions: (?P<positions>.*)\)", re.IGNORECASE | re.DOTALL)
+_CORNER = re.compile(r"class (?P<notes>\{.*\})", re.IGNORECASE | re.DOTALL)
 
 
 class StoredSimilarity(NamedTuple):
-    """The classes that have a row, their (C, C) matrix, and all classes of the source."""
+    """The classes that have a row, their (C, C) matrix, all classes of the source, and ids."""
 
     classes: list[str]
     matrix: Array
     source_classes: list[str]
+    ids: dict[str, str]
 
 
 def write_similarity(
-    path: PathLike, classes: Sequence[str], matrix: Array, source_classes: Sequence[str]
+    path: PathLike,
+    classes: Sequence[str],
+    matrix: Array,
+    source_classes: Sequence[str],
+    ids: Mapping[str, str] | None = None,
 ) -> None:
     """Write the matrix of `classes`, which are among `source_classes`."""
     measured = set(classes)
@@ -42,7 +47,11 @@ def write_similarity(
     positions = {
         name: at for at, name in enumerate(source_classes) if not (in_order and name in measured)
     }
-    corner = f"class (positions: {json.dumps(positions)})" if positions else "class"
+    numbers = [whole_number_in((ids or {}).get(name, "")) for name in source_classes]
+    ids_matter = any(number not in (None, at) for at, number in enumerate(numbers))
+    notes: dict[str, Any] = {"positions": positions, "ids": dict(ids or {}) if ids_matter else {}}
+    notes = {key: value for key, value in notes.items() if value}
+    corner = f"class {json.dumps(notes)}" if notes else "class"
     with whole_file(path, _CLASS_MATRIX) as draft:
         write_matrix(draft, corner, classes, matrix)
 
@@ -81,20 +90,19 @@ def read_similarity(path: PathLike) -> StoredSimilarity:
     require(not odd, f"{path} needs exactly one row for each column, but not so: {listed(odd)}")
     values = table.numbers(columns)
     require(np.isfinite(values).all(), f"{path} holds NaN or infinite values")
-    source_classes = _source_classes(table.header[0], index, str(path))
-    return StoredSimilarity(classes, values[rows.argsort()], source_classes)
-
-
-def _source_classes(corner: str, columns: ClassIndex, path: str) -> list[str]:
-    """The corner's classes at their positions, and the other columns in the places between."""
-    stated = _CORNER.fullmatch(corner.strip())
-    if not stated:
-        return list(columns.classes)
     try:
-        at_position = {at: name for name, at in json.loads(stated["positions"]).items()}
-        placed = set(at_position.values())
-        others = [name for name in reversed(columns.classes) if name not in placed]
-        count = len(placed) + len(others)
-        return [at_position[at] if at in at_position else others.pop() for at in range(count)]
-    except (ValueError, TypeError, IndexError) as error:
+        stated = _CORNER.fullmatch(table.header[0].strip())
+        notes = json.loads(stated["notes"]) if stated else {}
+        source_classes = _source_classes(classes, notes.get("positions", {}))
+        ids = {name: str(key) for name, key in notes.get("ids", {}).items()}
+    except (ValueError, TypeError, IndexError, AttributeError) as error:
         raise CovariaError(f"{path}: the positions in its first cell do not fit") from error
+    return StoredSimilarity(classes, values[rows.argsort()], source_classes, ids)
+
+
+def _source_classes(columns: list[str], positions: dict[str, int]) -> list[str]:
+    """Some classes at their positions, and the other columns in the places between."""
+    at_position = {at: name for name, at in positions.items()}
+    others = [name for name in reversed(columns) if name not in positions]
+    count = len(positions) + len(others)
+    return [at_position[at] if at in at_position else others.pop() for at in range(count)]
