@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -85,6 +86,13 @@ def test_a_command_gives_the_same_results(dask, classes, command, monkeypatch, l
     assert done.status == 0, done.err
     assert results(Path("there")) == results(Path("here")) != {}
     assert stream.data
+
+
+def test_the_images_of_an_archive_travel_with_their_tasks(dask, classes):
+    archive = shutil.make_archive(classes, "gztar", classes)
+    with connect(dask.address) as executor:
+        found = class_similarity(archive, "pooled", workers=executor)
+    assert np.array_equal(found.matrix, class_similarity(classes, "pooled").matrix)
 
 
 def test_dasks_own_executor_serves_too(dask, classes):

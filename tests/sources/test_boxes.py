@@ -177,6 +177,11 @@ def test_the_folder_of_the_annotations_stands_for_the_set(tmp_path):
     assert content(write(tmp_path / "b", FORMS["voc"]()) / "VOC2012/Annotations") == crops()
 
 
+def test_box_files_overrule_the_folders_that_they_lie_in(tmp_path):
+    files = image_files("day-{name}/{name}.png") | for_images("day-{name}/{name}.xml", voc)
+    assert read_collection(write(tmp_path, files)).classes == ("ant", "cat", "dog")
+
+
 def test_an_image_is_decoded_once_for_all_its_boxes(tmp_path, monkeypatch):
     decoded, decode = [], examples.decode_file
     monkeypatch.setattr(examples, "decode_file", lambda path: decoded.append(path) or decode(path))

@@ -125,6 +125,14 @@ def test_a_damaged_container_gets_one_line(tmp_path, suffix):
         read_collection(tmp_path / f"cut.{suffix}")
 
 
+def test_slow_listing_reports_progress(tmp_path, monkeypatch):
+    files = {f"{n}.{field}": b"%d" % (n % 2) for n in range(4) for field in ("png", "cls")}
+    path, seen = archive(tmp_path / "a.tar", files), []
+    monkeypatch.setattr("covaria.sources.opening._QUIET_SECONDS", -1)
+    read_collection(path, progress=lambda *step: seen.append(step))
+    assert seen[-1] == ("Reading labels", 4, 4)
+
+
 def test_a_damaged_member_is_skipped(tmp_path):
     path = archive(tmp_path / "a.zip", FILES)
     data = bytearray(path.read_bytes())

@@ -73,6 +73,29 @@ def test_each_split_may_have_its_own_metadata(tmp_path):
     assert content(tmp_path) == expected(NAMES)
 
 
+def test_a_missing_training_image_is_not_taken_from_the_test_folder(tmp_path):
+    write(tmp_path, " ".join(f"{split}/{n}.png" for split in ("train", "test") for n in range(5)))
+    (tmp_path / "train/4.png").unlink()
+    write(tmp_path, {"labels.csv": table("id,label", [f"{n},{n % 2}" for n in range(5)])})
+    assert reasons(read_collection(tmp_path / "labels.csv")) == {"4": "No such file or directory"}
+
+
+def test_a_table_overrules_folders_that_are_mere_parts(tmp_path):
+    write(tmp_path, " ".join(f"part_{n // 2}/{n}.png" for n in range(4)))
+    write(tmp_path, {"labels.csv": table("id,label", [f"{n},{'xy'[n % 2]}" for n in range(4)])})
+    assert read_collection(tmp_path).classes == ("x", "y")
+
+
+def test_a_column_for_each_class(tmp_path):
+    write(tmp_path, "a.png b.png c.png d.png")
+    rows = ["a.png, 1, 0", "b.png, 1, 0", "c.png, 0, 1", "d.png, 0, 1"]
+    write(tmp_path, {"_classes.csv": table("filename, cat, dog", rows)})
+    assert sizes(read_collection(tmp_path)) == {"cat": 2, "dog": 2}
+    write(tmp_path, {"_classes.csv": table("filename, cat, dog", [*rows, "a.png, 1, 1"])})
+    with pytest.raises(CovariaError, match="line 6: an image may have only one label"):
+        read_collection(tmp_path)
+
+
 def test_a_named_column_gives_the_labels(tmp_path):
     write(tmp_path, "a.png b.png c.png d.png")
     rows = ["a.png,x,u", "b.png,x,v", "c.png,y,u", "d.png,y,v"]

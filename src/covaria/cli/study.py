@@ -81,17 +81,15 @@ def run(
         require(not paper_subset or value is None, f"--{option} does not go with --paper-subset")
     descriptors = descriptor or PAPER_DESCRIPTORS
     check_out(out)
-    if paper_subset:
-        collection = taxonomy.paper_subset(folder)
-    else:
-        collection = taxonomy.read_collection(
-            folder, label_column, split=split, per_class=per_class, names=names
-        )
     with working_on(scheduler, workers) as pool, progress_bars() as progress:
         study = taxonomy.descriptor_study(
-            collection,
+            taxonomy.paper_subset(folder) if paper_subset else folder,
             reference or ("hemery" if paper_subset else None),
             list(DESCRIPTORS) if "all" in descriptors else descriptors,
+            labels=label_column,
+            split=split,
+            per_class=per_class,
+            names=names,
             detector=detector,
             max_features=max_features,
             ratio=ratio,

@@ -1,6 +1,6 @@
 """The files of a folder or of archives, in one list, so that every layout reads from both."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +12,7 @@ from covaria.files.folders import is_image, is_litter, suffix_of, walk
 from covaria.files.pictures import is_own_picture
 from covaria.files.record import read_record
 from covaria.files.tables.text import read_bytes
+from covaria.runtime.progress import Progress, silent, tracked
 from covaria.sources.boxes.box import Box
 from covaria.sources.containers.archives import archive_stem, open_archive
 from covaria.sources.examples import Container, Example, reason_of
@@ -76,26 +77,32 @@ class FileTree:
     Attributes:
         empty_folders: The folders that hold nothing at all.
         refused: The members of archives that must not be read, each with the reason.
+        progress: Told of long work on the files.
     """
 
     root: Path
     files: list[File] = field(default_factory=list)
     empty_folders: list[Parts] = field(default_factory=list)
     refused: list[tuple[File, str]] = field(default_factory=list)
+    progress: Progress = silent
 
     @cached_property
     def images(self) -> list[File]:
         """The files that are named as images are."""
         return [file for file in self.files if is_image(file.name)]
 
+    def reading(self, files: Collection[File]) -> Iterator[File]:
+        """Some annotation files `in_stored_order`, each reported as progress."""
+        return tracked(in_stored_order(files), "Reading labels", len(files), self.progress)
+
     def with_suffix(self, *suffixes: str) -> list[File]:
         """The files that have one of these suffixes."""
         return [file for file in self.files if file.name.lower().endswith(suffixes)]
 
 
-def folder_tree(root: Path, depth: int | None = None) -> FileTree:
+def folder_tree(root: Path, depth: int | None = None, progress: Progress = silent) -> FileTree:
     """The tree of a folder on the disk. `depth` is as in `walk`."""
-    tree = FileTree(root)
+    tree = FileTree(root, progress=progress)
     results: set[Path] = set()
     for folder, names, subfolders in walk(root, depth):
         place = folder.parts[len(root.parts) :]
@@ -115,17 +122,17 @@ def _is_drawing(path: Path) -> bool:
     return False
 
 
-def archive_tree(path: Path) -> FileTree:
+def archive_tree(path: Path, progress: Progress = silent) -> FileTree:
     """The tree of one archive."""
-    tree = FileTree(path)
+    tree = FileTree(path, progress=progress)
     _add_archive(tree, File((path.name,), path), is_alone=True)
     return _sorted(tree)
 
 
 def with_archives_opened(tree: FileTree) -> FileTree:
     """A tree in which the members of each archive stand in its place."""
-    opened = FileTree(tree.root, empty_folders=list(tree.empty_folders))
-    for file in tree.files:
+    opened = FileTree(tree.root, empty_folders=list(tree.empty_folders), progress=tree.progress)
+    for file in tracked(tree.files, "Listing archives", len(tree.files), tree.progress):
         if archive_stem(file.name) is None:
             opened.files.append(file)
         else:
@@ -134,7 +141,7 @@ def with_archives_opened(tree: FileTree) -> FileTree:
 
 
 def _add_archive(tree: FileTree, file: File, is_alone: bool) -> None:
-    archive, members = open_archive(file.path)
+    archive, members = open_archive(file.path, tree.progress if is_alone else silent)
     members = [
         member
         for member in members

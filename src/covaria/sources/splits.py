@@ -41,7 +41,9 @@ def prefix_of(split: str) -> str:
 def split_within(name: str) -> str:
     """The word of a file's name that is a split, as in instances_val2017.json, or else ""."""
     words = re.split(r"[\W_]+", name)
-    return next((word for word in reversed(words) if role_of(word)), "")
+    named = [word for word in words if role_of(word)]
+    # train_test_split.csv is about several.
+    return named[-1] if len(set(map(role_of, named))) == 1 else ""
 
 
 def split_among(folders: Sequence[str]) -> str:

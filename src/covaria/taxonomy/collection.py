@@ -12,6 +12,7 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.errors import require, require_count
 from covaria.files.folders import Skipped
+from covaria.runtime.progress import Progress, silent
 from covaria.sources.catalogue import Catalogue, Reading
 from covaria.sources.choice import ALONE, FEWEST_IMAGES, choose, sampling_ranks
 from covaria.sources.examples import Example
@@ -170,6 +171,7 @@ def read_collection(
     split: str | None = None,
     per_class: int | None = None,
     names: "NamesLike | None" = None,
+    progress: Progress = silent,
 ) -> Collection:
     """List the labelled images of a source. No image is decoded, and nothing is unpacked.
 
@@ -181,6 +183,7 @@ def read_collection(
         split: The split that the similarity comes from, or "all". By default the training split.
         per_class: Use only the first so many images of each class.
         names: Readable names for the classes: a file, a dictionary, or a list by position.
+        progress: Called with a stage's name, its finished steps and its total, if listing is slow.
 
     Returns:
         The `Collection`. A class with fewer than two images is left out, with a notice.
@@ -196,7 +199,7 @@ def read_collection(
         return folder.subset(per_class=per_class)
     if per_class is not None:
         require_count("the number of images a class", per_class, FEWEST_IMAGES)
-    collection = _collect(read_source(folder, labels, names), split)
+    collection = _collect(read_source(folder, labels, names, progress), split)
     if per_class is None:
         return collection
     note = f"At most {per_class:,} images of each class and split were taken."

@@ -76,7 +76,7 @@ def read_coco_set(files: list[File], finder: ImageFinder) -> Catalogue:
             coco.image_ids, coco.category_ids, edges, coco.crowd, strict=True
         ):
             (image, split), (name, size) = found[key], coco.images[key]
-            label, box = coco.categories[category], Box(*edge, frame=size)
+            label, box = coco.categories[category], Box._make([*edge, size])
             if image is None:
                 catalogue.add(absent(name, file).example(label, split, box), MISSING)
             else:

@@ -82,9 +82,9 @@ def _boxes(table: Table, edges: Array, columns: list[int]) -> BoxColumns:
         if not are_of_boxes and not are_fractions:
             frames, columns = sizes.astype(int), [*columns, width, height]
             break
-    rows = zip(edges.tolist(), frames.tolist(), is_blank, strict=True)
+    rows = zip(edges.tolist(), frames.tolist(), is_blank.tolist(), strict=True)
     boxes = [
-        None if blank else Box(*edge, frame=tuple(frame) if min(frame) > 0 else ())
+        None if blank else Box._make([*edge, tuple(frame) if min(frame) > 0 else ()])
         for edge, frame, blank in rows
     ]
     return BoxColumns(boxes, columns, are_fractions)

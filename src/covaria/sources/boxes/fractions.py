@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from covaria.errors import CovariaError
+from covaria.runtime.progress import Progress, silent, tracked
 from covaria.sources.boxes.box import Box
 from covaria.sources.catalogue import Catalogue
 from covaria.sources.examples import by_image, reason_of, size_of
@@ -11,10 +12,11 @@ from covaria.sources.examples import by_image, reason_of, size_of
 _DECIMALS = 2
 
 
-def to_pixels(catalogue: Catalogue, first: int = 0) -> None:
+def to_pixels(catalogue: Catalogue, first: int = 0, progress: Progress = silent) -> None:
     """Scale the boxes of the examples from `first` on. This reads the header of each image."""
     examples = catalogue.examples[first:]
-    for rows in by_image(examples):
+    images = by_image(examples)
+    for rows in tracked(images, "Reading the images' sizes", len(images), progress):
         try:
             width, height = size_of(examples[rows[0]].content())
         except CovariaError as error:

@@ -9,9 +9,9 @@ from covaria.files.tables.text import decoded
 from covaria.sources.boxes.box import Box
 from covaria.sources.catalogue import Catalogue
 from covaria.sources.file_tree import File, FileTree, Parts, in_stored_order
+from covaria.sources.folders.usual_names import holds_annotations
 from covaria.sources.labels import class_name
 from covaria.sources.layouts.finding import MISSING, ImageFinder, absent
-from covaria.sources.layouts.folder_names import holds_annotations
 from covaria.sources.splits import split_among
 
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
@@ -39,14 +39,16 @@ def read_voc_set(files: list[File], tree: FileTree) -> Catalogue:
     """The boxes of some XML files. Their numbers are taken as edges, as annotation tools do."""
     catalogue, finder = Catalogue(tree.root, "Pascal VOC boxes"), ImageFinder(tree)
     listed_splits = _listed_splits(tree)
-    for file in in_stored_order(files):
+    for file in tree.reading(files):
         stated_name, objects = _parsed(file)
         homes = (file.folders[:length] for length in range(len(file.parts)))
         lists = next((listed_splits[home] for home in homes if home in listed_splits), {})
         split = split_among(file.folders)
         # The file's own name is surer than the one inside, which renaming leaves behind.
         near = [name for name in file.folders if not holds_annotations(name)]
-        image = finder.search("/".join([*near, file.stem]), file, split, loose=True)
+        name = stated_name if stated_name.rpartition(".")[0] == file.stem else file.stem
+        image = finder.search("/".join([*near, name]), file, split, loose=True)
+        image = image or finder.search("/".join([*near, file.stem]), file, split, loose=True)
         image = image or finder.search(stated_name, file, split, loose=True)
         split = lists.get(file.stem) or split or split_among(image.folders if image else ())
         for label, box in objects:

@@ -12,8 +12,8 @@ from covaria.sources.boxes.box import Box
 from covaria.sources.boxes.fractions import to_pixels
 from covaria.sources.catalogue import Catalogue
 from covaria.sources.file_tree import File, FileTree, Parts, in_stored_order
+from covaria.sources.folders.usual_names import wraps_images
 from covaria.sources.layouts.finding import absent
-from covaria.sources.layouts.folder_names import wraps_images
 from covaria.sources.names import read_names
 from covaria.sources.splits import role_of, split_among
 
@@ -107,13 +107,13 @@ def read_yolo_set(pairs: dict[File, File], tree: FileTree, settings: Settings) -
         for file in tree.with_suffix(".txt")
         if file.folders in folders and file not in pairs and file.name not in _NAMES_FILES
     ]
-    for file in in_stored_order([*pairs, *orphans]):
+    for file in tree.reading([*pairs, *orphans]):
         image = pairs.get(file)
         split = splits.get(image or file) or split_among(file.folders)
         for label, box in _objects(file, settings):
             example = (image or absent(file.name, file)).example(label, split, box)
             catalogue.add(example, "" if image else "these labels have no image")
-    to_pixels(catalogue)
+    to_pixels(catalogue, progress=tree.progress)
     if settings.names:
         catalogue.classes = list(settings.names.values())
     else:
@@ -136,7 +136,7 @@ def _stated_splits(settings: Settings, tree: FileTree) -> dict[File, str]:
         # Entries start at folders of the machine on which they were written, or with "../".
         parts = tuple(posixpath.normpath(entry.strip().replace("\\", "/")).split("/"))
         ends = (parts[start:] for start in range(len(parts)))
-        # A lone "images" or "1.jpg" at the end of a longer entry might belong to any split.
+        # A lone "images" at the end of a longer entry might belong to any split.
         telling = (
             end for end in ends if len(end) > 1 or len(parts) == 1 or not wraps_images(end[0])
         )

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from covaria.errors import require
+from covaria.runtime.progress import Progress, silent
 from covaria.sources.containers.open_files import LARGEST_ITEM, FileContainer, reading
 
 _SUFFIX = re.compile(r"\.(zip|tgz|tbz2?|txz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
 _DRIVE = re.compile(r"^[A-Za-z]:/")
-_TOO_LARGE = f"it unpacks to more than {LARGEST_ITEM // 2**20:,} MB"
+_MEGABYTE = 2**20
+_TOO_LARGE = f"it unpacks to more than {LARGEST_ITEM // _MEGABYTE:,} MB"
 
 
 class Member(NamedTuple):
@@ -37,15 +39,15 @@ def archive_stem(name: str) -> str | None:
     return name[: match.start()] if match else None
 
 
-def open_archive(path: Path) -> tuple[FileContainer, list[Member]]:
+def open_archive(path: Path, progress: Progress = silent) -> tuple[FileContainer, list[Member]]:
     """List a zip or tar file. Returns the container and its entries."""
     archive = _Zip(path) if path.suffix.lower() == ".zip" else _Tar(path)
     with reading(path):
-        return archive, archive.members()
+        return archive, archive.members(progress)
 
 
 class _Zip(FileContainer):
-    def members(self) -> list[Member]:
+    def members(self, progress: Progress) -> list[Member]:
         with _zip_file(self.path) as archive:
             entries = _in_stored_order(archive)
         return [
@@ -79,11 +81,13 @@ def _in_stored_order(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
 class _Tar(FileContainer):
     """A compressed tar can only be read forwards: seeking back decompresses from the start."""
 
-    def members(self) -> list[Member]:
+    def members(self, progress: Progress) -> list[Member]:
         self._spans: list[tuple[int, int]] = []  # each file's offset and size
         members, links = [], {}
-        with tarfile.open(self.path) as archive:
+        stage, megabytes = "Listing the archive, in MB", self.path.stat().st_size // _MEGABYTE
+        with self.path.open("rb") as file, tarfile.open(fileobj=file) as archive:
             for entry in archive:
+                progress(stage, min(file.tell() // _MEGABYTE, megabytes - 1), megabytes)
                 if entry.isdir():
                     members.append(_member(entry.name, None))
                 elif entry.issym() or entry.islnk():
@@ -93,6 +97,7 @@ class _Tar(FileContainer):
                     problem = "it is stored as a sparse file" if entry.issparse() else ""
                     members.append(_member(entry.name, len(self._spans), problem))
                     self._spans.append((entry.offset_data, entry.size))
+        progress(stage, megabytes, megabytes)
         # A link stands for another member. It is never looked up on the disk.
         files = {one.parts: one.position for one in members if not one.problem}
         for name, target in links.items():

@@ -3,22 +3,21 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from covaria.errors import CovariaError, require
+from covaria.errors import CovariaError
 from covaria.files.folders import is_image
 from covaria.sources.examples import Container
 from covaria.sources.file_tree import File, FileTree, Parts, folder_tree
-from covaria.sources.labels import composed
-from covaria.sources.layouts.folder_names import (
+from covaria.sources.folders.usual_names import (
     holds_annotations,
-    may_hold_masks,
-    original_of_mask,
+    is_of_masks,
     wraps_images,
 )
-from covaria.sources.splits import role_of, split_among
+from covaria.sources.labels import composed
+from covaria.sources.splits import Role, role_of, split_among
 
 # As far as images/train/animal/cat, without walking a whole disk from a table near its top.
 _SEARCH_DEPTH = 4
@@ -54,12 +53,11 @@ class ImageFinder:
         direct = [self._at(name, beside) for name in names]
         if any(direct):
             return direct
-        rows = zip(names, splits, labels or [""] * len(names), strict=True)
+        rows = list(zip(names, splits, labels or [""] * len(names), strict=True))
         found = [self.search(name, beside, split, label) for name, split, label in rows]
         if any(found):
             return found
         # Perhaps the names start with folders of the machine on which they were written.
-        rows = zip(names, splits, labels or [""] * len(names), strict=True)
         return [self.search(name, beside, split, label, loose=True) for name, split, label in rows]
 
     def search(
@@ -74,8 +72,12 @@ class ImageFinder:
         ends = [parts[start:] for start in range(len(parts) if loose else 1)]
         for end in ends:
             found = self._by_end.get((label, *end)) or self._by_end.get(end, [])
-            if found := _in_split(found, split):
-                return _likeliest(found, name, beside, split)
+            if self._numbered_anew and not split_among(end[:-1]):
+                # A missing train/5.jpg is not test/5.jpg. Splits without folders lie in train.
+                role = role_of(split) if role_of(split) in self._numbered_anew else "train"
+                found = [image for image in found if _role(image) in (role, None)]
+            if found:
+                return found[0] if len(found) == 1 else _likeliest(found, name, beside, split)
         return None
 
     def _at(self, name: str, beside: File) -> File | None:
@@ -90,6 +92,17 @@ class ImageFinder:
     def _tree(self) -> FileTree:
         source = self._source
         return folder_tree(source, _SEARCH_DEPTH) if isinstance(source, Path) else source
+
+    @cached_property
+    def _numbered_anew(self) -> set[Role]:
+        """The splits that have folders, if their images mostly share names with the training's."""
+        stems: dict[Role, set[str]] = defaultdict(set)
+        for image in self._tree.images:
+            if role := _role(image):
+                stems[role].add(image.stem)
+        training = stems.get("train", set())
+        others = (names for role, names in stems.items() if role != "train")
+        return set(stems) if any(2 * len(one & training) >= len(one) for one in others) else set()
 
     @cached_property
     def _by_place(self) -> dict[Parts, File]:
@@ -126,39 +139,26 @@ def is_absent(file: File) -> bool:
     return file.archive is _NOWHERE
 
 
-def _in_split(images: list[File], split: str) -> list[File]:
-    """Those in the split's folder, or else those in the folder of no other split."""
-    role = role_of(split)
-    if role is None:
-        return images
-    roles = [role_of(split_among(image.folders)) for image in images]
-    # Training and validation images often share a folder. Test images are numbered anew.
-    for wanted in ([role], [None], ["train", "validation"] if role != "test" else []):
-        if found := [image for image, own in zip(images, roles, strict=True) if own in wanted]:
-            return found
-    return []
-
-
 def _likeliest(images: list[File], name: str, beside: File, split: str) -> File:
+    """The one of several images that a name means, or an error."""
+    near = {folder for folder in beside.folders if not holds_annotations(folder)}
+    preferences: list[Callable[[File], bool]] = [
+        lambda image: not any(map(is_of_masks, image.folders)),
+        lambda image: split in image.folders,
+        lambda image: _role(image) == role_of(split),
+        lambda image: near <= set(image.folders),
+        lambda image: _role(image) == "train",
+        lambda image: any(map(wraps_images, image.folders)),
+        lambda image: image.folders == beside.folders,
+    ]
+    for preferred in preferences:
+        images = list(filter(preferred, images)) or images
     if len(images) > 1:
-        for preferred in _preferences(beside, split):
-            images = list(filter(preferred, images)) or images
-    hint = "its folder" if is_image(name) else "its folder and suffix"
-    require(
-        len(images) == 1,
-        f"{beside.path}: {name!r} may be {images[0].path} or {images[-1].path}; add {hint}",
-    )
+        hint = "its folder" if is_image(name) else "its folder and suffix"
+        both = f"{images[0].path} or {images[1].path}"
+        raise CovariaError(f"{beside.path}: {name!r} may be {both}; add {hint}")
     return images[0]
 
 
-def _preferences(beside: File, split: str) -> Iterator[Callable[[File], object]]:
-    yield (
-        lambda image: not any(may_hold_masks(one) or original_of_mask(one) for one in image.folders)
-    )
-    yield lambda image: split in image.folders
-    near = tuple(name for name in beside.folders if not holds_annotations(name))
-    yield lambda image: set(near) <= set(image.folders)
-    # A table that names no split labels the training images.
-    yield lambda image: role_of(split_among(image.folders)) == "train"
-    yield lambda image: any(map(wraps_images, image.folders))
-    yield lambda image: image.folders == beside.folders
+def _role(image: File) -> Role | None:
+    return role_of(split_among(image.folders))

@@ -1,14 +1,18 @@
 """Parquet files that hold the images themselves, as Hugging Face's data sets do."""
 
+import re
 from pathlib import Path, PurePosixPath
 
 from covaria.errors import require
 from covaria.files.tables import read_table
+from covaria.runtime.progress import Progress, tracked
 from covaria.sources.catalogue import Catalogue
 from covaria.sources.containers.parquet import ParquetImages
 from covaria.sources.file_tree import File
 from covaria.sources.layouts.annotation_files import split_of_annotations
-from covaria.sources.layouts.tables import add_rows, label_columns, stored_images
+from covaria.sources.layouts.table_rows import add_rows, label_columns, stored_images
+
+_SHARD = re.compile(r"(?P<split>\w+)-\d{5}-of-\d{5}.*")
 
 
 def image_shards(files: list[File]) -> dict[File, ParquetImages]:
@@ -19,11 +23,11 @@ def image_shards(files: list[File]) -> dict[File, ParquetImages]:
 
 
 def read_parquet_set(
-    shards: dict[File, ParquetImages], root: Path, label_title: str | None
+    shards: dict[File, ParquetImages], root: Path, label_title: str | None, progress: Progress
 ) -> Catalogue:
     """The rows of some shards. Each one's split is in its name, as in train-00000.parquet."""
     catalogue = Catalogue(root, "Parquet with images")
-    for file, shard in shards.items():
+    for file, shard in tracked(shards.items(), "Reading labels", len(shards), progress):
         frame = shard.other_columns()
         if not len(frame):
             continue
@@ -31,7 +35,7 @@ def read_parquet_set(
         table.name = str(file.path)
         column = table.column_called(str(shard.column))
         found = label_columns(table, column, label_title, shard.class_names)
-        if classes := shard.class_names.get(table.header[found.columns["label"]]):
+        if classes := shard.class_names.get(table.header[found.columns["label"][0]]):
             require(
                 catalogue.classes in ([], classes),
                 f"{file.path} has other classes than the shards before it; give one set's folder",
@@ -39,6 +43,8 @@ def read_parquet_set(
             catalogue.classes, catalogue.declared = classes, True
         names = [PurePosixPath(name).name for name in table.texts(column)]
         images = stored_images(table, shard, file.path, names)
-        add_rows(catalogue, table, found, images, split_of_annotations(file))
+        named = _SHARD.fullmatch(file.stem)
+        split = split_of_annotations(file) or (named["split"] if named else "")
+        add_rows(catalogue, table, found, images, split)
     catalogue.sort_classes()
     return catalogue

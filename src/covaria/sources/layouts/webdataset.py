@@ -44,7 +44,7 @@ def read_webdataset(samples: Samples, tree: FileTree, label_title: str | None) -
     for image, file in samples.items():
         if file and (file not in owners or image.name.count(".") < owners[file].name.count(".")):
             owners[file] = image
-    labels = {owners[file]: _label(file, label_title) for file in in_stored_order(owners)}
+    labels = {owners[file]: _label(file, label_title) for file in tree.reading(owners)}
     for image, file in samples.items():
         if image in labels or not file:
             catalogue.add(image.example(labels.get(image) or None, split_among(image.folders)))

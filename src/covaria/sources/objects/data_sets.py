@@ -8,6 +8,7 @@ from typing import Any
 from covaria.arrays import to_numpy
 from covaria.errors import CovariaError, require
 from covaria.files.tables import headers
+from covaria.runtime.progress import Progress, tracked
 from covaria.sources.catalogue import Catalogue
 from covaria.sources.containers.sequences import UNREADABLE_ITEM, SequenceImages, one_line
 from covaria.sources.examples import Container, Example
@@ -68,20 +69,20 @@ def read_hugging_face(dataset: Any, title: str | None) -> Catalogue:
     return catalogue
 
 
-def read_pairs(dataset: Any, title: str | None) -> Catalogue:
+def read_pairs(dataset: Any, title: str | None, progress: Progress) -> Catalogue:
     """Items that are (image, label) or records. The data set's `classes` name the numbers."""
     require(len(dataset), "the sequence of images is empty")
     owner = dataset
     while not hasattr(owner, "classes") and hasattr(owner, "dataset"):  # as PyTorch's Subset
         owner = owner.dataset
     if getattr(owner, "target_transform", None) is not None:
-        return _read_items(dataset, title, ())  # It may give the numbers another meaning.
+        return _read_items(dataset, title, (), progress)  # It may give the numbers another meaning.
     classes = class_names(list(getattr(owner, "classes", ())))
     # A subclass may change the items, so only torchvision's own list of labels is trusted.
     is_torchvision = _is_of_torchvision(type(dataset).__getitem__)
     if is_torchvision and len(getattr(dataset, "targets", ())) == len(dataset):
         return _read_torchvision(dataset, classes)
-    return _read_items(dataset, title, classes)
+    return _read_items(dataset, title, classes, progress)
 
 
 def _read_torchvision(dataset: Any, classes: list[str]) -> Catalogue:
@@ -105,12 +106,14 @@ def _is_of_torchvision(function: object) -> bool:
     return str(getattr(function, "__module__", "")).startswith("torchvision.datasets.")
 
 
-def _read_items(dataset: Any, title: str | None, classes: Sequence[str]) -> Catalogue:
+def _read_items(
+    dataset: Any, title: str | None, classes: Sequence[str], progress: Progress
+) -> Catalogue:
     """Each item is read once for its label, and later for its image."""
     keys: tuple[Any, Any] | None = None
     labels: list[Any] = []
     files, problems = [], {}
-    for row in range(len(dataset)):
+    for row in tracked(range(len(dataset)), "Reading labels", len(dataset), progress):
         try:
             item = dataset[row]
         except UNREADABLE_ITEM as error:

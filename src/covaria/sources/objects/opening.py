@@ -8,24 +8,22 @@ import numpy as np
 
 from covaria.errors import require
 from covaria.files.tables import read_table
+from covaria.runtime.progress import Progress
 from covaria.sources.catalogue import Catalogue
 from covaria.sources.containers.sequences import SequenceImages
 from covaria.sources.file_tree import File
 from covaria.sources.layouts.finding import ImageFinder
 from covaria.sources.layouts.given_labels import one_label_each
-from covaria.sources.layouts.tables import (
-    add_rows,
-    image_column,
-    label_columns,
-    read_tables,
-    stored_images,
-)
+from covaria.sources.layouts.table_rows import add_rows, image_column, label_columns, stored_images
+from covaria.sources.layouts.tables import read_tables
 from covaria.sources.objects.data_sets import catalogue_of, read_hugging_face, read_pairs
 
 
-def read_object(source: Any, labels: Any) -> Catalogue:
+def read_object(source: Any, labels: Any, progress: Progress) -> Catalogue:
     """The examples of a Python object. `labels` are given labels, or the title of their column."""
     title = labels if isinstance(labels, str) else None
+    if hasattr(source, "to_pandas") and not hasattr(source, "cast_column"):
+        source = source.to_pandas()  # a table of Arrow or Polars
     if hasattr(source, "iloc") and source.ndim == 2:
         require(labels is None or title, "give the title of a data frame's column as labels")
         return _read_frame(source, title)
@@ -39,7 +37,7 @@ def read_object(source: Any, labels: Any) -> Catalogue:
     # As Keras' (x_train, y_train). Two pairs could never be two classes of two images.
     if isinstance(source, tuple) and len(source) == 2:
         return _read_images(*source)
-    return read_pairs(source, title)
+    return read_pairs(source, title, progress)
 
 
 def _read_images(images: Any, labels: Any) -> Catalogue:

@@ -84,7 +84,9 @@ def descriptor_study(
         measures[descriptor.name] = Associations(detector, descriptor, max_features, ratio)
     require(measures, "choose at least one descriptor")
     require_count("seed", seed, 0)
-    collection = read_collection(folder, labels, split=split, per_class=per_class, names=names)
+    collection = read_collection(
+        folder, labels, split=split, per_class=per_class, names=names, progress=progress
+    )
     categories = fit_reference(collection, reference)
     leave_out = _checked_left_out(leave_out, categories)
 

@@ -7,7 +7,7 @@ from statistics import median
 
 from covaria.files.folders import is_image
 from covaria.sources.file_tree import File, FileTree, Parts
-from covaria.sources.layouts.folder_names import may_hold_masks, original_of_mask, wraps_images
+from covaria.sources.folders.usual_names import may_hold_masks, original_of_mask, wraps_images
 from covaria.sources.splits import prefix_of, role_of
 
 # A train is also a vehicle, "valid" stands beside "invalid", and "pred" beside "prey".
@@ -82,24 +82,27 @@ class Folder:
         return inner and not self.images and not self.other_files
 
     @cached_property
+    def wrappers(self) -> list["Folder"]:
+        """The subfolders that only wrap images. "image" may also be a class, as beside "text"."""
+        named = [child for child in self.filled if wraps_images(child.name)]
+        others = (child for child in self.filled if child not in named)
+        if all(may_hold_masks(child.name) for child in others):
+            return named
+        return [child for child in named if child.name.lower() != "image"]
+
+    @cached_property
+    def masks(self) -> list["Folder"]:
+        """The subfolders that hold a mask or another picture for each image beside them."""
+        return [one for one in self.filled if one not in self.wrappers and _holds_masks(one, self)]
+
+    @cached_property
     def groups(self) -> list["Folder"]:
-        """The subfolders that may be classes or categories: no masks, and no mere wrappers."""
-        masks = mask_folders(self)
-        return [one for one in self.filled if one not in masks and not wraps_images(one.name)]
+        """The other subfolders with images: splits, categories or classes."""
+        return [one for one in self.filled if one not in self.masks and one not in self.wrappers]
 
 
-def mask_folders(parent: Folder) -> list[Folder]:
-    """The subfolders that hold a mask or another picture for each image beside them."""
-    wrappers = [child for child in parent.filled if wraps_images(child.name)]
-    return [
-        child
-        for child in parent.filled
-        if child not in wrappers and _holds_masks(child, parent, wrappers)
-    ]
-
-
-def _holds_masks(folder: Folder, parent: Folder, wrappers: list[Folder]) -> bool:
-    if any(_mirrors(folder, wrapper.stems) for wrapper in wrappers):
+def _holds_masks(folder: Folder, parent: Folder) -> bool:
+    if any(_mirrors(folder, one.stems) and _mirrors(one, folder.stems) for one in parent.wrappers):
         return True
     if original := parent.children.get(original_of_mask(folder.name) or ""):
         # face_mask may be a class beside face, with its images numbered alike.
@@ -108,7 +111,7 @@ def _holds_masks(folder: Folder, parent: Folder, wrappers: list[Folder]) -> bool
     if not may_hold_masks(folder.name):
         return False
     siblings = [child for child in parent.filled if not may_hold_masks(child.name)]
-    if wrappers or _mirrors(folder, {image.stem for image in parent.images}):
+    if parent.wrappers or _mirrors(folder, {image.stem for image in parent.images}):
         return True
     if siblings and all(role_of(sibling.name) for sibling in siblings):
         return True
@@ -141,10 +144,11 @@ def split_folders(folders: list[Folder], is_expected: bool) -> list[Folder]:
         holds_classes = bool(folder.groups) and not folder.images
         if prefix:
             return has_partner or (holds_classes and len(folders) == 1)
-        if folder.name.lower() not in _ALSO_CLASSES:
+        if folder.name.lower().rstrip("0123456789_- ") not in _ALSO_CLASSES:
             return True
         if not others:
-            return len(named) > 1 or holds_classes or is_expected or len(folder.parts) == 1
+            is_all_there_is = len(named) == len(folder.parts) == 1
+            return has_partner or holds_classes or is_expected or is_all_there_is
         if has_partner:
             return bool(folder.groups) or len(others) < 2 or folder.name.lower() != "train"
         # As train/cat and train/dog beside a folder with a few samples.
@@ -152,6 +156,12 @@ def split_folders(folders: list[Folder], is_expected: bool) -> list[Folder]:
         return holds_classes and len(folder.all_images) >= _NEARLY_ALL * everything
 
     return list(filter(is_split, named))
+
+
+def class_in_split_names(splits: list[Folder]) -> bool:
+    """Whether each name has a class before its split, as cat_train and dog_train have."""
+    prefixes = {prefix_of(folder.name) for folder in splits}
+    return len(prefixes) > 1 and all(prefixes) and not any(folder.groups for folder in splits)
 
 
 def has_only_splits(folder: Folder) -> bool:
@@ -163,7 +173,7 @@ def has_only_splits(folder: Folder) -> bool:
 def is_category(folder: Folder, beside_categories: bool) -> bool:
     """Whether a folder with images and subfolders is a category, so that its images are strays."""
     groups = [child for child in folder.groups if not role_of(child.name)]
-    if not groups or any(wraps_images(child.name) for child in folder.filled):
+    if not groups or folder.wrappers:
         return False
     if all(_COVER.fullmatch(image.stem) for image in folder.images):
         return True

@@ -4,23 +4,26 @@ from dataclasses import dataclass, field
 
 from covaria.sources.catalogue import Catalogue
 from covaria.sources.file_tree import File, FileTree, Parts
-from covaria.sources.labels import composed, file_text, listed
-from covaria.sources.layouts.folder_names import (
+from covaria.sources.folders.roles import (
+    Folder,
+    class_in_split_names,
+    has_only_splits,
+    is_category,
+    split_folders,
+)
+from covaria.sources.folders.usual_names import (
     holds_annotations,
     may_hold_masks,
     original_of_mask,
     stands_for_no_class,
     wraps_images,
 )
-from covaria.sources.layouts.folder_roles import (
-    Folder,
-    has_only_splits,
-    is_category,
-    mask_folders,
-    split_folders,
-)
+from covaria.sources.labels import composed, file_text, listed
 from covaria.sources.nesting import name_leaves
-from covaria.sources.splits import role_of
+from covaria.sources.splits import prefix_of, role_of
+
+_JOINED = "Taken as one class with its subfolders"
+_MASKS = "Passed over as masks"
 
 
 def read_class_folders(tree: FileTree) -> Catalogue:
@@ -60,22 +63,28 @@ class _Walk:
         """Sort out a folder that is the top, a split, a category, or a class without own images."""
         self._take(folder.images, place, split)
         children = self._without_masks(folder)
-        wrappers = [child for child in children if wraps_images(child.name)]
+        wrappers = list(folder.wrappers)
         if split:
             wrappers += [child for child in children if _repeats_split(child, folder, split)]
         splits = [] if split else split_folders(children, expect_splits)
         rest = [child for child in children if child not in wrappers and child not in splits]
+        has_class_first = class_in_split_names(splits)
         for child in splits:
-            self.visit(child, place, file_text(child.name))
+            name = file_text(child.name)
+            start = len(prefix_of(name)) if has_class_first else 0
+            self.visit(child, (*place, name[: start - 1]) if start else place, name[start:])
         for child in wrappers:
             self.visit(child, place, split, expect_splits)
         if any(role_of(child.name) == "train" for child in splits):
             # Whatever stands beside the training split is another split, such as extra.
             for child in rest:
                 self.visit(child, place, file_text(child.name))
-        elif any(wrapper.groups for wrapper in wrappers) or (wrappers and place):
+        elif any(wrapper.groups for wrapper in wrappers):
             for child in rest:  # such as figures beside images/cat and images/dog
-                self._take(child.all_images, () if wrappers[0].groups else place, split)
+                self._take(child.all_images, (), split)
+        elif wrappers and place and len(rest) == 1:
+            self._take_all(rest[0], place, split)
+            self._remark(_JOINED, folder.parts)
         else:
             self._visit_groups(rest, place, split)
             self._note_imageless(folder, place, split)
@@ -93,7 +102,7 @@ class _Walk:
                 continue
             self._take_all(folder, inner, split)
             if any(not role_of(child.name) for child in folder.groups):
-                self._remark("Taken as one class with its subfolders", folder.parts)
+                self._remark(_JOINED, folder.parts)
 
     def _take_all(self, folder: Folder, place: Parts, split: str) -> None:
         self._take(folder.images, place, split)
@@ -106,15 +115,14 @@ class _Walk:
         stems = {image.stem for image in images}
         for image in images:
             if original_of_mask(image.stem) in stems:
-                self._remark("Passed over as masks", image.parts)
+                self._remark(_MASKS, image.parts)
             else:
                 self.images.append((image, place, split))
 
     def _without_masks(self, folder: Folder) -> list[Folder]:
-        masks = mask_folders(folder)
-        for child in masks:
-            self._remark("Passed over as masks", child.parts)
-        return [child for child in folder.filled if child not in masks]
+        for child in folder.masks:
+            self._remark(_MASKS, child.parts)
+        return [child for child in folder.filled if child not in folder.masks]
 
     def _note_imageless(self, folder: Folder, place: Parts, split: str) -> None:
         """Among classes, an empty folder is a class too, and holds a position in their order."""

@@ -33,6 +33,11 @@ def original_of_mask(name: str) -> str | None:
     return match["original"] if match else None
 
 
+def is_of_masks(name: str) -> bool:
+    """Whether it is a name such as masks or train_masks."""
+    return may_hold_masks(name) or original_of_mask(name) is not None
+
+
 def holds_annotations(name: str) -> bool:
     """Whether it is a name such as annotations or labels, whose images lie beside it."""
     return bool(_ANNOTATIONS.fullmatch(name))

@@ -1,0 +1,1 @@
+"""Classes that are folders: which are splits, categories, masks or strays."""
