@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.compiled.jit import kernel
+from covaria.compiled.jit import inline, kernel
 from covaria.detectors.base import Detector
 from covaria.detectors.blobs.adaptation import ShapeAdaptation
 from covaria.detectors.blobs.shape_measures import ShapeMeasure, gradient_lengths
@@ -28,6 +28,11 @@ _SAME_PEAK = SuppressionLimits(offset=0.15, scale=1.15)
 _RELIABLE_SIGMA = 3.4  # px
 _DRIFT_COST = 1.5  # A peak that moves with the scale has no firm place.
 _RELIABLE_MARGIN = 8.0  # in σ: most of what a descriptor sees
+# Two images that barely overlap share only a strip along their borders, where only small regions
+# fit. So those are favoured there. A larger bonus would cost other pairs over 1% of their matches.
+_STRIP = 8.0, 14.0, 26.0, 32.0  # px from the border: where the bonus rises, and where it falls
+_SMALL = 3.0, 4.0  # the σ between which it fades
+_STRIP_BONUS = 0.33
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +44,8 @@ class ScaleSpaceDetector(Detector):
         adaptation: Adapt each region's shape, or with None keep circles.
         discount: Lower the response of regions that another view is unlikely to show again:
             those of only a few pixels (σ below about 4), those within 8σ of the border,
-            and those whose centre moves with the scale.
+            and those whose centre moves with the scale. Small ones that do fit near the
+            border lose less, since a narrow overlap of two images holds no others.
         absolute: The threshold and the response are those of intensities from 0 to 1, so that
             a dim image gives fewer regions.
         doubled: Also search the image at twice its size. That finds regions down to σ = 0.9
@@ -50,6 +56,7 @@ class ScaleSpaceDetector(Detector):
             False, a peak is dropped only if it was found twice.
     """
 
+    version: ClassVar[int] = 2
     degree: ClassVar[int]
     """The response grows with this power of the contrast."""
 
@@ -99,6 +106,8 @@ class ScaleSpaceDetector(Detector):
 def _discount(peaks: Array, size: tuple[int, int], degree: int) -> None:
     """Lower each peak's response to that of the share of its contrast that is reliable."""
     width, height = size
+    rises_from, rises_to, falls_from, falls_to = _STRIP
+    small, no_longer_small = _SMALL
     for index in range(len(peaks)):
         peak = peaks[index]
         x, y, sigma = peak[X], peak[Y], peak[SIGMA]
@@ -107,4 +116,12 @@ def _discount(peaks: Array, size: tuple[int, int], degree: int) -> None:
         large = sigma**3 / math.sqrt(sigma**6 + _RELIABLE_SIGMA**6)
         inside = min(margin / (_RELIABLE_MARGIN * sigma), 1)
         steady = math.exp(-_DRIFT_COST * peak[DRIFT])
-        peak[RESPONSE] *= (large * inside * steady) ** degree
+        in_strip = _ramp(margin, rises_from, rises_to) - _ramp(margin, falls_from, falls_to)
+        bonus = 1 + _STRIP_BONUS * in_strip * (1 - _ramp(sigma, small, no_longer_small))
+        peak[RESPONSE] *= (large * inside * steady * bonus) ** degree
+
+
+@inline
+def _ramp(value: float, start: float, end: float) -> float:
+    """0 up to the start, 1 from the end on, and linear between."""
+    return min(max((value - start) * (1 / (end - start)), 0.0), 1.0)
