@@ -10,12 +10,16 @@ import numpy as np
 from pictures import rotation, texture
 
 from covaria import Features, describe, detect
-from covaria.descriptors.registry import DESCRIPTORS
-from covaria.detectors.registry import DETECTORS
+from covaria.descriptors.registry import DESCRIPTORS as DEFAULT_DESCRIPTORS
+from covaria.detectors.registry import CLASSIC_DETECTORS
+from covaria.detectors.registry import DETECTORS as DEFAULT_DETECTORS
 from covaria.extraction.resolver import as_descriptor, as_detector
 
 FILE = Path(__file__).with_suffix(".npz")
 STORED_REGIONS = 20
+DETECTORS = [*DEFAULT_DETECTORS]
+DETECTORS += [f"classic:{name}" for name, preset in CLASSIC_DETECTORS.items() if preset != name]
+DESCRIPTORS = [*DEFAULT_DESCRIPTORS, "classic:sift", "classic:rootsift", "classic:dsp-sift"]
 
 
 def picture():

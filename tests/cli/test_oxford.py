@@ -42,7 +42,7 @@ def test_each_descriptor_keeps_the_regions_that_it_is_given(oxford):
         assert described.ellipses == pytest.approx(regions.ellipses)
     assert (
         read_features("a.hesaff.sift").descriptors
-        == covaria.describe(PIXELS, regions, "sift").descriptors
+        == covaria.describe(PIXELS, regions, "classic:sift").descriptors
     ).all()
 
 
@@ -100,3 +100,16 @@ def test_format_2_has_the_columns_of_the_program_that_is_replaced(
     assert rows.shape == (len(regions), columns + 128)
     assert rows[:, 3] * radius_per_scale == pytest.approx(regions.radii)
     assert read_features("out").ellipses == pytest.approx(regions.ellipses, abs=1e-6)
+
+
+def test_the_regions_are_the_strongest_of_the_classic_detector(oxford):
+    oxford("-hesaff -thres 500 -i a.pgm -o a.hesaff")
+    regions = read_features("a.hesaff")
+    classic = covaria.detect(PIXELS, "classic:hessian-affine", max_features=50)
+    assert regions.ellipses[:50] == pytest.approx(classic.ellipses, rel=1e-4, abs=1e-6)
+
+
+def test_the_threshold_carries_over_to_an_image_that_it_was_not_fitted_to(oxford, data):
+    oxford(f"-haraff -thres 1000 -i {data}/oxford/bikes/img1.png -o bikes")
+    original = read_features(data / "regions/bikes-img1.haraff", "oxford")
+    assert len(read_features("bikes")) == pytest.approx(len(original), rel=0.15)

@@ -11,6 +11,7 @@ from skimage.data import camera
 import covaria
 from covaria.detectors import Mser
 from covaria.detectors.regions.component_tree import component_tree
+from covaria.detectors.regions.lakes import transposed_bytes
 
 PHOTO = camera()[70:370, 130:430]
 
@@ -142,3 +143,8 @@ def test_pixels_of_foreign_regions_are_refused():
 def test_bad_options_are_refused(option):
     with pytest.raises(covaria.CovariaError, match=next(iter(option))):
         Mser(**option)
+
+
+def test_bytes_are_transposed_as_numpy_does():
+    image = np.random.default_rng(0).integers(256, size=(24, 40), dtype=np.uint8)
+    assert np.array_equal(transposed_bytes(image), image.T)

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pictures import blob, rotation, texture, warped
 from scipy.spatial import KDTree
 
-from covaria import Features, adapt_shapes, detect, repeatability
+from covaria import Features, adapt_shapes, detect, extract, match, read_image, repeatability
 from covaria.detectors import HessianAffine
 from covaria.features import circular_frames
 
@@ -101,3 +101,15 @@ def test_a_peak_that_drifts_with_scale_is_discounted():
 
     assert kept_share(blob((240, 240), (120, 120), (7, 7))) > 0.95
     assert kept_share(wedge) < 0.8
+
+
+def test_tiles_with_a_narrow_overlap_share_regions(data):
+    right_matches = 0
+    for path in data.glob("oxford/*/img1.png"):
+        image = read_image(path)
+        cut = image.shape[1] // 2 - 21
+        a, b = (extract(tile, max_features=500) for tile in (image[:, : cut + 40], image[:, cut:]))
+        first, second = match(a, b).pairs.T
+        errors = np.linalg.norm(a.centres[first] - b.centres[second] - [cut, 0], axis=1)
+        right_matches += (errors < 3).sum()
+    assert right_matches >= 42  # 27 without the bonus along the border

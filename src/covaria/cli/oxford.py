@@ -41,6 +41,7 @@ def run(context: typer.Context) -> None:
     from covaria.files.pictures import DRAWING
     from covaria.files.writing import whole_file
     from covaria.formats.files import file_format
+    from covaria.naming import CLASSIC
 
     outputs = list(job.outputs)
     with ExitStack() as stack:
@@ -60,7 +61,8 @@ def run(context: typer.Context) -> None:
         else:
             features = replace(given, image_size=scene.size)
         if job.descriptor:
-            features = covaria.describe(scene, features, job.descriptor, upright=job.upright)
+            classic = CLASSIC + job.descriptor
+            features = covaria.describe(scene, features, classic, upright=job.upright)
 
         for path, draft in drafts.items():
             formats[path].write(draft, features)

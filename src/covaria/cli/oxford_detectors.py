@@ -1,16 +1,17 @@
-"""Detectors whose threshold means about what -thres means to the Oxford programs."""
+"""The classic detectors, with a threshold in about the units of the Oxford programs' -thres."""
 
 import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from covaria.arrays import Array
 from covaria.cli.oxford_flags import DETECTOR_FLAGS
-from covaria.detectors.selection import Selection
+from covaria.detectors import Harris
 from covaria.extraction.resolver import as_detector
+from covaria.extraction.stages import detect
 from covaria.features import Features
 from covaria.imaging.scene import Scene
+from covaria.naming import CLASSIC
 
 CALIBRATION = Path(__file__).with_name("oxford_thresholds.json")
 """For each flag, the response on intensities in 0..1 that -thres 1 stands for.
@@ -26,16 +27,10 @@ def detect_like_oxford(scene: Scene, flag: str, threshold: float) -> Features:
 
 def detect_above(scene: Scene, flag: str, response: float) -> Features:
     """Detect above an absolute response. As in the originals, a dim image gives fewer regions."""
-    # The Hessian's determinant grows with the square of the contrast, Harris's measure with
-    # its fourth power.
-    threshold = response * scene.gain ** (2 if flag.startswith("hes") else 4)
-    detector = replace(as_detector(DETECTOR_FLAGS[flag]), threshold=threshold)  # type: ignore[type-var]
-    return detector.find(scene, _Unmerged(scene.size))
-
-
-class _Unmerged(Selection):
-    """Keeps a structure at each scale where it peaks, as the originals do."""
-
-    def choose(self, frames: Array, response: Array, **options: Any) -> Features:
-        options["suppression"] = None
-        return super().choose(frames, response, **options)
+    detector: Any = as_detector(CLASSIC + DETECTOR_FLAGS[flag])
+    if isinstance(detector, Harris):
+        # It works on the standardised image, and its measure grows as the contrast⁴.
+        detector = replace(detector, threshold=response * scene.gain**4, share_of_largest=0)
+    else:
+        detector = replace(detector, threshold=response)
+    return detect(scene, detector)

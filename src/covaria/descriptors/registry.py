@@ -58,12 +58,12 @@ def as_patch_descriptor(descriptor: PatchDescriptorLike) -> Descriptor:
     """Return the `Descriptor` that a built-in name, a function or a network stands for."""
     if isinstance(descriptor, Descriptor):
         return descriptor
-    if isinstance(descriptor, str):
-        return named_method("descriptor", descriptor, _CLASSES, descriptors, CLASSIC_DESCRIPTORS)
     require(
-        not hasattr(descriptor, "feature2d"),
+        not str(getattr(descriptor, "name", descriptor)).startswith("opencv:"),
         "OpenCV's descriptors work on whole images: they take no patches and no projection",
     )
+    if isinstance(descriptor, str):
+        return named_method("descriptor", descriptor, _CLASSES, descriptors, CLASSIC_DESCRIPTORS)
     require(
         callable(descriptor) and not isinstance(descriptor, type),
         f"a descriptor is a name, a Descriptor instance or a function, not {descriptor!r}",

@@ -22,7 +22,7 @@ DETECTORS = {
 
 _RAW = "absolute=True, discount=False, suppress=False"
 _BAUMBERG = "adaptation=ShapeAdaptation(plain=True, tolerance=0.05)"
-_HARRIS = f"{_RAW}, threshold=1e-9, window=1.4"
+_HARRIS = f"{_RAW}, doubled=True, threshold=1e-9, window=1.4"
 _HESSIAN = f"{_RAW}, threshold=1e-4"
 
 CLASSIC_DETECTORS = {name: name for name in DETECTORS} | {

@@ -1,7 +1,8 @@
 """The one record of extraction options. Every public signature that extracts fills it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -10,8 +11,14 @@ from PIL import Image
 from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
 from covaria.errors import require_count
 from covaria.extraction.opencv_method import OpenCVMethod
-from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor, as_detector
-from covaria.extraction.stages import describe, detect, oriented_regions
+from covaria.extraction.resolver import (
+    Describer,
+    DescriptorLike,
+    DetectorLike,
+    as_descriptor,
+    as_detector,
+)
+from covaria.extraction.stages import describe_oriented, detect, oriented_regions
 from covaria.features import Features
 from covaria.files.writing import PathLike
 from covaria.imaging.reading import ImageLike
@@ -57,22 +64,36 @@ class Extraction:
         self, image: ImageLike | Scene, mask: ImageLike | None = None, workers: int = 1
     ) -> Features:
         """Return one image's described regions. The arguments are those of `extract`."""
+        return self.features_by_each([self.descriptor], image, mask, workers)[0]
+
+    def features_by_each(
+        self,
+        descriptors: Sequence[DescriptorLike],
+        image: ImageLike | Scene,
+        mask: ImageLike | None = None,
+        workers: int = 1,
+    ) -> list[Features]:
+        """Return what `features_of` gives with each of some descriptors, from one detection."""
         scene = Scene.of(image, workers, self.max_size)
-        return rescaled(self._in_scene(scene, mask), scene.size, scene.original_size)
+        detector = as_detector(self.detector)
+        regions = detect(scene, detector, max_features=self.max_features, mask=mask)
+
+        def is_done(method: Describer) -> bool:
+            """OpenCV describes as it detects, at its own orientations."""
+            return isinstance(method, OpenCVMethod) and method == detector and not self.upright
+
+        methods = [as_descriptor(descriptor) for descriptor in descriptors]
+        to_do = [method for method in methods if not is_done(method)]
+        described = iter(describe_oriented(scene, partial(self._oriented, scene, regions), to_do))
+        each = (regions if is_done(method) else next(described) for method in methods)
+        return [rescaled(features, scene.size, scene.original_size) for features in each]
 
     def regions_of(self, scene: Scene, mask: ImageLike | None = None) -> Features:
         """Return a scene's regions, with the frames that would be described."""
         regions = detect(scene, self.detector, max_features=self.max_features, mask=mask)
-        return self._oriented(scene, regions)
+        return self._oriented(scene, regions, as_descriptor(self.descriptor))
 
-    def _in_scene(self, scene: Scene, mask: ImageLike | None) -> Features:
-        detector, descriptor = as_detector(self.detector), as_descriptor(self.descriptor)
-        regions = detect(scene, detector, max_features=self.max_features, mask=mask)
-        if isinstance(descriptor, OpenCVMethod) and descriptor == detector and not self.upright:
-            return regions  # OpenCV has described them, at its own orientations.
-        return describe(scene, self._oriented(scene, regions), descriptor, keep_orientation=True)
-
-    def _oriented(self, scene: Scene, regions: Features) -> Features:
-        oriented = oriented_regions(scene, regions, as_descriptor(self.descriptor), self.upright)
+    def _oriented(self, scene: Scene, regions: Features, method: Describer) -> Features:
+        oriented = oriented_regions(scene, regions, method, upright=self.upright, every_peak=True)
         # A second orientation counts against the budget too.
         return oriented[: self.max_features] if len(oriented) > len(regions) else oriented

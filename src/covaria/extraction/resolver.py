@@ -2,7 +2,7 @@
 
 | Text | Stands for |
 |---|---|
-| `mser`, `mser(delta=3)` | A built-in method, perhaps with options |
+| `mser`, `mser(delta=0.1)` | A built-in method, perhaps with options |
 | `classic:dog`, `classic:dog(threshold=0.03)` | The same with the options of its paper |
 | `mser+dog` | Several detectors under one budget |
 | `opencv:ORB`, `opencv:ORB(nlevels=4)` | A class of OpenCV, with the arguments of its `create` |

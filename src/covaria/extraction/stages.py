@@ -1,7 +1,7 @@
 """The two stages of extraction: `detect` and `describe`."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
@@ -34,8 +34,9 @@ def detect(
 
     Args:
         image: A path, a Pillow image, an array or a `Scene`.
-        detector: A name such as "mser", "mser(delta=3)", "mser+dog" or "opencv:SIFT", an
-            object from `covaria.detectors`, or a function from the grey image to `Features`.
+        detector: A name such as "mser", "mser(delta=0.1)", "mser+dog", "classic:dog" or
+            "opencv:SIFT", an object from `covaria.detectors`, or a function from the grey image
+            to `Features`.
         max_features: Keep at most this many, counted after masking, shape adaptation and
             non-maximum suppression. None keeps all that pass the detector's threshold.
         mask: An image of the same size. Centres lie only where it is not zero.
@@ -113,35 +114,54 @@ def describe_each(
     methods = [as_descriptor(descriptor) for descriptor in descriptors]
     require(not (upright and keep_orientation), "choose one of upright and keep_orientation")
     scene = Scene.showing(image, regions)
-    described = {}
+    if keep_orientation:
+        return _described(scene, regions, methods)
+    orient = partial(oriented_regions, scene, regions, upright=upright)
+    return describe_oriented(scene, orient, methods)
+
+
+def describe_oriented(
+    scene: Scene, orient: Callable[[Describer], Features], methods: list[Describer]
+) -> list[Features]:
+    """Return each method's features, of the regions that `orient` gives for it.
+
+    Methods that find the orientation in the same way share that work, and their patches.
+    """
+    described: dict[int, Features] = {}
     for orientation in dict.fromkeys(map(_orientation, methods)):
-        alike = {at: one for at, one in enumerate(methods) if _orientation(one) == orientation}
-        frames = regions.frames if keep_orientation else upright_frames(regions.frames)
-        if not (upright or keep_orientation):
-            frames = ORIENTATIONS[orientation](scene.scale_space, frames)
-        # Such a patch is mostly streaks of border pixels, which look alike in unrelated images.
-        outside = np.flatnonzero(~Selection(scene.size).admits(frames))
-        each = _vectors(list(alike.values()), scene, frames)
-        for (at, method), vectors in zip(alike.items(), each, strict=True):
-            vectors[outside] = 0
-            described[at] = Features(
-                frames, regions.response, scene.size, vectors, method.name, method.identity
-            )
+        rows = [at for at, method in enumerate(methods) if _orientation(method) == orientation]
+        alike = [methods[at] for at in rows]
+        described.update(zip(rows, _described(scene, orient(alike[0]), alike), strict=True))
     return [described[at] for at in range(len(methods))]
 
 
-def oriented_regions(scene: Scene, regions: Features, method: Describer, upright: bool) -> Features:
-    """Return the regions with the frames that `extract` describes.
+def oriented_regions(
+    scene: Scene, regions: Features, method: Describer, *, upright: bool, every_peak: bool = False
+) -> Features:
+    """Return the regions upright, or turned to the dominant gradient as a method finds it.
 
-    With Lowe's histogram, a region comes once for each strong peak.
+    With `every_peak`, Lowe's histogram gives a row for each of a region's strong peaks.
     """
-    frames, orientation = upright_frames(regions.frames), _orientation(method)
-    if upright:
-        return replace(regions, frames=frames)
-    if orientation == "histogram":
+    frames, response = upright_frames(regions.frames), regions.response
+    if not upright and every_peak and _orientation(method) == "histogram":
         frames, rows = frames_at_strong_peaks(scene.scale_space, frames)
-        return Features(frames, regions.response[rows], scene.size)
-    return replace(regions, frames=ORIENTATIONS[orientation](scene.scale_space, frames))
+        response = response[rows]
+    elif not upright:
+        frames = ORIENTATIONS[_orientation(method)](scene.scale_space, frames)
+    return Features(frames, response, scene.size)
+
+
+def _described(scene: Scene, regions: Features, methods: list[Describer]) -> list[Features]:
+    frames = regions.frames
+    # Such a patch is mostly streaks of border pixels, which look alike in unrelated images.
+    outside = np.flatnonzero(~Selection(scene.size).admits(frames))
+    described = []
+    for method, vectors in zip(methods, _vectors(methods, scene, frames), strict=True):
+        vectors[outside] = 0
+        described.append(
+            Features(frames, regions.response, scene.size, vectors, method.name, method.identity)
+        )
+    return described
 
 
 def _orientation(method: Describer) -> str:

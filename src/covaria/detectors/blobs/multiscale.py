@@ -27,11 +27,11 @@ _SAME_STRUCTURE = SuppressionLimits(offset=0.6, scale=1.5)
 _SAME_PEAK = SuppressionLimits(offset=0.15, scale=1.15)
 _RELIABLE_SIGMA = 3.4  # px
 _DRIFT_COST = 1.5  # A peak that moves with the scale has no firm place.
-_RELIABLE_MARGIN = 8.0  # in σ: most of what a descriptor sees
+_RELIABLE_MARGIN = 7.5  # in σ: most of what a descriptor sees
 # Two images that barely overlap share only a strip along their borders, where only small regions
 # fit. So those are favoured there. A larger bonus would cost other pairs over 1% of their matches.
-_STRIP = 8.0, 14.0, 26.0, 32.0  # px from the border: where the bonus rises, and where it falls
-_SMALL = 3.0, 4.0  # the σ between which it fades
+_STRIP = 6.0, 12.0, 26.0, 32.0  # px from the border: where the bonus rises, and where it falls
+_SMALL = 3.0, 3.5  # the σ between which it fades
 _STRIP_BONUS = 0.33
 
 
@@ -43,7 +43,7 @@ class ScaleSpaceDetector(Detector):
         threshold: The least peak, on the image scaled to a standard deviation of 1.
         adaptation: Adapt each region's shape, or with None keep circles.
         discount: Lower the response of regions that another view is unlikely to show again:
-            those of only a few pixels (σ below about 4), those within 8σ of the border,
+            those of only a few pixels (σ below about 4), those that the border cuts,
             and those whose centre moves with the scale. Small ones that do fit near the
             border lose less, since a narrow overlap of two images holds no others.
         absolute: The threshold and the response are those of intensities from 0 to 1, so that

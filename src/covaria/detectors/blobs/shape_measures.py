@@ -40,8 +40,8 @@ CORE = np.exp(-16 * _RADII**2)
 _OVERSHOOT = 1.5  # M shows only a part of the error in shape, so longer steps arrive sooner.
 
 _PLAIN_SIZE = 14
-_INTEGRATION_SCALE = 1.875  # σ_I, in units of the detection scale σ
-_DERIVATIVE_SCALE = 0.7  # σ_D, likewise
+_INTEGRATION_SCALE = 1.4  # σ_I, in units of the detection scale σ
+_DERIVATIVE_SCALE = 0.6  # σ_D, likewise. Central differences widen it to about 0.7.
 _WINDOWS_IN_PATCH = 6  # The patch is so many σ_I wide.
 
 

@@ -129,6 +129,7 @@ def _tree_with_border(levels: Array, min_area: int, min_depth: int) -> Component
     """Inside a wall of the highest level, no other component touches the border."""
     walled = np.pad(levels, 1, constant_values=LEVELS - 1)
     nodes, order = component_tree(walled, min_area, min_depth)
+    nodes = nodes[nodes[:, STOP] - nodes[:, START] < levels.size]  # The whole image is no region.
     y, x = np.divmod(order[: nodes[:, STOP].max(initial=0)], walled.shape[1])
     return ComponentTree(nodes, (y - 1) * levels.shape[1] + (x - 1))
 
