@@ -188,7 +188,8 @@ def triplet_agreement(tree: Tree, shared: Array) -> float:
     """See `Agreement.triplets`. `shared` is `Reference.shared_levels`."""
     # The reference joins i and j before k if k shares fewer levels with i than j does.
     # outside[i, n]: the classes beyond i's branch so far that share n levels with i.
-    outside = np.array([np.bincount(row, minlength=shared.max() + 1) for row in shared])
+    most_shared = shared.max()
+    outside = np.array([np.bincount(row, minlength=most_shared + 1) for row in shared])
     everyone = outside.cumsum(axis=1) - outside
     resolved = upper(np.take_along_axis(everyone, shared, axis=1)).sum()
     agreeing = 0
