@@ -1,6 +1,7 @@
 """The one exception for bad input, and the checks that many modules share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import TypeVar
 
@@ -32,6 +33,15 @@ def require_range(name: str, value: object, least: float, most: float) -> None:
         isinstance(value, Real) and least <= float(value) <= most,
         f"{name} must be a number from {least:g} to {most:g}, not {value!r}",
     )
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Put a place, such as a file's name, before the message of a `CovariaError` in the block."""
+    try:
+        yield
+    except CovariaError as error:
+        raise CovariaError(f"{place}: {error}") from error
 
 
 def look_up(kind: str, name: str, known: Mapping[str, T]) -> T:

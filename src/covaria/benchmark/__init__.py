@@ -1,4 +1,4 @@
-"""The Oxford and HPatches evaluation protocols."""
+"""Benchmarks: the Oxford and HPatches protocols on planes, and camera pose in 3D scenes."""
 
 import lazy_loader
 

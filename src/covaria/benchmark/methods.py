@@ -1,7 +1,7 @@
 """Anyone's detector or descriptor, in the one form that the runner calls."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -93,47 +93,59 @@ def describe_regions(
     """The regions with each descriptor's vectors. They share orientations and patches."""
     if not methods:
         return {}
-    # Copies of a region, one for each of its orientations, would get one vector and so fail
-    # every ratio test.
+    described = describe_each(scene, distinct_regions(regions), methods.values())
+    return dict(zip(methods, described, strict=True))
+
+
+def distinct_regions(regions: Features) -> Features:
+    """Return each ellipse once, for a descriptor that finds the orientations itself.
+
+    Copies of a region, one for each orientation, would get one vector and so fail every ratio test.
+    """
     _, firsts = np.unique(shapes_of(regions.frames).round(4), axis=0, return_index=True)
-    regions = regions[np.sort(firsts)]
-    return dict(zip(methods, describe_each(scene, regions, methods.values()), strict=True))
+    return regions[np.sort(firsts)]
 
 
 def labelled_detectors(detectors: Methods) -> dict[str, Any]:
-    """Check detectors, and give each its label."""
-    labelled = _labelled(detectors)
-    for label, method in labelled.items():
+    """Return the checked detectors under their labels."""
+    by_label = labelled(detectors, _resolved)
+    for label, method in by_label.items():
         if not isinstance(method, RegionFiles):
             checked = as_detector(method)
-            labelled[label] = method if callable(method) else checked
-    return labelled
+            by_label[label] = method if callable(method) else checked
+    return by_label
 
 
 def labelled_descriptors(descriptors: Methods) -> dict[str, Any]:
-    """Check descriptors, and give each its label."""
-    labelled = _labelled(descriptors)
-    for label, method in labelled.items():
+    """Return the checked descriptors under their labels."""
+    by_label = labelled(descriptors, _resolved)
+    for label, method in by_label.items():
         require(
             not isinstance(method, RegionFiles),
             f"give {label} as a detector: its descriptors come with its regions",
         )
-        labelled[label] = as_descriptor(method)
-    return labelled
+        by_label[label] = as_descriptor(method)
+    return by_label
 
 
-def _labelled(methods: Methods) -> dict[str, Any]:
+def labelled(methods: Methods, resolve: Callable[[Any], Any]) -> dict[str, Any]:
+    """Return `resolve` of each method, under its key, its text or its name."""
     if isinstance(methods, Mapping):
-        return {str(label): _resolved(method) for label, method in methods.items()}
-    labelled: dict[str, Any] = {}
-    several = isinstance(methods, Iterable) and not isinstance(methods, str)
-    for given in methods if several else [methods]:
-        method = _resolved(given)
-        label = getattr(method, "name", None) or getattr(method, "__name__", type(method).__name__)
-        label = given if isinstance(given, str) else label
-        require(label not in labelled, f"two methods are called {label}")
-        labelled[label] = method
-    return labelled
+        return {str(label): resolve(method) for label, method in methods.items()}
+    by_label: dict[str, Any] = {}
+    is_several = isinstance(methods, Iterable) and not isinstance(methods, str)
+    for given in methods if is_several else [methods]:
+        method = resolve(given)
+        label = given if isinstance(given, str) else name_of(method)
+        require(label not in by_label, f"two methods are called {label}")
+        by_label[label] = method
+    return by_label
+
+
+def name_of(method: Any) -> str:
+    """Return the label of a method that was given none."""
+    method = getattr(method, "func", method)  # of a `functools.partial`
+    return str(getattr(method, "name", None) or getattr(method, "__name__", type(method).__name__))
 
 
 def _resolved(method: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from PIL.ExifTags import GPS, IFD, Base
 
+from covaria.arrays import Array
 from covaria.errors import CovariaError
 from covaria.features import Features
 from covaria.formats.sift_order import upside_down
@@ -63,17 +64,24 @@ class Exif:
         """The viewer's y axis in the stored pixels."""
         return _AXES[self.orientation or 1][1]
 
+    def to_stored(self, size: tuple[int, int]) -> Array:
+        """The (3, 3) map from the viewer's picture of this size to the stored pixels."""
+        linear = np.transpose(_AXES[self.orientation or 1])
+        # An axis that runs backwards starts at the last pixel.
+        offset = (linear.sum(axis=1) < 0) * (np.abs(linear) @ size - 1)
+        return np.vstack([np.column_stack([linear, offset]), [0, 0, 1]])
+
     def stored(self, features: Features) -> Features:
         """Features of the picture as a viewer shows it, moved to the pixels as they are stored."""
         if features.image_size is None:
             raise CovariaError("these features do not know their image's size")
         if self.orientation in (None, 1):
             return features
-        linear = np.transpose(_AXES[self.orientation or 1])
+        to_stored = self.to_stored(features.image_size)
+        linear = to_stored[:2, :2]
         size = np.abs(linear) @ features.image_size
         frames, descriptors = linear @ features.frames, features.descriptors
-        # An axis that runs backwards starts at the last pixel.
-        frames[:, :, 2] += (linear.sum(axis=1) < 0) * (size - 1)
+        frames[:, :, 2] += to_stored[:2, 2]
         if np.linalg.det(linear) < 0:  # Frames stay right-handed, so a mirror flips their y axis.
             frames[:, :, 1] *= -1
             if descriptors is not None:

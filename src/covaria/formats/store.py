@@ -100,7 +100,7 @@ class Store(ABC):
         checksum = self._checksum(name)
         if checksum is not None:
             return checksum != _checksum_of(self.root / name)
-        stored_size = self._size(name)
+        stored_size = self.image_size(name)
         try:
             size = image_size(self.root / name)
         except CovariaError:  # The other program may read more formats.
@@ -110,7 +110,7 @@ class Store(ABC):
     def holds(self, name: str, features: Features) -> bool:
         """Return whether an image's keypoints lie where `add` would put these features."""
         centres = Exif.read(self.root / name).stored(features).centres
-        stored = self._centres(name)
+        stored = self.centres(name)
         return stored.shape == centres.shape and np.allclose(stored, centres, atol=_SAME_POSITION)
 
     def __repr__(self) -> str:
@@ -129,13 +129,19 @@ class Store(ABC):
         """Return an image's (n, d) descriptors as they are stored, for `match`."""
 
     @abstractmethod
+    def centres(self, name: str) -> Array:
+        """Return an image's (n, 2) keypoints, in its stored pixels with Covaria's origin."""
+
+    @abstractmethod
+    def matches(self, a: str, b: str) -> Array | None:
+        """Return a pair's (k, 2) row numbers in `a` and in `b`, or None if it was not matched."""
+
+    @abstractmethod
     def _count(self, name: str) -> int: ...
 
     @abstractmethod
-    def _centres(self, name: str) -> Array: ...
-
-    @abstractmethod
-    def _size(self, name: str) -> tuple[int, int] | None: ...
+    def image_size(self, name: str) -> tuple[int, int] | None:
+        """Return the (width, height) of an image's stored pixels, if that is recorded."""
 
     @abstractmethod
     def _checksum(self, name: str) -> str | None: ...

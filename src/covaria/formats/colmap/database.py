@@ -19,7 +19,7 @@ from covaria.features import RADIUS_PER_SIGMA
 from covaria.files.writing import PathLike
 from covaria.formats.colmap.cameras import ImageImporter
 from covaria.formats.colmap.notes import Notes, identity_of_values
-from covaria.formats.colmap.schema import MOST_IMAGES, Tables, open_tables
+from covaria.formats.colmap.schema import MOST_IMAGES, Tables, open_tables, read_tables
 from covaria.formats.sift_order import SIFT_KINDS, SIFT_LENGTH, swap_convention
 from covaria.formats.store import NewImage, Store
 from covaria.identity import DescriptorIdentity
@@ -28,6 +28,7 @@ from covaria.matches import Matches
 _FIRST_CENTRE = 0.5
 _SIFT_TYPE = 0  # COLMAP's code; before 4.0 it had no other descriptor.
 _SAMPLED_IMAGES = 5
+_MATCH_TABLES = ("matches", "two_view_geometries")
 
 
 @contextmanager
@@ -59,9 +60,17 @@ def open_colmap(path: PathLike, root: PathLike, *, single_camera: bool = False) 
         yield _Database(Path(root), Path(path), tables, single_camera)
 
 
+@contextmanager
+def read_colmap(path: PathLike, root: PathLike) -> Iterator[Store]:
+    """Return a context that gives an existing database's `Store`, for reading only."""
+    with read_tables(Path(path)) as tables:
+        yield _Database(Path(root), Path(path), tables, single_camera=False)
+
+
 class _Database(Store):
     def __init__(self, root: Path, path: Path, tables: Tables, single_camera: bool) -> None:
         self._tables, self._notes = tables, Notes(tables)
+        self._match_tables = [table for table in _MATCH_TABLES if table in tables.columns]
         self._importer = ImageImporter(tables, single_camera)
         names = tables.run("SELECT CAST(name AS BLOB), image_id FROM images")
         self._ids: dict[str, int] = {os.fsdecode(name): image_id for name, image_id in names}
@@ -82,14 +91,23 @@ class _Database(Store):
         pair_id = _pair_id(self._id(a), self._id(b))
         return any(
             self._tables.one(f"SELECT 1 FROM {table} WHERE pair_id = ?", pair_id)
-            for table in ("matches", "two_view_geometries")
-            if table in self._tables.columns
+            for table in self._match_tables
         )
 
     def descriptors(self, name: str) -> Array:
         values = self._sift_of(self._id(name))
         require(values is not None, f"the database holds no SIFT descriptors for {name}")
         return cast(Array, values)
+
+    def matches(self, a: str, b: str) -> Array | None:
+        id_a, id_b = self._id(a), self._id(b)
+        # Imported matches may stand only among the verified ones.
+        for table in self._match_tables:
+            pairs = self._read_matrix(table, _pair_id(id_a, id_b), np.uint32, key="pair_id")
+            if pairs is not None:
+                pairs = pairs.reshape(-1, 2).astype(np.intp)
+                return pairs if id_a < id_b else pairs[:, ::-1]
+        return None
 
     def _id(self, name: str) -> int:
         require(name in self._ids, f"{name} is not in the database")
@@ -98,11 +116,11 @@ class _Database(Store):
     def _count(self, name: str) -> int:
         return self._counts[self._id(name)]
 
-    def _centres(self, name: str) -> Array:
+    def centres(self, name: str) -> Array:
         keypoints = cast(Array, self._read_matrix("keypoints", self._id(name), np.float32))
         return keypoints[:, :2] - _FIRST_CENTRE
 
-    def _size(self, name: str) -> tuple[int, int] | None:
+    def image_size(self, name: str) -> tuple[int, int] | None:
         query = "SELECT width, height FROM cameras JOIN images USING (camera_id) WHERE image_id = ?"
         return self._tables.one(query, self._id(name))
 
@@ -118,7 +136,7 @@ class _Database(Store):
             require(descriptors.dtype == np.uint8, "COLMAP takes descriptors as bytes (uint8)")
             descriptors = swap_convention(descriptors, features.descriptor_name)
         if name in self._ids:
-            known = self._size(name)
+            known = self.image_size(name)
             require(known == size, f"{name} has the size {size}, but its camera has {known}")
         else:
             self._ids[name] = self._importer.add(name, size, image.exif)
@@ -161,14 +179,19 @@ class _Database(Store):
             return None
         return values.reshape(-1, SIFT_LENGTH)
 
-    def _read_matrix(self, table: str, image_id: int, dtype: DTypeLike) -> Array | None:
-        row = self._tables.one(f"SELECT rows, cols, data FROM {table} WHERE image_id = ?", image_id)
+    def _read_matrix(
+        self, table: str, number: int, dtype: DTypeLike, key: str = "image_id"
+    ) -> Array | None:
+        row = self._tables.one(f"SELECT rows, cols, data FROM {table} WHERE {key} = ?", number)
         if row is None:
             return None
         rows, columns, data = row
         content = bytearray(data or b"")
         is_whole = len(content) == rows * columns * np.dtype(dtype).itemsize
-        require(is_whole, f"the {table} of the database's image {image_id} are damaged")
+        require(
+            is_whole,
+            f"the {table} of the database's {key.removesuffix('_id')} {number} are damaged",
+        )
         return np.frombuffer(content, dtype).reshape(rows, columns)
 
     def _write_matrix(self, table: str, values: Array, **keys: int) -> None:

@@ -102,6 +102,22 @@ def open_tables(path: Path) -> Iterator[Tables]:
 
 
 @contextmanager
+def read_tables(path: Path) -> Iterator[Tables]:
+    """Yield an existing database for reading. No file changes or appears."""
+    require(path.is_file(), f"{path} is missing")
+    # Even a reader leaves a log beside the file, unless it may take the file as unchanging.
+    has_log = any(exists(Path(f"{path}-{kind}")) for kind in ("wal", "journal"))
+    address = f"{path.absolute().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}"
+    try:
+        with closing(sqlite3.connect(address, _PATIENCE, uri=True)) as connection:
+            tables = Tables(connection)
+            require(tables.columns.keys() >= _ESSENTIAL_TABLES, f"{path} is not a COLMAP database")
+            yield tables
+    except sqlite3.Error as error:
+        raise CovariaError(f"cannot read {path}: {error}") from error
+
+
+@contextmanager
 def _transaction(file: Path, shown: Path) -> Iterator[Tables]:
     """Closing the connection without a commit undoes everything, and so does a kill."""
     connection = sqlite3.connect(file, _PATIENCE, isolation_level=None, check_same_thread=False)

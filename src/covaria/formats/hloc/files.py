@@ -18,7 +18,7 @@ from covaria.errors import require
 from covaria.features import RADIUS_PER_SIGMA, Features
 from covaria.files.names import as_unicode
 from covaria.files.writing import PathLike
-from covaria.formats.hloc.hdf5 import Group, Hdf5File, open_hdf5
+from covaria.formats.hloc.hdf5 import Group, Hdf5File, open_hdf5, read_hdf5
 from covaria.formats.implied_identity import implied_identity
 from covaria.formats.opencv import packed_bits
 from covaria.formats.sift_order import swap_convention
@@ -66,6 +66,19 @@ def open_hloc(
             pairs.finish()
 
 
+@contextmanager
+def read_hloc(
+    path: PathLike, root: PathLike, *, matches: PathLike | None = None
+) -> Iterator[Store]:
+    """Return a context that gives the `Store` of existing files, for reading only."""
+    with ExitStack() as stack:
+        features = stack.enter_context(_open(Path(path), "keypoints", read_hdf5))
+        pairs = None
+        if matches is not None:
+            pairs = stack.enter_context(_open(Path(matches), "matches0", read_hdf5))
+        yield _Files(Path(root), Path(path), features, pairs)
+
+
 def require_distinct_keys(names: Iterable[str]) -> None:
     """Check that hloc can tell the images apart in a match file."""
     seen: dict[str, str] = {}
@@ -79,14 +92,14 @@ def _key(name: str) -> str:
 
 
 @contextmanager
-def _open(path: Path, dataset: str) -> Iterator[Hdf5File]:
+def _open(path: Path, dataset: str, opener: Any = open_hdf5) -> Iterator[Hdf5File]:
     """The file must be empty, or hold the given dataset in its first group."""
 
     def is_hlocs(file: Any) -> bool:
         first = file.visititems(lambda _, item: item.parent if hasattr(item, "dtype") else None)
         return first is None or dataset in first
 
-    with open_hdf5(path) as file:
+    with opener(path) as file:
         require(file.read(is_hlocs), f"{path} is not hloc's file of {dataset}")
         version = file.read(lambda opened: opened.attrs.get(_VERSION_KEY, _VERSION))
         newer = f"{path} has format version {version}; this Covaria reads up to {_VERSION}"
@@ -110,7 +123,7 @@ class _Files(Store):
         self._names_by_key: dict[str, str] = {}
         self._waiting: list[Group] = []
         self._remembered = lru_cache(_REMEMBERED_IMAGES)(self._read_descriptors)
-        self._counts = cache(lambda name: len(self._centres(name)))
+        self._counts = cache(lambda name: len(self.centres(name)))
         super().__init__(root, path, features.read(self._stored_identity))
 
     def has_features(self, name: str) -> bool:
@@ -118,11 +131,18 @@ class _Files(Store):
 
     def has_matches(self, a: str, b: str) -> bool:
         require(self._pairs is not None, "give open_hloc a match file")
-        key_a, key_b = self._distinct_key(a), self._distinct_key(b)
-        # Older versions of hloc joined the two by an underscore, and newer ones still read that.
-        return not self.pair_keys.isdisjoint(
-            [f"{key_a}/{key_b}", f"{key_b}/{key_a}", f"{key_a}_{key_b}", f"{key_b}_{key_a}"]
-        )
+        return bool(self._pair_key(a, b) or self._pair_key(b, a))
+
+    def matches(self, a: str, b: str) -> Array | None:
+        forward = self._pair_key(a, b)
+        key = forward or self._pair_key(b, a)
+        if self._pairs is None or key is None:
+            return None
+        self.write_waiting_pairs()
+        partner_of = self._pairs.read(lambda file: file[key]["matches0"][()]).ravel()
+        rows = np.flatnonzero(partner_of >= 0)
+        pairs = np.column_stack([rows, partner_of[rows]])
+        return pairs if forward else pairs[:, ::-1]
 
     def descriptors(self, name: str) -> Array:
         vectors = self._remembered(name)
@@ -133,6 +153,11 @@ class _Files(Store):
         if self._pairs is not None and self._waiting:
             self._pairs.add(self._waiting, {_VERSION_KEY: _VERSION})
             self._waiting = []
+
+    def _pair_key(self, a: str, b: str) -> str | None:
+        keys = self._distinct_key(a), self._distinct_key(b)
+        # Older versions of hloc joined the two by an underscore, and newer ones still read that.
+        return next((key for sign in "/_" if (key := sign.join(keys)) in self.pair_keys), None)
 
     def _distinct_key(self, name: str) -> str:
         key = _key(name)
@@ -163,10 +188,10 @@ class _Files(Store):
     def _count(self, name: str) -> int:
         return self._counts(name)
 
-    def _centres(self, name: str) -> Array:
+    def centres(self, name: str) -> Array:
         return cast(Array, self._array(name, "keypoints"))
 
-    def _size(self, name: str) -> tuple[int, int] | None:
+    def image_size(self, name: str) -> tuple[int, int] | None:
         size = self._array(name, "image_size")
         return None if size is None else (int(size[0]), int(size[1]))
 

@@ -8,7 +8,7 @@ import io
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -62,11 +62,26 @@ def open_hdf5(path: Path) -> Iterator["Hdf5File"]:
             file.close()
 
 
+@contextmanager
+def read_hdf5(path: Path) -> Iterator["Hdf5File"]:
+    """Yield an existing file, for reading only."""
+    h5py = import_extra("h5py", "hloc")
+    require(path.is_file(), f"{path} is missing")
+    require(h5py.is_hdf5(path), f"{path} is not an HDF5 file")
+    with ThreadPoolExecutor(1) as thread, closing(Hdf5File(h5py, path, thread, None)) as file:
+        file.open()
+        yield file
+
+
 class Hdf5File:
     """Reads the original until something is added, and from then on a draft."""
 
     def __init__(
-        self, h5py: Any, path: Path, thread: ThreadPoolExecutor, new_draft: Callable[[], Path]
+        self,
+        h5py: Any,
+        path: Path,
+        thread: ThreadPoolExecutor,
+        new_draft: Callable[[], Path] | None,
     ) -> None:
         self._h5py, self._path, self._thread, self._new_draft = h5py, path, thread, new_draft
         self._first_stamp = _stamp(path)
@@ -119,6 +134,8 @@ class Hdf5File:
                 self._draft.close()
 
     def _start_draft(self) -> None:
+        if self._new_draft is None:
+            raise CovariaError(f"{self._path} is open for reading only")
         draft, has_original = self._new_draft(), self._file is not None
         self._run(self._close_handles)
         if has_original:
@@ -136,7 +153,8 @@ class Hdf5File:
         if self._draft is not None and self._draft.failure is not None:
             raise WriteError(self._path, str(self._draft.failure.strerror))
         if isinstance(error, OSError | RuntimeError | KeyError):  # h5py's words for damage
-            raise CovariaError(f"cannot add to {self._path}: {error}") from error
+            verb = "add to" if self._new_draft else "read"
+            raise CovariaError(f"cannot {verb} {self._path}: {error}") from error
         return task.result()
 
 

@@ -1,0 +1,1 @@
+"""Scenes with known cameras, and hard pairs with marked points: how well a matcher does."""
