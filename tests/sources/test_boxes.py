@@ -211,7 +211,7 @@ def test_crowds_and_missing_images_are_listed(tmp_path):
     box = {"category_id": 1, "bbox": [0, 0, 9, 9]}
     data["annotations"] += [box | {"image_id": "x"}, box | {"image_id": "train0", "iscrowd": 1}]
     write(tmp_path, image_files("{name}.png") | {"all.json": json.dumps(data)})
-    assert reasons(read_collection(tmp_path)) == {
+    assert reasons(class_similarity(tmp_path, "pooled").collection) == {
         "gone.png": "No such file or directory",
         "train0.png": "its box holds a crowd, not one object",
     }

@@ -7,7 +7,7 @@ from PIL import Image
 from covaria import CovariaError
 from covaria.files.pictures import picture_bytes
 from covaria.files.writing import result_folder
-from covaria.taxonomy import read_collection
+from covaria.taxonomy import read_collection, read_reference
 
 
 def made(root, folders, **options):
@@ -164,6 +164,11 @@ def test_raw_files_are_not_overlooked(tmp_path):
 def test_categories_within_splits_stay_categories(tmp_path):
     collection = made(tmp_path, "train/pet/cat train/wild/fox val/pet/cat")
     assert collection.nesting == {"cat": ("pet",), "fox": ("wild",)}
+
+
+def test_a_reference_folder_is_read_by_the_same_rules(tmp_path):
+    made(tmp_path, "train/pet/cat train/pet/dog train/pet/folder.jpg train/wild/fox/ test/pet/cat")
+    assert read_reference(tmp_path).paths == {"cat": ("pet",), "dog": ("pet",), "fox": ("wild",)}
 
 
 def test_links_are_followed_and_loops_and_pipes_are_not(tmp_path):

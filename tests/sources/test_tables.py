@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 from labelled_sets import content, expected, png, reasons, sizes, two_splits, write
 
-from covaria import CovariaError
+from covaria import CovariaError, class_similarity
 from covaria.taxonomy import read_collection
 
 NAMES = two_splits()
@@ -16,12 +16,12 @@ def table(header, rows):
 def test_a_table_gives_the_result_of_the_folders(tmp_path):
     write(tmp_path / "images", " ".join(NAMES))
     rows = [f"{label};x;images\\{split}\\{label}\\{name}" for split, label, name in ROWS]
-    rows += [rows[0], "cat;x;images/train/gone.jpg", ";x;images/train/unsorted.jpg"]
+    rows += [rows[0], "cat;x;images/train/gone.jpg", ";x;images/unsorted.jpg"]
     path = tmp_path / "Labels.CSV"
     path.write_text("\r\n".join(["Label;Source;File name", *rows]), encoding="utf-8-sig")
-    collection = read_collection(path)
+    collection = class_similarity(path, "pooled").collection
     assert collection.paths == read_collection(tmp_path / "images").paths
-    assert list(reasons(collection).values()) == ["No such file or directory", "it has no label"]
+    assert list(reasons(collection).values()) == ["it has no label", "No such file or directory"]
     told = str(collection.reading)
     assert "image from 'File name', label from 'Label'" in told
     assert "Columns that were not used: 'Source'" in told

@@ -1,23 +1,21 @@
-"""Classes that are known by their place in a tree of folders."""
+"""Nested folders as a reference."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from covaria.files.folders import list_folder
+from covaria.files.folders import is_image, walk
 from covaria.sources.labels import file_text
 
 
-def leaf_folders(folder: Path) -> Iterator[tuple[tuple[str, ...], Path]]:
-    """The topmost folders below that hold images or no folder: the names leading there, path."""
-    for child in list_folder(folder)[1]:
-        images, folders = list_folder(child)
-        leaves = [((), child)] if images or not folders else leaf_folders(child)
-        yield from (((file_text(child.name), *parts), path) for parts, path in leaves)
+def categories_of_folders(folder: Path) -> dict[str, tuple[str, ...]]:
+    """Each class's categories. With images, as in a collection; otherwise each leaf is a class."""
+    # They bring in the image readers, which scoring against any other reference does not need.
+    from covaria.sources.file_tree import folder_tree
+    from covaria.sources.folders.classes import name_leaves, read_class_folders
 
-
-def name_leaves(leaves: Iterable[tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
-    """Name each leaf by its last part, or by its whole path where that part recurs."""
-    paths = list(leaves)
-    uses = Counter(parts[-1] for parts in paths)
-    return {parts[-1] if uses[parts[-1]] == 1 else "/".join(parts): parts for parts in paths}
+    leaves = []
+    for path, files, subfolders in walk(folder):
+        if any(map(is_image, files)):
+            return read_class_folders(folder_tree(folder)).nesting
+        if not subfolders and path != folder:
+            leaves.append(tuple(map(file_text, path.relative_to(folder).parts)))
+    return {name: parts[:-1] for name, parts in name_leaves(leaves).items()}

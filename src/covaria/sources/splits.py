@@ -52,12 +52,14 @@ def split_among(folders: Sequence[str]) -> str:
 
 
 def shared_splits(paths: Sequence[Sequence[str] | None]) -> list[str]:
-    """Each image's split from its folders, if all lie in one. None stands for a missing image."""
+    """Each listed image's split from its folders. None stands for a missing image.
+
+    Where only some lie in a folder such as train or blood_test, it may be that of a class.
+    """
     splits = [split_among(folders or ()) for folders in paths]
-    pairs = zip(splits, paths, strict=True)
-    return (
-        splits if all(split or folders is None for split, folders in pairs) else [""] * len(paths)
-    )
+    all_have_one = all(split or path is None for split, path in zip(splits, paths, strict=True))
+    held_out = (name for name in set(splits) if role_of(name) in ("validation", "test"))
+    return splits if all_have_one or not all(map(prefix_of, held_out)) else [""] * len(paths)
 
 
 def chosen_splits(splits: Sequence[str], asked: str | None) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ from .scoring.mistakes import Mistakes as Mistakes
 from .scoring.predictions import score_file as score_file
 from .similarity import ClassSimilarity as ClassSimilarity
 from .similarity import class_similarity as class_similarity
-from .study.experiment import Study as Study
 from .study.experiment import descriptor_study as descriptor_study
 from .study.experiment import paper_subset as paper_subset
+from .study.results import Study as Study
 from .tree import Tree as Tree

@@ -202,7 +202,7 @@ def read_collection(
     collection = _collect(read_source(folder, labels, names, progress), split)
     if per_class is None:
         return collection
-    note = f"At most {per_class:,} images of each class and split were taken."
+    note = f"At most {per_class:,} images of each class were taken."
     reading = replace(collection.reading, notes=(*collection.reading.notes, note))
     return replace(collection.subset(per_class=per_class), reading=reading)
 

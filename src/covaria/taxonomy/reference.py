@@ -17,7 +17,7 @@ from covaria.files.writing import PathLike
 from covaria.sources.boxes.coco_file import read_coco
 from covaria.sources.labels import ClassIndex, label_text, listed
 from covaria.sources.names import NamesLike, read_names
-from covaria.sources.nesting import leaf_folders, name_leaves
+from covaria.sources.nesting import categories_of_folders
 from covaria.taxonomy.hierarchies.ancestry import Ancestry, Category
 from covaria.taxonomy.hierarchies.limits import require_within_limits
 from covaria.taxonomy.hierarchies.published import NAMED_REFERENCES
@@ -210,8 +210,7 @@ def _from_mapping(source: Any) -> Hierarchy:
 
 def _from_path(path: Path) -> Hierarchy:
     if path.is_dir():
-        leaves = name_leaves(parts for parts, _ in leaf_folders(path))
-        return Hierarchy([(name, parts[:-1]) for name, parts in leaves.items()])
+        return Hierarchy(list(categories_of_folders(path).items()))
     suffix = path.suffix.lower()
     if suffix == ".json" and (hierarchy := _from_json(path)):
         return hierarchy

@@ -1,5 +1,7 @@
 """One folder for each class, perhaps within categories, and within or around splits."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from covaria.sources.catalogue import Catalogue
@@ -19,7 +21,6 @@ from covaria.sources.folders.usual_names import (
     wraps_images,
 )
 from covaria.sources.labels import composed, file_text, listed
-from covaria.sources.nesting import name_leaves
 from covaria.sources.splits import prefix_of, role_of
 
 _JOINED = "Taken as one class with its subfolders"
@@ -47,6 +48,13 @@ def read_class_folders(tree: FileTree) -> Catalogue:
     for remark, folders in found.remarks.items():
         catalogue.notes.append(f"{remark}: {listed(map(file_text, folders))}.")
     return catalogue
+
+
+def name_leaves(leaves: Iterable[Parts]) -> dict[str, Parts]:
+    """Name each leaf by its last part, or by its whole path where that part recurs."""
+    paths = list(leaves)
+    uses = Counter(parts[-1] for parts in paths)
+    return {parts[-1] if uses[parts[-1]] == 1 else "/".join(parts): parts for parts in paths}
 
 
 @dataclass

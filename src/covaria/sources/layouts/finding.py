@@ -51,7 +51,7 @@ class ImageFinder:
         Names are paths from that file's folder. If none is, each is looked up by `search`.
         """
         direct = [self._at(name, beside) for name in names]
-        if any(direct):
+        if any(file and (file.archive or os.path.isfile(file.path)) for file in direct):  # noqa: PTH113
             return direct
         rows = list(zip(names, splits, labels or [""] * len(names), strict=True))
         found = [self.search(name, beside, split, label) for name, split, label in rows]
@@ -85,8 +85,7 @@ class ImageFinder:
         parts = tuple(posixpath.normpath(posixpath.join(*beside.folders, name)).split("/"))
         if beside.archive:  # Only the tree is asked, so no name leads out of the archive.
             return self._by_place.get(parts)
-        path = beside.path.parent / name
-        return File(parts, path) if os.path.isfile(path) else None  # noqa: PTH113
+        return File(parts, beside.path.parent / name)  # Reading it will tell if it is missing.
 
     @cached_property
     def _tree(self) -> FileTree:
