@@ -2,3 +2,5 @@
 
 DEFAULT_DETECTOR = "hessian-affine"
 DEFAULT_DESCRIPTOR = "rootsift"
+PAPER_DETECTOR = "classic:hessian-affine"
+"""That of Hemery's protocol."""

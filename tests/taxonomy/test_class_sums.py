@@ -114,7 +114,8 @@ def test_class_size_does_not_change_the_similarity():
 
 def test_both_protocols_follow_their_formulas(folder):
     paper = class_similarity(folder, "associations", protocol="paper", max_features=80, ratio=0.8)
-    measure, labels = Associations(max_features=80), paper.collection.labels
+    measure = Associations("classic:hessian-affine", "classic:sift", max_features=80)
+    labels = paper.collection.labels
     counts = association_counts([measure.features(path) for path in paper.collection.paths], 0.8)
     assert paper.matrix == pytest.approx(class_means(counts, labels, np.ones((16, 16))))
     assert paper.under("corrected").matrix == pytest.approx(

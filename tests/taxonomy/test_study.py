@@ -24,7 +24,8 @@ def study(nested):
 @pytest.mark.parametrize("name", ["sift", "steerable-filters"])
 def test_the_tables_are_the_papers_equations(study, name):
     images = study.first.collection
-    found = [covaria.extract(path, descriptor=name, max_features=40) for path in images.paths]
+    classics = "classic:hessian-affine", f"classic:{name}"
+    found = [covaria.extract(path, *classics, max_features=40) for path in images.paths]
     arrays = [features.descriptors for features in found]
     if name != "sift":
         arrays = [rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in arrays]
@@ -53,7 +54,7 @@ def test_the_tables_are_the_papers_equations(study, name):
 
 def test_the_study_agrees_with_class_similarity(study):
     alone = covaria.class_similarity(
-        study.first.collection, "associations", descriptor="jla", max_features=40, workers=2
+        study.first.collection, "classic:associations", descriptor="jla", max_features=40, workers=2
     )
     np.testing.assert_array_equal(alone.matrix, study.similarities["steerable-filters"].matrix)
 
@@ -115,3 +116,22 @@ def test_a_mistake_is_one_line_before_any_work(command, nested, tmp_path, argume
     assert (done.status, len(done.err.splitlines())) == (1, 1)
     assert message in done.err
     assert not (tmp_path / "out").exists()
+
+
+def test_the_study_and_the_taxonomy_give_one_figure_for_the_papers_protocol(nested, tmp_path):
+    for index, path in enumerate(taxonomy.read_collection(nested).subset(per_class=3).paths[:9]):
+        folder = tmp_path / f"class{index // 3}"
+        folder.mkdir(exist_ok=True)
+        shutil.copy(path, folder / f"{index}{path.suffix}")
+    shutil.copy(path, folder / f"copy{path.suffix}")
+    (folder / "broken.png").write_text("no image")
+    study = covaria.descriptor_study(tmp_path, descriptors=["sift", "gloh"], max_features=40)
+    assert len(study.first.collection.paths) == 9
+    for name, scores in study.scores.items():
+        alone = covaria.class_similarity(
+            tmp_path, "associations", protocol="paper", descriptor=name, max_features=40
+        )
+        assert len(alone.collection.paths) == 10
+        assert alone.settings == study.under_paper[name].settings
+        assert alone.settings["descriptor"] == f"classic:{name}"
+        assert vars(alone.objects) == pytest.approx(vars(scores["paper"].objects))

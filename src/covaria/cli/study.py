@@ -23,7 +23,7 @@ from covaria.cli.options import (
     Workers,
     working_on,
 )
-from covaria.defaults import DEFAULT_DETECTOR
+from covaria.defaults import PAPER_DETECTOR
 from covaria.errors import require
 
 
@@ -36,10 +36,10 @@ def run(
         typer.Option(
             metavar="NAME",
             show_default="the paper's eight",
-            help="A descriptor, or 'all'. May be repeated.",
+            help="A descriptor, in its classic form, or 'all'. May be repeated.",
         ),
     ] = None,
-    detector: Detector = DEFAULT_DETECTOR,
+    detector: Detector = PAPER_DETECTOR,
     max_features: Annotated[
         int, typer.Option(metavar="N", help="The most regions an image.")
     ] = 150,

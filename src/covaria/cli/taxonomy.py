@@ -35,7 +35,9 @@ Measure = Annotated[
 Protocol = Annotated[
     str,
     typer.Option(
-        metavar="NAME", help="corrected, or paper, which also compares each image with itself."
+        metavar="NAME",
+        help="corrected, or paper, which also compares each image with itself, "
+        "and gives associations the classic detector and descriptors.",
     ),
 ]
 

@@ -53,8 +53,9 @@ def plot_objects(study: Study) -> "Figure":
         study, "The paper's Intra", "The paper's score", "Corrected AUC"
     )
     # Self-pairs replace one in n of a class's pairs, and the other pairs keep their mean.
-    share_of_others = 1 - 1 / study.first.collection.sizes
-    corrected_intras = np.array([one.means.diagonal() for one in study.similarities.values()])
+    share_of_others = 1 - 1 / next(iter(study.under_paper.values())).collection.sizes
+    without_self_pairs = (one.under("corrected") for one in study.under_paper.values())
+    corrected_intras = np.array([one.means.diagonal() for one in without_self_pairs])
     from_others = (corrected_intras * share_of_others).mean(axis=1)
     from_itself = _values(paper, "intra") - from_others
     rows = np.arange(len(from_others))

@@ -10,7 +10,7 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.errors import CovariaError, look_up, require, require_count
 from covaria.files.writing import PathLike
-from covaria.runtime.cache import CacheLike, as_cache
+from covaria.runtime.cache import Cache, CacheLike, as_cache
 from covaria.runtime.progress import Progress, silent, tracked
 from covaria.runtime.tasks import Workers
 from covaria.taxonomy import display
@@ -32,7 +32,7 @@ from covaria.taxonomy.statistics.class_sums import ClassSums
 from covaria.taxonomy.statistics.labelling import Labelling
 from covaria.taxonomy.statistics.profiles import NearestClasses
 from covaria.taxonomy.statistics.scores import Separation, object_separation
-from covaria.taxonomy.survey import survey
+from covaria.taxonomy.survey import Survey, survey
 from covaria.taxonomy.tree import Tree
 
 if TYPE_CHECKING:
@@ -284,7 +284,8 @@ def class_similarity(
             default "learned" or, with a warning, "pooled" if its weights cannot be had.
         reference: Categories to score against; see `read_reference`. Nested class folders are
             their own reference. It never influences the similarities.
-        protocol: "corrected" never compares an image with itself or a copy. "paper" does.
+        protocol: "corrected" never compares an image with itself or a copy. "paper" does,
+            and gives "associations" the classic detector and descriptors.
         keep_copies: Treat copies of one picture as different images.
         seed: For the permutations and the bootstrap.
         workers: A number of threads, or an executor. The result does not depend on it.
@@ -301,8 +302,9 @@ def class_similarity(
         >>> class_similarity("classes", "pooled").matrix.shape
         (17, 17)
     """
-    method = as_measure(measure, **options)
-    keep_copies = look_up("protocol", protocol, SELF_PAIRS) or keep_copies
+    is_paper = look_up("protocol", protocol, SELF_PAIRS)
+    method = as_measure(measure, as_published=is_paper, **options)
+    keep_copies = is_paper or keep_copies
     require_count("seed", seed, 0)
     collection = read_collection(folder, labels, split=split, per_class=per_class, names=names)
     categories = fit_reference(collection, reference)
@@ -319,19 +321,29 @@ def class_similarity(
         progress=progress,
         cache=store,
     )
-    comparison = method.compare(found.descriptions, found.collection.labels)
-    labelling = Labelling(found.collection.labels, found.pictures, seed)
-    return ClassSimilarity(
-        collection=found.collection,
-        comparison=comparison,
-        labelling=labelling,
-        class_sums=comparison.class_sums(labelling, workers, progress, store),
-        measure=method,
+    similarity = compared(found, method, seed, workers, progress, store)
+    return replace(
+        similarity,
         protocol=protocol,
         reference=categories,
         keep_copies=keep_copies,
         fallback=fallback,
     )
+
+
+def compared(
+    found: Survey[Any],
+    measure: Measure,
+    seed: int,
+    workers: Workers,
+    progress: Progress,
+    cache: Cache | None,
+) -> ClassSimilarity:
+    """Return the similarity of a survey's classes, with no reference."""
+    comparison = measure.compare(found.descriptions, found.collection.labels)
+    labelling = Labelling(found.collection.labels, found.pictures, seed)
+    class_sums = comparison.class_sums(labelling, workers, progress, cache)
+    return ClassSimilarity(found.collection, comparison, labelling, class_sums, measure)
 
 
 def fit_reference(collection: Collection, source: "ReferenceLike | None") -> Reference | None:

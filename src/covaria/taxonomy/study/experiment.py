@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.defaults import DEFAULT_DETECTOR
+from covaria.defaults import PAPER_DETECTOR
 from covaria.errors import look_up, require, require_count
 from covaria.extraction.options import Extraction
 from covaria.extraction.resolver import DescriptorLike, DetectorLike, as_descriptor
-from covaria.extraction.stages import describe_each, detect
 from covaria.files.writing import PathLike
 from covaria.imaging.reading import read_grey
-from covaria.imaging.scene import Scene
 from covaria.runtime.cache import CacheLike, as_cache
 from covaria.runtime.progress import Progress, silent
 from covaria.runtime.tasks import Workers
@@ -24,11 +22,11 @@ from covaria.sources.names import NamesLike
 from covaria.taxonomy.collection import Collection, Source, read_collection
 from covaria.taxonomy.measures.associations import Associations, at_unit_length, description_of
 from covaria.taxonomy.measures.estimate import announce_time, seconds_a_pair
+from covaria.taxonomy.measures.registry import as_measure
 from covaria.taxonomy.reference import Reference, ReferenceLike, read_reference
-from covaria.taxonomy.similarity import ClassSimilarity, fit_reference
-from covaria.taxonomy.statistics.labelling import Labelling
+from covaria.taxonomy.similarity import ClassSimilarity, compared, fit_reference
 from covaria.taxonomy.study.results import FEWEST_CATEGORIES, Study
-from covaria.taxonomy.survey import survey
+from covaria.taxonomy.survey import Survey, survey
 
 PAPER_DESCRIPTORS = ("cf", "jla", "koen", "sc", "sift", "pca", "gloh", "cc")
 
@@ -45,7 +43,7 @@ def descriptor_study(
     split: str | None = None,
     per_class: int | None = None,
     names: "NamesLike | None" = None,
-    detector: DetectorLike = DEFAULT_DETECTOR,
+    detector: DetectorLike = PAPER_DETECTOR,
     max_features: int = Associations.max_features,
     ratio: float = Associations.ratio,
     leave_out: str | None = None,
@@ -60,7 +58,8 @@ def descriptor_study(
     Args:
         folder, labels, split, per_class, names: The labelled images, as in `read_collection`.
         reference, keep_copies, seed, workers, progress, cache: As in `class_similarity`.
-        descriptors: Anything that `describe` takes, each with a name of its own.
+        descriptors: Anything that `describe` takes, each with a name of its own. A plain
+            name stands for the classic form, such as "classic:sift"; an object is taken as it is.
         detector, max_features, ratio: As in `Associations`. All descriptors share the regions.
         leave_out: The category that Table 5 leaves out. By default the weakest, or, for the
             paper's reference, the paper's choice.
@@ -77,11 +76,13 @@ def descriptor_study(
     """
     measures: dict[str, Associations] = {}
     given = [descriptors] if isinstance(descriptors, str) else descriptors
-    for descriptor in map(as_descriptor, given):
-        require(
-            descriptor.name not in measures, f"the descriptor {descriptor.name} is listed twice"
-        )
-        measures[descriptor.name] = Associations(detector, descriptor, max_features, ratio)
+    options = {"detector": detector, "max_features": max_features, "ratio": ratio}
+    for descriptor in given:
+        measure = as_measure("associations", as_published=True, descriptor=descriptor, **options)
+        assert isinstance(measure, Associations)
+        name = as_descriptor(measure.descriptor).name
+        require(name not in measures, f"the descriptor {name} is listed twice")
+        measures[name] = measure
     require(measures, "choose at least one descriptor")
     require_count("seed", seed, 0)
     collection = read_collection(
@@ -104,18 +105,34 @@ def descriptor_study(
         cache=store,
     )
 
-    labelling = Labelling(found.collection.labels, found.pictures, seed)
-    similarities, seconds = {}, {}
-    for column, (name, measure) in enumerate(measures.items()):
-        descriptions = [by_descriptor[column] for by_descriptor in found.descriptions]
-        counts = measure.compare(descriptions, labelling.labels)
-        sums = counts.class_sums(labelling, workers, partial(_named_stage, progress, name), store)
-        similarities[name] = ClassSimilarity(
-            found.collection, counts, labelling, sums, measure, "corrected", categories, keep_copies
-        )
-        seconds[name] = seconds_a_pair(counts.descriptors, ratio)
+    with_copies = _with_copies(collection, found)
+
+    def compare(name: str, images: Survey[list[Array]]) -> ClassSimilarity:
+        column = list(measures).index(name)
+        own = [None if each is None else each[column] for each in images.all_descriptions]
+        one_descriptor = Survey(images.collection, own, images.all_pictures)
+        stage = partial(_named_stage, progress, name)
+        similarity = compared(one_descriptor, measures[name], seed, workers, stage, store)
+        return replace(similarity, reference=categories, keep_copies=keep_copies)
+
+    similarities, under_paper, seconds = {}, {}, {}
+    for column, name in enumerate(measures):
+        similarities[name] = compare(name, found)
+        paper = similarities[name] if with_copies is found else compare(name, with_copies)
+        under_paper[name] = replace(paper, protocol="paper", keep_copies=True)
+        seconds[name] = seconds_a_pair([each[column] for each in found.descriptions], ratio)
     region_counts = [len(by_descriptor[0]) for by_descriptor in found.descriptions]
-    return Study(similarities, seconds, float(np.mean(region_counts)), leave_out)
+    return Study(similarities, seconds, float(np.mean(region_counts)), leave_out, under_paper)
+
+
+def _with_copies(collection: Collection, found: Survey[list[Array]]) -> Survey[list[Array]]:
+    """The survey as the paper's protocol has it, in which copies count as different images."""
+    every_picture = np.arange(len(found.all_pictures))
+    if np.array_equal(found.all_pictures, every_picture):
+        return found
+    used = collection.used.tolist()
+    unreadable = {at: "unreadable" for at in used if found.all_descriptions[at] is None}
+    return Survey(collection.skipping(unreadable), found.all_descriptions, every_picture)
 
 
 def paper_subset(folder: PathLike) -> Collection:
@@ -156,14 +173,9 @@ def _checked_left_out(name: str | None, reference: Reference | None) -> str | No
 
 def _describe(extractions: list[Extraction], images: list[Array]) -> list[list[Array]]:
     """For each image, one array for each record. The records differ only in their descriptors."""
-    shared = extractions[0]
     descriptors = [extraction.descriptor for extraction in extractions]
-    described = []
-    for scene in map(Scene, images):
-        regions = detect(scene, shared.detector, max_features=shared.max_features)
-        by_descriptor = describe_each(scene, regions, descriptors)
-        described.append([description_of(at_unit_length(features)) for features in by_descriptor])
-    return described
+    by_image = (extractions[0].features_by_each(descriptors, image) for image in images)
+    return [[description_of(at_unit_length(features)) for features in each] for each in by_image]
 
 
 def _named_stage(progress: Progress, name: str, stage: str, done: int, total: int) -> None:

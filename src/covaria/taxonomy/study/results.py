@@ -44,12 +44,14 @@ class Study:
         seconds_a_pair: The time to count two images' associations, on one thread: Table 6.
         regions: The mean number of regions in an image.
         asked_left_out: The category that Table 5 must leave out, or None for the weakest.
+        under_paper: The same as `similarities` under the paper's protocol, which keeps copies.
     """
 
     similarities: dict[str, ClassSimilarity]
     seconds_a_pair: dict[str, float]
     regions: float
-    asked_left_out: str | None = None
+    asked_left_out: str | None
+    under_paper: dict[str, ClassSimilarity]
 
     @property
     def first(self) -> ClassSimilarity:
@@ -80,7 +82,7 @@ class Study:
         """By descriptor, then by protocol: "paper" and "corrected"."""
         return {
             name: {
-                "paper": self._scores(corrected.under("paper")),
+                "paper": self._scores(self.under_paper[name]),
                 "corrected": self._scores(corrected),
             }
             for name, corrected in self.similarities.items()
