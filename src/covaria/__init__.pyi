@@ -28,9 +28,12 @@ from .imaging.reading import read_image as read_image
 from .imaging.scene import Scene as Scene
 from .matches import Matches as Matches
 from .matching.associations import association_counts as association_counts
+from .matching.filtering import filter_matches as filter_matches
 from .matching.images import ImageMatch as ImageMatch
 from .matching.images import match_images as match_images
 from .matching.neighbours import match as match
+from .matching.refinement import Refinement as Refinement
+from .matching.refinement import refine_matches as refine_matches
 from .matching.verification import Verification as Verification
 from .matching.verification import verify as verify
 from .report.drawing import draw_matches as draw_matches

@@ -29,6 +29,9 @@ from covaria.matching.side import Side
 from covaria.matching.verification import Verification, verification
 from covaria.runtime.tasks import map_tasks
 
+VERSION = 1
+"""Raised when the results change, so that benchmarks do not reuse stored ones."""
+
 _EFFORTS = {"thorough": Search.all_passes, "quick": Search.first_pass}
 
 
