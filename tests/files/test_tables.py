@@ -110,3 +110,8 @@ def test_lists_in_cells(tmp_path):
 def test_faults_name_their_place(tmp_path, text, cause):
     with pytest.raises(CovariaError, match=cause):
         read(tmp_path, text).numbers([1])
+
+
+def test_labels_stay_text_when_only_numbers_follow(tmp_path):
+    table = read(tmp_path, "label,x\ncat,a\n" + "007,a\n" * 600_000)
+    assert table.coded(0)[1] == ["cat", "007"]

@@ -14,6 +14,7 @@ from sklearn.model_selection import cross_val_score
 
 import covaria
 from covaria import Costs, CovariaError, mistake_severity, score_confusion, score_predictions
+from covaria.taxonomy.scoring.ranking import ranked_answers
 
 CLASSES = ["apple", "cat", "dog"]
 # cat–dog costs 1/3, apple–cat 2/3 and apple–dog 1.
@@ -58,6 +59,15 @@ def test_every_form_of_input_gives_the_same_figures():
         assert [case.predicted for case in result.costliest()] == ["apple", "cat"]
     for result in results[5:]:
         assert list(vars(result.top_k).values()) == pytest.approx([2, 1 / 4, 1 / 3, 1 / 12])
+
+
+@pytest.mark.parametrize("count", [2, 7, 40])
+def test_ranking_equals_a_stable_sort(count):
+    scores = np.random.default_rng(0).choice([-np.inf, -1, 0, 0.5, 2], (9000, count))
+    scores[:, -1] = 0
+    expected = np.argsort(-scores, axis=1, kind="stable")[:, : min(5, count - 1)]
+    scores[8000], expected[8000] = np.nan, -1
+    assert np.array_equal(ranked_answers(scores, np.arange(count), 5), expected)
 
 
 def test_without_mistakes_severity_is_undefined():

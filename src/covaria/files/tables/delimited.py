@@ -5,6 +5,7 @@ The first rows show the file's form. pandas then reads all of it.
 
 import csv
 import io
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 10
+_PARSED_WORDS = "true", "false", "inf", "infinity", "nan"
 
 
 def header_row(rows: Sequence[Sequence[str]]) -> int:
@@ -72,7 +74,7 @@ class DelimitedTable(Table):
         self._width = max(map(len, [titles, *sample]))
         self._numeric, self._decimal = self._numeric_columns(titles, sample)
 
-        frame = without_blank_rows(self._parsed())
+        frame = without_blank_rows(self._parsed(_worded_columns(sample)))
         if has_header:
             frame = without_repeated_header(frame, titles)
         super().__init__(name, [unescaped(title) for title in titles], frame)
@@ -153,26 +155,30 @@ class DelimitedTable(Table):
             return numeric, "."
         return (numeric, marks.pop()) if len(marks) == 1 else ([], ".")
 
-    def _parsed(self) -> "pandas.DataFrame":
-        import pandas
+    def _parsed(self, worded: Sequence[int]) -> "pandas.DataFrame":
+        """The whole file. `worded` are the columns whose first cells are plainly text."""
+        from pandas.errors import DtypeWarning, ParserError, ParserWarning
 
         try:
-            return self._read_csv(self._numeric)
-        except (pandas.errors.ParserError, pandas.errors.ParserWarning) as error:
+            return self._read_csv(self._numeric, worded)
+        except (ParserError, ParserWarning) as error:
             widest = max(map(len, islice(self._records(), self._skipped_records, None)))
             if widest <= self._width:
                 reason = str(error).strip().rpartition("error: ")[2]
                 reason = "a quote is never closed" if "EOF inside" in reason else reason
                 raise CovariaError(f"cannot read {self.name} as a table: {reason}") from None
             self._width = widest
+        except DtypeWarning:  # Further down, pandas took some labels for numbers.
+            worded = []
         except ValueError:
             # Some cell is no number. As text, it can be traced to its line if it is ever used.
             if not self._numeric:
                 raise
             self._numeric = []
-        return self._parsed()
+        return self._parsed(worded)
 
-    def _read_csv(self, numeric: Sequence[int]) -> "pandas.DataFrame":
+    def _read_csv(self, numeric: Sequence[int], worded: Sequence[int] = ()) -> "pandas.DataFrame":
+        """Other columns are read as Python's strings. Left to itself, pandas has a faster way."""
         import pandas
 
         records = self._reader(self._delimiter)
@@ -182,8 +188,10 @@ class DelimitedTable(Table):
         body = io.BytesIO(self._content)
         body.seek(sum(len(line.encode()) for line in islice(lines, records.line_num)))
         columns = range(self._width)
+        kinds: dict[int, type] = dict.fromkeys(set(columns) - set(worded), object)
         with warnings.catch_warnings():
             warnings.simplefilter("error", pandas.errors.ParserWarning)
+            warnings.simplefilter("error", pandas.errors.DtypeWarning)
             return pandas.read_csv(
                 body,
                 sep=self._delimiter,
@@ -191,7 +199,7 @@ class DelimitedTable(Table):
                 header=None,
                 names=columns,
                 index_col=False,
-                dtype=dict.fromkeys(columns, object) | dict.fromkeys(numeric, np.float64),
+                dtype=kinds | dict.fromkeys(numeric, np.float64),
                 na_filter=bool(numeric),
                 keep_default_na=False,
                 na_values=dict.fromkeys(numeric, NOT_A_NUMBER) or None,
@@ -217,10 +225,23 @@ class DelimitedTable(Table):
         self._frame = self._frame.iloc[:, : len(self.header)]
 
 
+def _worded_columns(sample: Sequence[Sequence[str]]) -> list[int]:
+    """The columns whose first cell pandas cannot take for a number or for a truth value."""
+    return [
+        column
+        for column, cell in enumerate(sample[0])
+        if re.search(r"[^\d\s.,+eE-]", cell) and cell.strip(" +-").lower() not in _PARSED_WORDS
+    ]
+
+
 def blank(cells: "pandas.Series") -> Any:
     """(n,): which cells are empty."""
-    values = cells.to_numpy()
-    return values == "" if values.dtype == object else np.isnan(values)
+    return cells.isna().to_numpy() if cells.dtype.kind == "f" else _equal(cells, "")
+
+
+def _equal(cells: "pandas.Series", text: str) -> Any:
+    # NumPy compares Python's strings faster than pandas does.
+    return cells.to_numpy() == text if cells.dtype == object else (cells == text).to_numpy(bool)
 
 
 def without_blank_rows(frame: "pandas.DataFrame") -> "pandas.DataFrame":
@@ -237,9 +258,10 @@ def without_repeated_header(frame: "pandas.DataFrame", titles: Sequence[str]) ->
     """Files that were joined end to end repeat their header."""
     candidates = frame
     for column, title in enumerate(titles):
-        cells = candidates.iloc[:, column].to_numpy()
-        if title or cells.dtype == object:
-            candidates = candidates[cells == title] if cells.dtype == object else candidates[:0]
+        cells = candidates.iloc[:, column]
+        if title and cells.dtype.kind == "f":
+            return frame
+        candidates = candidates[_equal(cells, title)] if title else candidates
         if candidates.empty:
             return frame
     return frame.drop(candidates.index)

@@ -34,6 +34,7 @@ _DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".bz2": bz2.decompress,
     ".xz": lzma.decompress,
 }
+_BYTES_A_CODE = 3
 _TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 _UNREAD = {
     ".xls": "save it as .xlsx or CSV",
@@ -124,10 +125,22 @@ def _from_frame(name: str, frame: Any) -> Table:
 
 
 def _read_parquet(name: str, content: bytes) -> Table:
-    import pandas
-    import pyarrow
+    import pyarrow.parquet
 
-    return _from_frame(name, pandas.read_parquet(pyarrow.BufferReader(content)))
+    metadata = pyarrow.parquet.read_metadata(pyarrow.BufferReader(content))
+    chunks = (
+        map(metadata.row_group(0).column, range(metadata.num_columns)) if metadata.num_rows else ()
+    )
+    # Text that takes only a few bytes a row is stored as codes, which need not be spelt out.
+    labels = [
+        chunk.path_in_schema
+        for chunk in chunks
+        if chunk.physical_type == "BYTE_ARRAY"
+        and "." not in chunk.path_in_schema
+        and chunk.total_uncompressed_size < _BYTES_A_CODE * chunk.num_values
+    ]
+    file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content), read_dictionary=labels)
+    return _from_frame(name, file.read().to_pandas())
 
 
 def _read_feather(name: str, content: bytes) -> Table:

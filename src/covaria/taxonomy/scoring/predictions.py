@@ -23,7 +23,8 @@ from covaria.taxonomy.scoring.costs import CostsLike, as_costs
 from covaria.taxonomy.scoring.decisions import least_cost_columns
 from covaria.taxonomy.scoring.mistakes import Mistakes
 from covaria.taxonomy.scoring.numbering import Labels, Numbering, Reading, Scores
-from covaria.taxonomy.scoring.severity import TOP, are_scores, ranked_answers, score_positions
+from covaria.taxonomy.scoring.ranking import ranked_answers
+from covaria.taxonomy.scoring.severity import TOP, are_scores, score_positions
 from covaria.taxonomy.scoring.untitled import bare_array, with_titles
 
 if TYPE_CHECKING:
@@ -139,7 +140,7 @@ class _Examples:
             truth, *answers = found.labels if scores else numbering.positions(arrays)
             remaining = iter(answers)
             for name, model_labels in labels.items():
-                ranked = np.array([next(remaining) for _ in model_labels])
+                ranked = np.array([next(remaining) for _ in model_labels], np.int32)
                 results[name] = self._from_answers(name, truth, ranked.T)
         return results
 

@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covaria.arrays import Array
-from covaria.errors import CovariaError, require, require_count
+from covaria.errors import require
 from covaria.files.writing import PathLike
 from covaria.sources.labels import label_array, listed
 from covaria.sources.names import NamesLike
 from covaria.taxonomy.scoring.costs import Costs, CostsLike, as_costs
-from covaria.taxonomy.scoring.mistakes import Answers, Cells, Mistakes, TopK
+from covaria.taxonomy.scoring.mistakes import Answers, Cells, Mistakes
 from covaria.taxonomy.scoring.numbering import MISSING, Labels, Numbering
+from covaria.taxonomy.scoring.ranking import ranked_answers, top_k_figures
 
 TOP = 5
-_CACHED_SCORES = 50_000
 _LISTED_ROWS = 5
 
 
@@ -154,24 +154,12 @@ def score_positions(
         _tell_of_skipped(skipped, place_of, source)
         truth, ranked = truth[rows], ranked[:, rows]
         weights = None if weights is None else weights[rows]
-    cells = Cells.of(truth, ranked[0], weights)
+    first = ranked[0].astype(np.intp)
+    cells = Cells.of(truth, first, weights)
     tell_of_left_out(cells, costs)
-    top_k = _top_k(truth, ranked, costs, weights) if len(ranked) > 1 else None
-    single = Answers(truth, ranked[0].copy(), rows, len(is_missing), names, folder)
+    top_k = top_k_figures(truth, ranked, costs, weights) if len(ranked) > 1 else None
+    single = Answers(truth, first, rows, len(is_missing), names, folder)
     return Mistakes(costs, cells, top_k, single if weights is None else None, tuple(skipped))
-
-
-def _top_k(truth: Array, ranked: Array, costs: Costs, weights: Array | None) -> TopK:
-    if ranked.min() == MISSING:  # A list may end early. Its mean is over the answers that it has.
-        is_given = ranked != MISSING
-        each = costs.between(truth, np.where(is_given, ranked, ranked[0]))
-        mean = each.mean(axis=0, where=is_given)
-    else:
-        each = costs.between(truth, ranked)
-        mean = each.mean(axis=0)
-    least = each.min(axis=0)
-    figures = (float(np.average(values, weights=weights)) for values in (least > 0, mean, least))
-    return TopK(len(ranked), *figures)
 
 
 def _tell_of_skipped(rows: list[int], place_of: Callable[[int], str], source: str) -> None:
@@ -192,36 +180,3 @@ def tell_of_left_out(cells: Cells, costs: Costs) -> None:
         logging.getLogger("covaria").warning(
             "The similarity left out %s, so each such mistake costs 1.", listed(names)
         )
-
-
-def ranked_answers(scores: Array, columns: Array, top: int) -> Array:
-    """(n, k): the classes of each row's highest scores. All classes would say nothing.
-
-    A tie goes to the earlier column. −∞ is the logarithm of 0. A row of NaN has no answer.
-    """
-    require_count("top", top)
-    count = max(1, min(top, len(columns) - 1))
-    answers = np.empty((count, len(scores)), np.intp)
-    kind = np.promote_types(scores.dtype, np.float32)
-    step = _CACHED_SCORES // len(columns) + 1
-    for start in range(0, len(scores), step):
-        rest = np.array(scores[start : start + step], kind, order="C")
-        is_empty = None if np.isfinite(rest).all() else _empty_rows(rest, start)
-        row_starts = np.arange(0, rest.size, len(columns))
-        for ranked in answers:  # Far quicker than sorting whole rows.
-            best = rest.argmax(axis=1)
-            ranked[start : start + step] = columns[best]
-            rest.put(row_starts + best, -np.inf)
-        if is_empty is not None:
-            answers[:, start + np.flatnonzero(is_empty)] = MISSING
-    return answers.T
-
-
-def _empty_rows(scores: Array, first_row: int) -> Array:
-    """Which rows are all NaN. It also lifts −∞ above the mark for answers already taken."""
-    is_empty: Any = np.isnan(scores).all(axis=1)
-    is_faulty = ~is_empty & ~np.isfinite(scores.max(axis=1))
-    if is_faulty.any():
-        raise CovariaError(f"row {first_row + is_faulty.argmax() + 1} holds NaN or infinite values")
-    np.maximum(scores, np.finfo(scores.dtype).min, out=scores)
-    return is_empty

@@ -15,6 +15,7 @@ from covaria.taxonomy.reference import Reference
 from covaria.taxonomy.scoring.costs import MOST_CLASSES_IN_A_MATRIX, Costs
 
 _PAIRS_AT_ONCE = 1_000_000
+_FEW_PAIRS = 10_000
 
 
 class TreeCosts(Costs):
@@ -58,7 +59,9 @@ class TreeCosts(Costs):
     def between(self, true: Array, answers: Array) -> Array:
         """The costs for positions, in arrays that broadcast together."""
         count = len(self.classes)
-        repays_a_matrix = np.broadcast(true, answers).size > count**2
+        repays_a_matrix = (
+            count**2 <= _PAIRS_AT_ONCE and np.broadcast(true, answers).size > _FEW_PAIRS
+        )
         if repays_a_matrix and max(true.max(), answers.max()) < count:
             return self.matrix.take(true * count + answers)
         return self._computed(true, answers)
