@@ -19,12 +19,12 @@ class Run(NamedTuple):
     megabytes: float
 
 
-def python(*arguments):
+def python(*arguments, environment=None):
     """Start Python with the arguments, and wait for it."""
     start, quiet = time.perf_counter(), subprocess.DEVNULL
     with tempfile.TemporaryFile("w+") as errors:
         words = [sys.executable, *map(str, arguments)]
-        process = subprocess.Popen(words, stdout=quiet, stderr=errors)
+        process = subprocess.Popen(words, stdout=quiet, stderr=errors, env=environment)
         _, process.returncode, usage = os.wait4(process.pid, 0)
         if process.returncode:
             errors.seek(0)
@@ -32,10 +32,10 @@ def python(*arguments):
     return Run(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
-def covaria(command, *arguments):
+def covaria(command, *arguments, environment=None):
     """Run a command that takes --out, into a folder that is then removed."""
     with tempfile.TemporaryDirectory() as out:
-        return python("-m", "covaria", command, *arguments, "--out", out)
+        return python("-m", "covaria", command, *arguments, "--out", out, environment=environment)
 
 
 def taxonomy(measure, workers):

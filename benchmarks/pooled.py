@@ -59,7 +59,7 @@ def peer(describe):
 def ours():
     import covaria
 
-    print(covaria.class_similarity(timing.data_folder() / "caltech101").matrix)
+    print(covaria.class_similarity(timing.data_folder() / "caltech101", "pooled").matrix)
 
 
 SCRIPTS = {"ours": ours, "dense": lambda: peer(dense_sift), "sparse": lambda: peer(sparse_sift)}

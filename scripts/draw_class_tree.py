@@ -23,7 +23,7 @@ VIEWS = 4
 
 with TemporaryDirectory() as folder:
     write_demo_collection(folder)
-    similarity = covaria.class_similarity(folder)
+    similarity = covaria.class_similarity(folder, "learned")
     tree, collection = similarity.tree(), similarity.collection
     paths = [[collection.paths[k] for k in collection.rows(at)[:VIEWS]] for at in tree.order]
     strips = [np.hstack([read_picture(path).reduce(2) for path in row]) for row in paths]

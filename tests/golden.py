@@ -5,15 +5,18 @@ if that version has moved, and a change of results without it fails the tests.
 """
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from pictures import rotation, texture
+from tiny_dinov2 import write_tiny_dinov2
 
 from covaria import Features, describe, detect
 from covaria.descriptors.registry import DESCRIPTORS as DEFAULT_DESCRIPTORS
 from covaria.detectors.registry import CLASSIC_DETECTORS
 from covaria.detectors.registry import DETECTORS as DEFAULT_DETECTORS
 from covaria.extraction.resolver import as_descriptor, as_detector
+from covaria.taxonomy.measures.registry import MEASURES, as_measure
 
 FILE = Path(__file__).with_suffix(".npz")
 STORED_REGIONS = 20
@@ -45,9 +48,19 @@ def described(name):
     return describe(picture(), Features(frames, np.ones(6), None), name).descriptors
 
 
+def measured(name):
+    """A measure's description of a coloured picture. The network has fixed, random weights."""
+    colours = np.dstack([picture(), picture() ** 2, texture(120, 150, seed=1)])
+    with TemporaryDirectory() as folder:
+        options = {"model": write_tiny_dinov2(Path(folder))} if name == "learned" else {}
+        measure = as_measure(name, **options)
+        return measure.describe([measure.read(colours)])[0]
+
+
 METHODS = {f"detector {name}": (as_detector, detected, name) for name in DETECTORS} | {
     f"descriptor {name}": (as_descriptor, described, name) for name in DESCRIPTORS
 }
+METHODS |= {f"measure {name}": (as_measure, measured, name) for name in MEASURES}
 
 
 def version_of(key):
