@@ -125,6 +125,18 @@ def test_a_damaged_container_gets_one_line(tmp_path, suffix):
         read_collection(tmp_path / f"cut.{suffix}")
 
 
+def test_a_damaged_header_does_not_end_a_tar_in_silence(tmp_path):
+    path = archive(tmp_path / "a.tar", FILES)
+    path.write_bytes(path.read_bytes().replace(b"test/cat/0.png", b"test/cat/1.png"))
+    with pytest.raises(CovariaError, match="goes on after its last readable member"):
+        read_collection(path)
+
+
+def test_a_raw_file_in_an_archive_is_not_read_as_its_thumbnail(tmp_path):
+    path = archive(tmp_path / "a.zip", FILES | {"train/cat/3.NEF": png(0)})
+    assert "raw" in reasons(class_similarity(path, "pooled").collection)["train/cat/3.NEF"]
+
+
 def test_slow_listing_reports_progress(tmp_path, monkeypatch):
     files = {f"{n}.{field}": b"%d" % (n % 2) for n in range(4) for field in ("png", "cls")}
     path, seen = archive(tmp_path / "a.tar", files), []

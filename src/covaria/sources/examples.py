@@ -11,6 +11,9 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.errors import CovariaError
+from covaria.files.folders import suffix_of
+from covaria.files.suffixes import RAW_SUFFIXES
+from covaria.imaging.codecs.base import RAW_FILE
 from covaria.imaging.decoding import (
     UnreadableImageError,
     decode_file,
@@ -57,7 +60,12 @@ class Example:
 
     def content(self) -> Content:
         """The whole image as it is stored, whatever the box."""
-        return self.container.fetch(self.position) if self.container else self.path
+        if self.container is None:
+            return self.path
+        # Bytes have no name, and only its name tells most raw files from their thumbnails.
+        if suffix_of(self.path.name) in RAW_SUFFIXES:
+            raise UnreadableImageError(str(self.path), RAW_FILE)
+        return self.container.fetch(self.position)
 
     def image(self) -> Content:
         """The image or the inside of its box, for `read_rgb`, `extract` and the like.

@@ -97,6 +97,7 @@ class _Tar(FileContainer):
                     problem = "it is stored as a sparse file" if entry.issparse() else ""
                     members.append(_member(entry.name, len(self._spans), problem))
                     self._spans.append((entry.offset_data, entry.size))
+            _require_whole(archive)
         progress(stage, megabytes, megabytes)
         # A link stands for another member. It is never looked up on the disk.
         files = {one.parts: one.position for one in members if not one.problem}
@@ -116,6 +117,15 @@ class _Tar(FileContainer):
             return stream.read(size)
 
         return fetch
+
+
+def _require_whole(archive: tarfile.TarFile) -> None:
+    """tarfile takes a damaged header for the end, and would drop the later members in silence."""
+    archive.fileobj.seek(archive.offset)
+    # Reading to the end also makes a decompressor check its sum.
+    while block := archive.fileobj.read(_MEGABYTE):
+        if block.strip(b"\0"):
+            raise tarfile.ReadError("it goes on after its last readable member")
 
 
 def _member(name: str, position: int | None, problem: str = "") -> Member:

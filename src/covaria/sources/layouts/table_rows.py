@@ -11,7 +11,7 @@ from covaria.sources.boxes.fractions import to_pixels
 from covaria.sources.catalogue import Catalogue
 from covaria.sources.examples import Container
 from covaria.sources.file_tree import File
-from covaria.sources.labels import class_names
+from covaria.sources.labels import class_names, loose
 from covaria.sources.layouts.finding import MISSING, is_absent
 from covaria.sources.layouts.given_labels import numbered_classes
 from covaria.sources.splits import role_of
@@ -62,7 +62,8 @@ def label_columns(
     columns = {"image": [images], "label": candidates}
     splits = [""] * len(table)
     if (column := table.column(headers.SPLIT)) is not None and column not in candidates:
-        texts = table.texts(column).tolist()
+        spellings: dict[str, str] = {}  # Train and train are one split.
+        texts = [spellings.setdefault(loose(text), text) for text in table.texts(column)]
         # A column called "set" or "dataset" may as well say where an image came from.
         if "split" in table.header[column].lower() or any(map(role_of, set(texts))):
             splits, columns["split"] = texts, [column]
