@@ -63,7 +63,7 @@ def _listed_edges(table: Table, column: int) -> Array:
 
 
 def _boxes(table: Table, edges: Array, columns: list[int]) -> BoxColumns:
-    is_blank = np.isnan(edges).all(axis=1)
+    is_blank = np.asarray(np.isnan(edges).all(axis=1))
     is_broken = ~np.isfinite(edges).all(axis=1) & ~is_blank
     require(not is_broken.any(), f"{table.where(int(is_broken.argmax()))}: the box is not whole")
     stated = edges[~is_blank]
