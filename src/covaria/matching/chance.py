@@ -5,6 +5,7 @@ images would offer: the number of false alarms (Moisan and Stival 2004), as its 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,14 +21,24 @@ MOST_LOG10_FALSE_ALARMS = -2.0
 
 _WRONG_PAIRINGS = 20_000
 
-# A firm window is a witness only among neighbours that are almost exactly where it predicts.
-_CLOSE_AGREEMENT = Agreement(neighbours=16, position=0.1, map=0.5)
-_LEAST_CLOSE_SUPPORT = 3
-# The mean count of witnesses is taken to be this for unrelated images. It is set by the rarest
-# cases among the most deceptive kind, façades with like windows. Two patches that match by chance
-# fit one epipolar geometry, but not one plane.
-_CHANCE_WITNESSES_PLANAR, _CHANCE_WITNESSES_EPIPOLAR = 3.0, 4.5
 _WINDOW_SIDE = 4  # in radii of a grown match's region
+
+
+class _Witnessing(NamedTuple):
+    """When a firm window counts as a witness, and how many do in unrelated images."""
+
+    agreement: Agreement
+    least_support: int
+    # The mean of a Poisson count whose tail covers the rarest cases among the most deceptive
+    # images: façades with like windows.
+    by_chance: float
+
+
+# A flat surface gives witnesses whose neighbours lie almost exactly where they predict.
+_EXACT = _Witnessing(Agreement(neighbours=40, position=0.06, map=0.5), 8, by_chance=1.3)
+# A rugged one gives looser ones. A freer model can join more patches that match by chance.
+_ROUGH = _Witnessing(Agreement(neighbours=16, position=0.1, map=0.5), 3, by_chance=3.0)
+_ROUGH_BY_CHANCE = {"essential": 4.0, "fundamental": 5.0}
 
 
 def descriptor_false_alarms(options: FitOptions, matrix: Array, matches: Correspondences) -> float:
@@ -49,19 +60,11 @@ def pixel_false_alarms(options: FitOptions, inliers: Correspondences) -> float:
     """Test a model on the windows that were found by correlation, and agree with it."""
     if not inliers.is_firm.any():
         return math.inf
-    support = count_support(inliers.points_a, inliers.points_b, inliers.maps, _CLOSE_AGREEMENT)
-    firm = inliers[inliers.is_firm & (support >= _LEAST_CLOSE_SUPPORT)]
-    if not len(firm):
-        return math.inf
-    # Windows that overlap see the same thing, so they count once.
-    radii = (np.median(np.abs(determinants(f))) ** 0.5 for f in (firm.regions_a, firm.regions_b))
-    witnesses = distinct_places(firm, *(_WINDOW_SIDE * radius for radius in radii))
-    expected = _CHANCE_WITNESSES_EPIPOLAR if options.is_epipolar else _CHANCE_WITNESSES_PLANAR
-    if witnesses <= expected:
-        return math.inf
-    # Poisson's tail: the chance of exactly k, times a geometric series that bounds the rest.
-    exactly = witnesses * math.log(expected) - expected - math.lgamma(witnesses + 1)
-    return (exactly - math.log(1 - expected / (witnesses + 1))) / math.log(10)
+    rough = _ROUGH._replace(by_chance=_ROUGH_BY_CHANCE.get(options.model, _ROUGH.by_chance))
+    tails = [
+        _log10_poisson_tail(_witnesses(inliers, how), how.by_chance) for how in (_EXACT, rough)
+    ]
+    return min(tails) + math.log10(len(tails))
 
 
 def distinct_places(
@@ -70,6 +73,27 @@ def distinct_places(
     """How many grid cells hold a match. One spot found at several scales is one witness."""
     cells = matches.points_a // spacing_a, matches.points_b // (spacing_b or spacing_a)
     return min(len(np.unique(in_image @ [1, 1j])) for in_image in cells)
+
+
+def _witnesses(inliers: Correspondences, how: _Witnessing) -> int:
+    support = count_support(inliers.points_a, inliers.points_b, inliers.maps, how.agreement)
+    firm = inliers[inliers.is_firm & (support >= how.least_support)]
+    if not len(firm):
+        return 0
+    # Windows that overlap see the same thing, so they count once.
+    side_a, side_b = (
+        _WINDOW_SIDE * math.sqrt(np.median(np.abs(determinants(regions))))
+        for regions in (firm.regions_a, firm.regions_b)
+    )
+    return distinct_places(firm, side_a, side_b)
+
+
+def _log10_poisson_tail(count: int, mean: float) -> float:
+    """The chance of exactly `count`, times a geometric series that bounds the chance of more."""
+    if count <= mean:
+        return 0.0
+    log_exactly = count * math.log(mean) - mean - math.lgamma(count + 1)
+    return (log_exactly - math.log(1 - mean / (count + 1))) / math.log(10)
 
 
 def _chance_of_agreeing(

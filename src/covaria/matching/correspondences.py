@@ -31,6 +31,7 @@ class Correspondences:
         variances: (n,) of `points_b`, in pixels².
         is_distinctive: (n,) whether the descriptors pass the ratio test in both directions.
         is_firm: (n,) whether the edges around the match correlate in one clear peak.
+        is_refined: (n,) whether `points_b` and `maps` come from aligning the pixels.
     """
 
     regions_a: Array
@@ -42,6 +43,7 @@ class Correspondences:
     variances: Array
     is_distinctive: Array
     is_firm: Array
+    is_refined: Array
 
     @classmethod
     def of_regions(cls, regions_a: Array, regions_b: Array, **known: Array) -> Self:
@@ -56,6 +58,7 @@ class Correspondences:
             "variances": (_CENTRE_ERROR + _CENTRE_ERROR_PER_RADIUS * radii) ** 2,
             "is_distinctive": np.zeros(count, bool),
             "is_firm": np.zeros(count, bool),
+            "is_refined": np.zeros(count, bool),
         }
         return cls(regions_a, regions_b, **defaults | known)
 

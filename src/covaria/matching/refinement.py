@@ -83,18 +83,18 @@ def refine_matches(
     features_a, features_b, _, given = given_matches(a, b, matches, local_affines)
     side_a = Side(features_a, Scene.of(image_a))
     side_b = Side(features_b, Scene.of(image_b))
-    moved, is_refined = refine(side_a, side_b, given)
+    moved = refine(side_a, side_b, given)
     return Refinement(
         points_a=moved.points_a,
         points_b=moved.points_b,
         local_affines=moved.local_affines,
-        refined=is_refined,
+        refined=moved.is_refined,
         variances=moved.variances,
     )
 
 
-def refine(a: Side, b: Side, matches: Correspondences) -> tuple[Correspondences, Array]:
-    """The matches with better points, maps and variances, and which of them were improved."""
+def refine(a: Side, b: Side, matches: Correspondences) -> Correspondences:
+    """The matches, with better points, maps and variances where their pixels come to agree."""
     points, maps, variances = matches.points_b.copy(), matches.maps.copy(), matches.variances.copy()
     is_refined = np.zeros(len(matches), bool)
     is_inside = a.admits(matches.points_a) & b.admits(matches.points_b)
@@ -114,7 +114,7 @@ def refine(a: Side, b: Side, matches: Correspondences) -> tuple[Correspondences,
         maps[rows] = maps_between(frames_a[is_better], frames_b[is_better])
         variances[rows] = new_variances[is_better]
         is_refined[rows] = True
-    return replace(matches, points_b=points, maps=maps, variances=variances), is_refined
+    return replace(matches, points_b=points, maps=maps, variances=variances, is_refined=is_refined)
 
 
 def _aligned(a: Side, b: Side, frames_a: Array, frames_b: Array) -> Array:

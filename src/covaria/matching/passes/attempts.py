@@ -9,7 +9,7 @@ from covaria.matching.chance import (
     distinct_places,
     pixel_false_alarms,
 )
-from covaria.matching.correspondences import Correspondences
+from covaria.matching.correspondences import NO_ROW, Correspondences
 from covaria.matching.estimation import Estimate
 from covaria.matching.fit_options import FitOptions
 from covaria.matching.overlap import Overlays
@@ -69,7 +69,10 @@ class Judge:
             return ungrown
 
         seeds = self._uncovered(Correspondences.joined([known, seeds]) if known else seeds)
-        matches = Correspondences.joined([self._prepared(grow(self._a, self._b, seeds)), seeds])
+        new = self._prepared(grow(self._a, self._b, seeds))
+        # Other seeds are placed too roughly, and what was right in them has grown.
+        trusted = seeds.is_refined | (seeds.rows[:, 0] != NO_ROW)
+        matches = Correspondences.joined([new, seeds[trusted]])
         coarseness = self._b.coarse_step / (_EXACT_STEP * self._b.fine_step)
         grown = self._judged(name, self._uncovered(matches), self._options.widened(coarseness))
         return max(ungrown, grown, key=lambda attempt: attempt.merit)
@@ -77,7 +80,7 @@ class Judge:
     def _prepared(self, matches: Correspondences) -> Correspondences:
         self._overlays.find_fixed(matches)
         matches = self._uncovered(matches)
-        return refine(self._a, self._b, matches)[0] if self._has_pixels else matches
+        return refine(self._a, self._b, matches) if self._has_pixels else matches
 
     def _uncovered(self, matches: Correspondences) -> Correspondences:
         return matches[~self._overlays.covers(matches)]

@@ -6,6 +6,7 @@ Few nearest neighbours are right here, so the search for support reaches far.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,11 +27,12 @@ from covaria.matching.side import Side
 
 _DETECTOR = HessianAffine(threshold=1e-5, adaptation=None, discount=False)
 _MOST_PIXELS = 700_000
+_DOUBLED_PIXELS = 200_000  # A smaller image has too few regions unless it is doubled.
 _REGIONS = 6000
 _TURNED_REGIONS = 1000
 _TURNS = 6  # in half a circle
-_AGREEMENT = Agreement(neighbours=400, map=0.5, least_distance=12.0)
-_MATCHES_KEPT = 200
+_AGREEMENT = Agreement(neighbours=100, map=0.5, least_distance=8.0)
+_MATCHES_KEPT = 250
 
 
 class _UnsignedSift(RootSift):
@@ -42,7 +44,7 @@ class _UnsignedSift(RootSift):
         return normalised_bytes(folded.reshape(-1, 64), self.clip, root=True)
 
 
-_SIGNED, _UNSIGNED = RootSift(), _UnsignedSift(magnification=4.0)
+_SIGNED, _UNSIGNED = RootSift(), _UnsignedSift()
 
 
 class _Described(NamedTuple):
@@ -57,7 +59,8 @@ class Circles:
         view = reduced_view(side, _MOST_PIXELS)
         self._scene: Scene = levelled(view)
         self._to_original = view.to_original
-        found = detect(self._scene, _DETECTOR, max_features=_REGIONS, mask=view.allowed)
+        detector = replace(_DETECTOR, doubled=view.grey.size < _DOUBLED_PIXELS)
+        found = detect(self._scene, detector, max_features=_REGIONS, mask=view.allowed)
         self._frames = found.frames
 
     def described(self, method: RootSift, count: int = _REGIONS, angle: float = 0.0) -> _Described:
