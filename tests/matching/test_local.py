@@ -57,7 +57,9 @@ def test_steps_are_one_pixel_in_the_image_with_less_detail():
     maps = np.random.default_rng(0).normal(size=(50, 2, 2))
     steps = sampling_steps(maps)
     stretch = np.linalg.svd(maps, compute_uv=False)
-    assert np.linalg.svd(steps, compute_uv=False)[:, ::-1] == pytest.approx(np.maximum(1, 1 / stretch))
+    assert np.linalg.svd(steps, compute_uv=False)[:, ::-1] == pytest.approx(
+        np.maximum(1, 1 / stretch)
+    )
     assert np.linalg.svd(maps @ steps, compute_uv=False) == pytest.approx(np.maximum(1, stretch))
 
 

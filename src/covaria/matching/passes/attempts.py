@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from covaria.matching.chance import (
     MOST_LOG10_FALSE_ALARMS,
     descriptor_false_alarms,
@@ -10,7 +12,7 @@ from covaria.matching.chance import (
     pixel_false_alarms,
 )
 from covaria.matching.correspondences import NO_ROW, Correspondences
-from covaria.matching.estimation import Estimate
+from covaria.matching.estimation import Estimate, model_errors
 from covaria.matching.fit_options import FitOptions
 from covaria.matching.overlap import Overlays
 from covaria.matching.passes.growing import grow
@@ -76,6 +78,14 @@ class Judge:
         coarseness = self._b.coarse_step / (_EXACT_STEP * self._b.fine_step)
         grown = self._judged(name, self._uncovered(matches), self._options.widened(coarseness))
         return max(ungrown, grown, key=lambda attempt: attempt.merit)
+
+    def confirms(self, later: Attempt, earlier: Attempt) -> bool:
+        """Whether both have a model, and most inliers of the earlier one fit the later one."""
+        if later.fitted is None or earlier.fitted is None:
+            return False
+        points = earlier.inliers.points_a, earlier.inliers.points_b
+        errors = model_errors(self._options.model, later.fitted.matrix, *points)
+        return bool(np.median(errors) <= self._options.threshold)
 
     def _prepared(self, matches: Correspondences) -> Correspondences:
         self._overlays.find_fixed(matches)

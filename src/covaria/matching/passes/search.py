@@ -56,7 +56,10 @@ class Search:
         if best.is_ample:
             return best
         for attempt in self._later_attempts(best.inliers):
-            best = max(best, attempt, key=self._merit)
+            if self._merit(attempt) > self._merit(best):
+                # A pass that only adds matches to a verified model has not found it.
+                is_same = self._judge.confirms(attempt, best)
+                best = attempt._replace(name=best.name) if is_same else attempt
             if best.places >= _ENOUGH_PLACES and best.evidence >= _ENOUGH_EVIDENCE:
                 break
         return best
