@@ -14,13 +14,14 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from rendered_scene import render_views
 from skimage.data import astronaut
+
+from covaria.benchmark import rendered_scene
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^(?:<!-- (.*?) -->\n)?```(\w*)\n((?s:.*?))^```$", re.MULTILINE)
-EXTRAS = ("pycolmap", "h5py", "kornia", "torch", "pyhesaff", "dask", "transformers")
+EXTRAS = ("poselib", "pycolmap", "h5py", "kornia", "torch", "pyhesaff", "dask", "transformers")
 
 
 def examples(page):
@@ -49,7 +50,7 @@ def noting_absent_extras(absent):
 def test_examples_run(page, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     Image.fromarray(astronaut()[:300, 60:380]).save("photo.jpg")
-    render_views(Path("photos"))
+    rendered_scene("photos", views=5, sweep=37)
     namespace, absent = {"__name__": "example"}, set()
     for marker, language, code in examples(page):
         if language == "python":

@@ -41,7 +41,7 @@ def named_method(
         name, preset_options = split_options(look_up(kind, name, known), package)
         written = preset_options | written
     method_class = getattr(package, look_up(kind, name, classes))
-    return _with_options(method_class, f"the {kind} {name!r}", written | options)
+    return with_options(method_class, f"the {kind} {name!r}", written | options)
 
 
 def split_options(text: str, package: ModuleType | None = None) -> tuple[str, dict[str, Any]]:
@@ -97,7 +97,8 @@ def _default_of(option: Field[Any]) -> Any:
     return option.default if option.default_factory is MISSING else option.default_factory()
 
 
-def _with_options(method_class: Any, title: str, options: dict[str, Any]) -> Any:
+def with_options(method_class: Any, title: str, options: dict[str, Any]) -> Any:
+    """Return the class's method with these options. `title` is what messages call it."""
     known = [option.name for option in _option_fields(method_class)]
     for option in options:
         choices = f"choose from {', '.join(known)}" if known else "it has none"
@@ -120,5 +121,5 @@ def _value_of(node: ast.expr, package: ModuleType | None) -> Any:
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
         record = getattr(package, node.func.id, None)  # such as ShapeAdaptation(...)
         require(is_dataclass(record), f"{node.func.id} is not a record of options")
-        return _with_options(record, node.func.id, _options_of(node, package))
+        return with_options(record, node.func.id, _options_of(node, package))
     return ast.literal_eval(node)

@@ -11,6 +11,7 @@ import covaria
 from covaria import CovariaError, Features
 from covaria.benchmark import RegionFiles, Sequence, evaluate, synthetic_sequence
 from covaria.benchmark.protocols.hpatches import OVERSIZED
+from covaria.extraction.resolver import as_detector
 from covaria.report.benchmark_plots import plot_by_transformation, plot_recall
 
 PHOTO = camera()[60:260, 140:380]
@@ -71,6 +72,31 @@ def test_files_score_as_the_method_that_wrote_them(folder):
     unranked = evaluate(folder, "files:.mine", max_features=60)
     assert unranked.mean("regions") == 80
     assert "no responses" in unranked.notes[0]
+
+
+def test_region_files_work_wherever_a_name_does(folder):
+    image = folder / "img1.pgm"
+    written = covaria.read_features(folder / "img1.pgm.mine")
+    found = covaria.detect(image, "files:.mine(magnification=2)", max_features=10)
+    assert found.radii == pytest.approx(written.radii[:10] / 2)
+    reduced = covaria.extract(image, "files:.mine", max_size=120)
+    assert reduced.centres == pytest.approx(written.centres)
+    with pytest.raises(CovariaError, match="needs images on disk"):
+        covaria.detect(PHOTO, "files:.mine")
+
+
+def test_the_results_state_each_methods_options(sequence, tmp_path):
+    results = evaluate(sequence, ["dog", "classic:dog"], "sift(clip=0.3)", evaluations="matching")
+    results.write_csv(tmp_path / "results.csv")
+    with (tmp_path / "results.csv").open(encoding="utf-8") as file:
+        last = {row["detector"]: row for row in csv.DictReader(file)}
+    assert [last["dog"][f"{kind}_options"] for kind in ("detector", "descriptor")] == [
+        "defaults",
+        "clip=0.3",
+    ]
+    stated = f"dog({last['classic:dog']['detector_options']})"
+    assert as_detector(stated) == as_detector("classic:dog")
+    assert len(repr(results).splitlines()) == 3
 
 
 def test_regions_without_responses_are_not_cut_to_the_budget(sequence):

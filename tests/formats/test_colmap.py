@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from PIL import Image
 from PIL.TiffImagePlugin import IFDRational
-from rendered_scene import render_views
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 from skimage.data import camera
 
 import covaria
 from covaria import CovariaError, Extraction, Pairing, extract_files
+from covaria.benchmark import rendered_scene
 from covaria.formats import open_colmap
 
 pycolmap = pytest.importorskip("pycolmap")
@@ -26,7 +26,8 @@ FEW = Extraction(max_features=20)
 @pytest.fixture(scope="module")
 def scene(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scene")
-    return folder, render_views(folder)
+    pairs = rendered_scene(folder, views=5, sweep=37).pairs
+    return folder, [np.linalg.norm(pair.truth.translation) for pair in pairs]
 
 
 def rows(path, table):
@@ -48,7 +49,7 @@ def colmap_extract(path, folder, names):
 
 @pytest.mark.parametrize("matcher", ["colmap", "covaria"])
 def test_colmap_reconstructs_the_scene(scene, tmp_path, command, matcher):
-    (folder, centres), path = scene, tmp_path / "scene.db"
+    (folder, baselines), path = scene, tmp_path / "scene.db"
     flags = ["--single-camera", "--max-features", 500] + ["--match"] * (matcher == "covaria")
     assert command("extract", folder, "--out", path, *flags).status == 0
     if matcher == "covaria":
@@ -63,7 +64,7 @@ def test_colmap_reconstructs_the_scene(scene, tmp_path, command, matcher):
     assert model.num_points3D() > 200
     assert model.compute_mean_reprojection_error() < 0.7
     images = sorted(model.images.values(), key=lambda image: image.name)
-    ratios = pdist([image.projection_center() for image in images]) / pdist(centres)
+    ratios = pdist([image.projection_center() for image in images]) / baselines
     assert ratios.std() < 0.02 * ratios.mean()
 
 

@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from rendered_scene import render_views
 
 from covaria import Extraction, Pairing, extract_files
+from covaria.benchmark import rendered_scene
 
 PYCOLMAP = """
 import sys, pycolmap
@@ -39,7 +39,7 @@ PROGRAMS = ["colmap", "pycolmap", *OLD_FOLDERS]
 def photos(tmp_path_factory):
     """Four views, of which one has a GPS position."""
     folder = tmp_path_factory.mktemp("photos")
-    render_views(folder, 4)
+    rendered_scene(folder, views=4, sweep=37)
     exif = Image.Exif()
     exif.get_ifd(0x8825).update({2: (10.0, 30.0, 9.0), 4: (20.0, 15.0, 0.0), 6: 12.5})
     with Image.open(folder / "view3.png") as image:

@@ -1,5 +1,6 @@
 from .datasets import download as download
 from .homographies import read_homography as read_homography
+from .method_options import MethodOptions as MethodOptions
 from .methods import RegionFiles as RegionFiles
 from .pairs.cameras import Camera as Camera
 from .pairs.cameras import CameraPair as CameraPair

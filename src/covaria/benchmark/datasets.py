@@ -1,10 +1,11 @@
 """Download the public data sets that the papers use."""
 
+import hashlib
+import math
 import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import pooch
 import requests
 
 from covaria.errors import CovariaError, look_up, require
@@ -19,7 +20,7 @@ class Dataset:
 
     Attributes:
         address: The folder on the web that holds them.
-        checksums: Each archive's name, and its digest as pooch takes it.
+        checksums: Each archive's name, and its SHA-256 digest, or another as "md5:DIGEST".
         credit: Whose work it is.
     """
 
@@ -51,12 +52,14 @@ DATASETS = {
 }
 
 _MEGABYTE = 1_000_000
+_CHUNK = 1_000_000
+_PATIENCE = 30  # seconds without an answer
 
 
 def download(
     name: str, out: PathLike, *, mirror: str | None = None, progress: Progress = silent
 ) -> Path:
-    """Fetch "oxford" or "caltech256", and return the folder to give to the other commands.
+    """Fetch "oxford" or "caltech256".
 
     Each archive is checked against its digest and becomes one folder in `out`, whole or not
     at all. A folder that is already there is left as it is, so a second call resumes the first.
@@ -66,6 +69,9 @@ def download(
         out: The folder to put it in.
         mirror: Another web folder that holds the same archives.
         progress: Called with megabytes.
+
+    Returns:
+        The folder to give to the other commands.
     """
     dataset, folder = look_up("data set", name, DATASETS), Path(out)
     targets = {archive: folder / archive.partition(".")[0] for archive in dataset.checksums}
@@ -85,16 +91,26 @@ def _is_there(target: Path) -> bool:
 
 
 def _fetch(address: str, checksum: str, file: Path, progress: Progress) -> Path:
-    downloader = pooch.HTTPDownloader(_Meter(f"{file.name} (MB)", progress), chunk_size=1 << 16)
-    pooch.get_logger().setLevel("WARNING")
+    algorithm, _, published = checksum.rpartition(":")
+    digest = hashlib.new(algorithm or "sha256", usedforsecurity=False)
     try:
-        pooch.retrieve(address, checksum, file.name, file.parent, downloader=downloader)
+        with (
+            requests.get(address, stream=True, timeout=_PATIENCE) as answer,
+            file.open("wb") as out,
+        ):
+            answer.raise_for_status()
+            total = math.ceil(int(answer.headers.get("content-length", 0)) / _MEGABYTE)
+            for chunk in answer.iter_content(_CHUNK):
+                digest.update(chunk)
+                out.write(chunk)
+                done = math.ceil(out.tell() / _MEGABYTE)
+                progress(f"{file.name} (MB)", done, max(total, done))
     except requests.RequestException as error:
-        answer = error.response
-        reason = type(error).__name__ if answer is None else f"{answer.status_code} {answer.reason}"
+        failed = error.response
+        reason = type(error).__name__ if failed is None else f"{failed.status_code} {failed.reason}"
         raise CovariaError(f"cannot download {address}: {reason}") from error
-    except ValueError as error:
-        raise CovariaError(f"{address} is not the published archive: wrong checksum") from error
+    is_published = digest.hexdigest() == published
+    require(is_published, f"{address} is not the published archive: wrong checksum")
     return file
 
 
@@ -110,24 +126,3 @@ def _unpack(file: Path, target: Path) -> None:
     with exclusive(target, wait=True):
         if not _is_there(target):  # Another run may have been faster.
             unpacked.replace(target)
-
-
-@dataclass
-class _Meter:
-    """The part of tqdm's interface that pooch drives."""
-
-    stage: str
-    progress: Progress
-    total: int = 0
-    done: int = 0
-
-    def update(self, count: int) -> None:
-        self.done += count
-        total = self.total or self.done
-        self.progress(self.stage, -(-min(self.done, total) // _MEGABYTE), -(-total // _MEGABYTE))
-
-    def reset(self) -> None:
-        self.done = 0
-
-    def close(self) -> None:
-        pass

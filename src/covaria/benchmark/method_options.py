@@ -41,6 +41,11 @@ class MethodOptions:
             defaults |= {f"{part}.{name}": value for name, value in options.defaults.items()}
         return cls(chosen, defaults)
 
+    @property
+    def defaults_text(self) -> str:
+        """The options at their defaults, as text."""
+        return options_text(self.defaults)
+
     def __str__(self) -> str:
         return options_text(self.chosen) or "defaults"
 

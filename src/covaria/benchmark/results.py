@@ -10,6 +10,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from covaria.arrays import Array
+from covaria.benchmark.method_options import MethodOptions
 from covaria.benchmark.protocols.overlap import require_overlap_error
 from covaria.benchmark.protocols.regions import is_oxford
 from covaria.benchmark.sequences import Sequence
@@ -94,10 +95,10 @@ class Example:
     image: int
     a: Features
     b: Features
-    pairs: Array
+    pairs: Array = field(repr=False)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Results:
     """A run's values, as a tidy table. `pandas.DataFrame(results.rows)` takes it as it is.
 
@@ -106,13 +107,16 @@ class Results:
         rows: The values. Those of a detector alone have an empty `descriptor`.
         examples: One pair for each detector.
         notes: What a reader needs to know about this run.
+        detector_options, descriptor_options: Each method's options, under its label.
     """
 
     settings: Settings
-    sequences: tuple[Sequence, ...] = field(repr=False)
-    rows: tuple[Row, ...] = field(repr=False)
-    examples: tuple[Example, ...] = field(default=(), repr=False)
+    sequences: tuple[Sequence, ...]
+    rows: tuple[Row, ...]
+    examples: tuple[Example, ...] = ()
     notes: tuple[str, ...] = ()
+    detector_options: dict[str, MethodOptions] = field(default_factory=dict)
+    descriptor_options: dict[str, MethodOptions] = field(default_factory=dict)
 
     @cached_property
     def _by_measure(self) -> dict[str, list[Row]]:
@@ -122,35 +126,48 @@ class Results:
         return measure in self._by_measure
 
     def select(self, measure: str, **where: object) -> list[Row]:
-        """A measure's rows whose columns have the given values, or one of a list of values."""
+        """Return a measure's rows whose columns have the given values, or one of a list."""
         rows = look_up("measure", measure, self._by_measure)
         for column, wanted in where.items():
-            position = look_up("column", column, {name: i for i, name in enumerate(Row._fields)})
+            look_up("column", column, dict.fromkeys(Row._fields))
             allowed = wanted if isinstance(wanted, list | tuple | set) else [wanted]
-            rows = [row for row in rows if row[position] in allowed]
+            rows = [row for row in rows if getattr(row, column) in allowed]
         return list(rows)
 
     def mean(self, measure: str, column: str = "value", **where: object) -> float:
-        """The mean "value" or "chance" of the selected rows, or NaN if there are none."""
+        """Return the mean "value" or "chance" of the selected rows, or NaN if there are none."""
         return mean_of(self.select(measure, **where), column)
 
     def write_csv(self, path: PathLike) -> None:
-        """Write all rows, under a header."""
+        """Write all rows under a header, each with its methods' chosen options."""
+        detectors = {label: str(options) for label, options in self.detector_options.items()}
+        descriptors = {label: str(options) for label, options in self.descriptor_options.items()}
+        header = (*Row._fields, "detector_options", "descriptor_options")
+        lines = [(*r, detectors.get(r.detector), descriptors.get(r.descriptor)) for r in self.rows]
         with whole_file(path, _RESULTS_TABLE) as draft:
-            write_table(draft, [Row._fields, *self.rows])
+            write_table(draft, [header, *lines])
+
+    def __repr__(self) -> str:
+        pairs = sum(len(sequence.homographies) for sequence in self.sequences)
+        lines = [f"Results({pairs} pairs, {len(self.rows)} rows)"]
+        for measure in ("repeatability", "matching_score"):
+            rows = self._by_measure.get(measure, [])
+            for method, part in grouped(rows, "detector", "descriptor").items():
+                lines.append(f"  {' + '.join(filter(None, method))}: {measure} {mean_of(part):.1%}")
+        return "\n".join(lines)
 
 
 _RESULTS_TABLE = text_kind("a table of benchmark results", ",".join(Row._fields))
 
 
 def mean_of(rows: Iterable[Row], column: str = "value") -> float:
-    """The mean of a column over the rows that have it, or NaN."""
+    """Return the mean of a column over the rows that have it, or NaN."""
     values = [value for row in rows if (value := getattr(row, column)) is not None]
     return fmean(values) if values else math.nan
 
 
 def grouped(rows: Iterable[Row], *columns: str) -> dict[Any, list[Row]]:
-    """Rows by their value in one column, or by a tuple for several, in order of appearance."""
+    """Return rows by their value in one column, or by a tuple for several, as they come."""
     groups, key = defaultdict(list), attrgetter(*columns)
     for row in rows:
         groups[key(row)].append(row)

@@ -9,16 +9,19 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from covaria.arrays import Array
 from covaria.batch.images import decoded_key, room_for_images
 from covaria.benchmark import methods
-from covaria.benchmark.measures import descriptor_values, detector_values
+from covaria.benchmark.measures import Value, descriptor_values, detector_values
+from covaria.benchmark.method_options import options_of
+from covaria.benchmark.methods import OWN
 from covaria.benchmark.protocols.hpatches import OVERSIZED
 from covaria.benchmark.protocols.points import information_content
 from covaria.benchmark.protocols.regions import repeatability
 from covaria.benchmark.results import EVALUATIONS, Example, Results, Row, Settings, grouped, mean_of
 from covaria.benchmark.sequences import Sequence, read_sequences
 from covaria.defaults import DEFAULT_DETECTOR
-from covaria.errors import CovariaError, require
+from covaria.errors import naming, require
 from covaria.features import Features
 from covaria.files.writing import PathLike
 from covaria.imaging.reading import ImageLike
@@ -29,23 +32,40 @@ from covaria.runtime.keys import content_key, settings_key
 from covaria.runtime.progress import Progress, silent, tracked
 from covaria.runtime.tasks import Workers, map_tasks
 
-OWN = "own"
-"""The label of the descriptors that come with a detector's regions."""
-
 # Enough images to keep many threads busy, and few enough to hold all their features.
 _SEQUENCES_AT_ONCE = 4
-_FULL_BUDGET = 0.8
+_FULL_BUDGET = 0.8  # A detector that gives less of its budget on average gets a note.
+_SECOND_IMAGE = 2  # Images count from 1, as their files do.
+_DRAWN_IMAGE = 3
 _DESCRIPTOR_EVALUATIONS = {"matching", "recall", "hpatches"}
 
 
 class _Found(NamedTuple):
+    """What one detector gives for one image."""
+
     regions: Features
-    ranked: bool
-    described: dict[str, Features]
+    ranked: bool  # whether the strongest come first
+    described: dict[str, Features]  # by the descriptor's label
 
 
-_View: TypeAlias = dict[str, _Found]
-_Pair: TypeAlias = tuple[Sequence, int, _View, _View]
+_View: TypeAlias = dict[str, _Found]  # by the detector's label
+
+
+class _Pair(NamedTuple):
+    """A sequence's first image, and the one of this number."""
+
+    sequence: Sequence
+    image: int
+    first: _View
+    second: _View
+
+    @property
+    def homography(self) -> Array:
+        return self.sequence.homographies[self.image - _SECOND_IMAGE]
+
+    @property
+    def amount(self) -> float:
+        return self.sequence.amounts[self.image - _SECOND_IMAGE]
 
 
 def evaluate(
@@ -67,7 +87,8 @@ def evaluate(
     Each image is read once, each detector runs once on it, and all share its scale space.
 
     Args:
-        sequences: An Oxford or HPatches folder, or `Sequence` objects.
+        sequences: An Oxford or HPatches folder, or `Sequence` objects. For 3D scenes and hard
+            pairs, see `evaluate_pairs`.
         detectors: One, a list, or a dictionary from labels. Each is anything that `detect`
             takes, an OpenCV `Feature2D`, or `RegionFiles`. Descriptors that come with the
             regions are scored too, under the label "own".
@@ -77,6 +98,17 @@ def evaluate(
         workers: A number of threads, or an executor.
         progress: Called as pairs are finished.
         cache: True for the user's cache, a folder, or a `Cache`: results kept between runs.
+
+    Returns:
+        `Results`, with one row for each measured value.
+
+    Example:
+        >>> from covaria import benchmark
+        >>> from skimage.data import camera
+        >>> sequence = benchmark.synthetic_sequence(camera(), "viewpoint", [30], max_size=256)
+        >>> results = benchmark.evaluate(sequence, "dog", evaluations=["regions"])
+        >>> results.mean("repeatability") > results.mean("repeatability", "chance")
+        True
     """
     chosen = (evaluations,) if isinstance(evaluations, str) else tuple(evaluations)
     settings = Settings(protocol, max_features, overlap_error, descriptor_overlap_error, chosen)
@@ -90,25 +122,34 @@ def evaluate(
 
     rows: list[Row] = []
     examples: list[Example] = []
-    references: dict[str, list[Features]] = {label: [] for label in finders}
+    first_views: list[_View] = []
+    drawn_image = min(_DRAWN_IMAGE, len(all_sequences[0].images))
     total = sum(len(sequence.homographies) for sequence in all_sequences)
     scored = _scored_pairs(all_sequences, extract, settings, workers, as_cache(cache))
     for pair, pair_rows in tracked(scored, "Scoring pairs", total, progress):
-        sequence, image, first, _ = pair
         rows += pair_rows
-        for label in finders if image == 2 else ():
-            references[label].append(first[label].regions)
-        if sequence is all_sequences[0] and image == min(3, len(sequence.images)):
+        if pair.image == _SECOND_IMAGE:
+            first_views.append({k: one._replace(described={}) for k, one in pair.first.items()})
+        if pair.sequence is all_sequences[0] and pair.image == drawn_image:
             examples += _examples(pair, settings)
+
     notes = list(_budget_notes(rows, settings.budget)) if settings.budget else []
     if set(chosen) <= _DESCRIPTOR_EVALUATIONS and not any(row.descriptor for row in rows):
         notes.append("The chosen evaluations need descriptors, and there are none.")
     if "information" in chosen:
-        rows += _information_rows(all_sequences, references, protocol)
+        rows += _information_rows(all_sequences, first_views, protocol)
     if "hpatches" in chosen and {sequence.name for sequence in all_sequences} >= OVERSIZED:
         rows = [r for r in rows if r.measure != "matching_accuracy" or r.sequence not in OVERSIZED]
         notes.append("As published, matching accuracy leaves out eight large HPatches sequences.")
-    return Results(settings, all_sequences, tuple(rows), tuple(examples), tuple(notes))
+    return Results(
+        settings,
+        all_sequences,
+        tuple(rows),
+        tuple(examples),
+        tuple(notes),
+        detector_options={label: options_of(method) for label, method in finders.items()},
+        descriptor_options={label: options_of(method) for label, method in describers.items()},
+    )
 
 
 def _checked_sequences(given: Any, detectors: dict[str, Any]) -> tuple[Sequence, ...]:
@@ -136,11 +177,13 @@ def _scored_pairs(
 ) -> Iterator[tuple[_Pair, list[Row]]]:
     for start in range(0, len(sequences), _SEQUENCES_AT_ONCE):
         group = sequences[start : start + _SEQUENCES_AT_ONCE]
-        views = iter(list(_views(extract, [i for s in group for i in s.images], workers, cache)))
+        images = [image for sequence in group for image in sequence.images]
+        views = iter(list(_views(extract, images, workers, cache)))
         pairs: list[_Pair] = []
         for sequence in group:
             first, *others = islice(views, len(sequence.images))
-            pairs += [(sequence, image, first, other) for image, other in enumerate(others, 2)]
+            for image, other in enumerate(others, _SECOND_IMAGE):
+                pairs.append(_Pair(sequence, image, first, other))
         yield from zip(pairs, map_tasks(partial(_score, settings), pairs, workers), strict=True)
 
 
@@ -162,7 +205,7 @@ def _extract(
     with room_for_images([image]):
         scene, view = Scene(image), {}
         for label, detector in detectors.items():
-            regions, ranked = methods.find_regions(detector, image, scene, budget)
+            regions, ranked = methods.find_regions(detector, scene, budget)
             described = {}
             if describing:
                 if regions.descriptors is not None:
@@ -173,46 +216,44 @@ def _extract(
 
 
 def _score(settings: Settings, pair: _Pair) -> list[Row]:
-    sequence, image, first, second = pair
-    homography, amount = sequence.homographies[image - 2], sequence.amounts[image - 2]
-    where = sequence.name, sequence.transformation, sequence.scene_type, image, amount
-    rows: list[Row] = []
-    for detector, one in first.items():
-        two = second[detector]
-        ranked = one.ranked and two.ranked
-        values = {"": detector_values(one.regions, two.regions, homography, settings, ranked)}
-        try:
-            for descriptor in one.described | two.described:
-                a, b = _described_pair(one, two, descriptor)
-                values[descriptor] = descriptor_values(a, b, homography, settings)
-            for descriptor, measured in values.items():
-                rows += [Row(*where, settings.protocol, detector, descriptor, *v) for v in measured]
-        except CovariaError as error:
-            place = f"{detector} on {sequence.name}, images 1 and {image}"
-            raise CovariaError(f"{place}: {error}") from error
+    sequence = pair.sequence
+    where = sequence.name, sequence.transformation, sequence.scene_type, pair.image, pair.amount
+    rows = []
+    for detector in pair.first:
+        with naming(f"{detector} on {sequence.name}, images 1 and {pair.image}"):
+            for descriptor, value in _values(settings, pair, detector):
+                rows.append(Row(*where, settings.protocol, detector, descriptor, *value))
     return rows
 
 
-def _described_pair(one: _Found, two: _Found, descriptor: str) -> tuple[Features, Features]:
-    """Both sides' features. A method that found nothing may not say what its descriptors are."""
-    known = one.described.get(descriptor, two.described.get(descriptor))
-    assert known is not None
-    a, b = (
-        side.described.get(descriptor, side.regions)
-        if len(side.regions)
-        else replace(known[:0], image_size=side.regions.image_size)
-        for side in (one, two)
-    )
-    return a, b
+def _values(settings: Settings, pair: _Pair, detector: str) -> Iterator[tuple[str, Value]]:
+    """Each value with its descriptor's label, which is empty for the detector alone."""
+    first, second = pair.first[detector], pair.second[detector]
+    ranked = first.ranked and second.ranked
+    for value in detector_values(first.regions, second.regions, pair.homography, settings, ranked):
+        yield "", value
+    for descriptor, known in (second.described | first.described).items():
+        a, b = (_described(side, descriptor, known) for side in (first, second))
+        for value in descriptor_values(a, b, pair.homography, settings):
+            yield descriptor, value
+
+
+def _described(side: _Found, descriptor: str, known: Features) -> Features:
+    """A method that found nothing may not say what its descriptors are. The other side does."""
+    if not len(side.regions):
+        return replace(known[:0], image_size=side.regions.image_size)
+    return side.described.get(descriptor, side.regions)
 
 
 def _examples(pair: _Pair, settings: Settings) -> Iterator[Example]:
-    sequence, image, first, second = pair
-    for label in first if "regions" in settings.evaluations else ():
-        a, b = first[label].regions, second[label].regions
-        homography, error = sequence.homographies[image - 2], settings.overlap_error
-        pairs = repeatability(a, b, homography, settings.protocol, overlap_error=error).pairs
-        yield Example(label, sequence, image, a, b, pairs)
+    if "regions" not in settings.evaluations:
+        return
+    for label in pair.first:
+        a, b = pair.first[label].regions, pair.second[label].regions
+        found = repeatability(
+            a, b, pair.homography, settings.protocol, overlap_error=settings.overlap_error
+        )
+        yield Example(label, pair.sequence, pair.image, a, b, found.pairs)
 
 
 def _budget_notes(rows: list[Row], budget: int) -> Iterator[str]:
@@ -226,8 +267,9 @@ def _budget_notes(rows: list[Row], budget: int) -> Iterator[str]:
 
 
 def _information_rows(
-    sequences: tuple[Sequence, ...], points: dict[str, list[Features]], protocol: str
+    sequences: tuple[Sequence, ...], first_views: list[_View], protocol: str
 ) -> Iterator[Row]:
+    points = {label: [view[label].regions for view in first_views] for label in first_views[0]}
     found = information_content([sequence.images[0] for sequence in sequences], points)
     for label, bits in found.bits.items():
         value = "information_content", found.points, bits, found.chance

@@ -1,7 +1,7 @@
 """Image sequences with known homographies, and reading them from Oxford and HPatches folders."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from covaria.arrays import Array
@@ -30,11 +30,11 @@ _OXFORD = {
 }
 _HPATCHES = {"i_": "light", "v_": "viewpoint"}
 _IMAGE_STEM = re.compile(r"(img)?([1-9]\d*)")
-_HOMOGRAPHY = re.compile(r"H1to(\d+)p|H_1_(\d+)")
+_HOMOGRAPHY = re.compile(r"(?:H1to|H_1_)(\d+)p?")
 _FOLDER_DEPTH = 2
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Sequence:
     """Views of one plane. The first image is compared with each of the others.
 
@@ -49,8 +49,8 @@ class Sequence:
     """
 
     name: str
-    images: tuple[ImageLike, ...] = field(repr=False)
-    homographies: tuple[Array, ...] = field(repr=False)
+    images: tuple[ImageLike, ...]
+    homographies: tuple[Array, ...]
     transformation: str = "unknown"
     scene_type: str = ""
     unit: str = _IMAGE_NUMBER
@@ -66,45 +66,62 @@ class Sequence:
             f"sequence {self.name} needs a homography and an amount for each image but the first",
         )
 
+    def __repr__(self) -> str:
+        return f"Sequence({self.name!r}, {len(self.images)} images, {self.transformation})"
+
 
 def read_sequence(folder: PathLike) -> Sequence:
-    """Read one sequence: img1, img2, … with H1to2p, …, or 1, 2, … with H_1_2, …"""
+    """Return one folder's sequence: img1, img2, … with H1to2p, …, or 1, 2, … with H_1_2, …"""
     path = Path(folder)
     require(path.is_dir(), f"{path} is not a folder")
     images = _numbered_images(path)
     require(1 in images, f"{path} holds no first image, such as img1.ppm or 1.ppm")
-    listed = (_HOMOGRAPHY.fullmatch(name) for name in list_entries(path)[0])
-    numbers = range(2, max([*images, *(int(m[1] or m[2]) for m in listed if m)]) + 1)
-    for number in numbers:
+    others = range(2, max([*images, *homography_numbers(path)]) + 1)
+    for number in others:
         require(number in images, f"{path} lacks image {number}")
     pattern = "H1to{}p" if images[1].stem == "img1" else "H_1_{}"
-    homographies = tuple(read_homography(path / pattern.format(number)) for number in numbers)
+    homographies = tuple(read_homography(path / pattern.format(number)) for number in others)
+
     name, files = path.resolve().name, tuple(images[number] for number in sorted(images))
-    if name in _OXFORD and len(files) <= 6:
+    if name in _OXFORD:
         transformation, scene_type, unit, amounts = _OXFORD[name]
-        amounts_here = amounts[: len(numbers)]
-        return Sequence(name, files, homographies, transformation, scene_type, unit, amounts_here)
+        if len(others) <= len(amounts):
+            known = amounts[: len(others)]
+            return Sequence(name, files, homographies, transformation, scene_type, unit, known)
     return Sequence(name, files, homographies, _HPATCHES.get(name[:2], "unknown"))
 
 
 def read_sequences(folder: PathLike) -> list[Sequence]:
-    """Read a sequence's folder, or all sequences up to two levels below a folder."""
+    """Read a sequence's folder, or all sequences up to two levels below a folder.
+
+    Returns:
+        The sequences: Oxford's in the order of the papers, and then the others by path.
+    """
     path = Path(folder)
     require(path.is_dir(), f"{path} is not a folder")
-    folders = _sequence_folders(path, _FOLDER_DEPTH)
-    require(folders, f"{path} holds no sequence: img1, img2, H1to2p, … or 1, 2, H_1_2, …")
-    # The Oxford sequences come in the order of the papers.
+    folders = sequence_folders(path)
+    require(
+        folders,
+        f"{path} holds no sequence: img1, img2, H1to2p, … or 1, 2, H_1_2, …; "
+        "for scenes and hard pairs, use evaluate_pairs",
+    )
     rank = {name: position for position, name in enumerate(_OXFORD)}
     folders.sort(key=lambda found: rank.get(found.name, len(rank)))
     return [read_sequence(found) for found in folders]
 
 
-def _sequence_folders(folder: Path, depth: int) -> list[Path]:
-    files, subfolders = list_entries(folder)
-    if 1 in _numbered_images(folder) or any(map(_HOMOGRAPHY.fullmatch, files)):
+def sequence_folders(folder: Path, depth: int = _FOLDER_DEPTH) -> list[Path]:
+    """Return the folders that hold a first image or a homography."""
+    if 1 in _numbered_images(folder) or homography_numbers(folder):
         return [folder]
-    below = subfolders if depth else []
-    return [found for name in below for found in _sequence_folders(folder / name, depth - 1)]
+    below = list_folder(folder)[1] if depth else []
+    return [found for subfolder in below for found in sequence_folders(subfolder, depth - 1)]
+
+
+def homography_numbers(folder: Path) -> list[int]:
+    """Return the numbers of the images that a folder has homographies for."""
+    files, _ = list_entries(folder)
+    return [int(named[1]) for named in map(_HOMOGRAPHY.fullmatch, files) if named]
 
 
 def _numbered_images(folder: Path) -> dict[int, Path]:

@@ -1,66 +1,88 @@
 """covaria bench."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from covaria.cli.options import ALL_CORES, OutFolder, Scheduler, UseCache, Workers, working_on
-from covaria.defaults import DEFAULT_DETECTOR
+from covaria.cli.options import ALL_CORES, OutFolder, Scheduler, UseCache, Workers
+from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
 from covaria.errors import look_up, require
 
-_FIGURE_FORMATS = ("pdf", "svg")
+
+def _option(metavar: str, default: str | bool, help: str) -> Any:
+    return typer.Option(metavar=metavar, show_default=default, help=help)
 
 
-def _several(metavar: str, default: str, help: str) -> object:
-    return typer.Option(metavar=metavar, show_default=default, help=f"{help} May be repeated.")
+def _several(default: str, help: str) -> Any:
+    return _option("NAME", default, f"{help} May be repeated.")
 
 
 def run(
+    out: OutFolder,
     datasets: Annotated[
-        list[Path],
+        list[Path] | None,
         typer.Argument(
             metavar="DATASET",
-            help="An Oxford or HPatches folder, or a photograph to make sequences from.",
+            help="Planes: an Oxford or HPatches folder, or a photograph to make sequences from. "
+            "Scenes: a folder with cameras.json or a COLMAP model. "
+            "Hard pairs: a folder with pairs.json.",
         ),
-    ],
-    out: OutFolder,
+    ] = None,
     detector: Annotated[
         list[str] | None,
-        _several("NAME", DEFAULT_DETECTOR, "A name, files:SUFFIX, opencv:CLASS or FILE.py:NAME."),
+        _several(
+            f"planes: {DEFAULT_DETECTOR}", "A name, files:SUFFIX, opencv:CLASS or FILE.py:NAME."
+        ),
     ] = None,
     descriptor: Annotated[
-        list[str] | None, _several("NAME", "sift", "A name, opencv:CLASS, FILE.py:NAME or none.")
+        list[str] | None,
+        _several(
+            f"planes: sift; otherwise the detector's own, or {DEFAULT_DESCRIPTOR}",
+            "A name, opencv:CLASS, FILE.py:NAME or none.",
+        ),
     ] = None,
-    protocol: Annotated[
-        str, typer.Option(metavar="NAME", help="default, or oxford for the 2005 script's rules.")
-    ] = "default",
     max_features: Annotated[
         int | None,
         typer.Option(
             min=0,
             metavar="N",
-            show_default="1000; oxford: 0",
+            show_default="planes: 1000, or 0 under oxford; otherwise 8192",
             help="Each detector's budget for each image; 0 for no limit.",
         ),
     ] = None,
+    matcher: Annotated[
+        list[str] | None,
+        _several(
+            "match_images, if no detector is named",
+            "On scenes and hard pairs, a whole matcher: match_images, "
+            "'match_images(effort=quick)', FILE.py:NAME, colmap:DATABASE or hloc:FEATURES,MATCHES.",
+        ),
+    ] = None,
+    images: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="A scene's images, if they lie elsewhere."),
+    ] = None,
+    rendered: Annotated[
+        bool,
+        typer.Option("--rendered", help="Score a built-in scene with exact cameras."),
+    ] = False,
+    protocol: Annotated[
+        str | None, _option("NAME", "default", "On planes: default, or oxford for the 2005 rules.")
+    ] = None,
     overlap_error: Annotated[
-        float, typer.Option(metavar="FRACTION", help="For repeatability and the matching score.")
-    ] = 0.4,
+        float | None, _option("FRACTION", "0.4", "For repeatability and the matching score.")
+    ] = None,
     descriptor_overlap_error: Annotated[
-        float, typer.Option(metavar="FRACTION", help="For recall and precision.")
-    ] = 0.5,
+        float | None, _option("FRACTION", "0.5", "For recall and precision.")
+    ] = None,
     only: Annotated[
         list[str] | None,
-        _several("NAME", "all", "regions, points, information, matching, recall or hpatches."),
+        _several("all", "On planes: regions, points, information, matching, recall or hpatches."),
     ] = None,
     transformation: Annotated[
         list[str] | None,
-        _several(
-            "NAME",
-            "all",
-            "For a photograph: viewpoint, zoom, rotation, blur, jpeg, light or noise.",
-        ),
+        _several("all", "For a photograph: viewpoint, zoom, rotation, blur, jpeg, light or noise."),
     ] = None,
     magnification: Annotated[
         float,
@@ -76,59 +98,50 @@ def run(
     scheduler: Scheduler = None,
     cache: UseCache = True,
 ) -> None:
-    """Measure repeatability, matching score, recall and precision."""
-    from covaria import benchmark
-    from covaria.benchmark.results import EVALUATIONS
-    from covaria.benchmark.synthetic import TRANSFORMATIONS
-    from covaria.cli.terminal import console, print_table, progress_bars
-    from covaria.files.writing import result_folder
-    from covaria.report.benchmark_page import FIGURES, benchmark_figures, write_benchmark_report
-    from covaria.report.benchmark_tables import summary_tables
+    """Score detectors, descriptors and matchers, on planes or by camera pose."""
+    from covaria.cli import bench_runs
 
     if figures is not None:
-        look_up("figure format", figures, dict.fromkeys(_FIGURE_FORMATS))
-    require(
-        not transformation or not all(path.is_dir() for path in datasets),
-        "--transformation makes sequences from a photograph, and only folders were given",
+        look_up("figure format", figures, dict.fromkeys(bench_runs.FIGURE_FORMATS))
+    job = bench_runs.Job(
+        out=out,
+        detectors=[_with_file_options(name, magnification, ranked) for name in detector or []],
+        descriptors=[name for name in descriptor if name != "none"] if descriptor else None,
+        max_features=max_features,
+        figure_format=figures,
+        workers=workers,
+        scheduler=scheduler,
+        cache=cache,
     )
-    sequences = []
-    for path in datasets:
-        if path.is_dir():
-            sequences += benchmark.read_sequences(path)
-        else:
-            kinds = transformation or TRANSFORMATIONS
-            sequences += [benchmark.synthetic_sequence(path, kind) for kind in kinds]
-    detectors = [
-        benchmark.RegionFiles(name.removeprefix("files:"), magnification, ranked)
-        if name.startswith("files:")
-        else name
-        for name in detector or [DEFAULT_DETECTOR]
-    ]
-    names = [f"{name}.{suffix}" for name in FIGURES for suffix in _FIGURE_FORMATS]
-    with result_folder(out, "bench", ["results.csv", "report.html", *names]) as drafts:
-        with working_on(scheduler, workers) as pool, progress_bars() as progress:
-            results = benchmark.evaluate(
-                sequences,
-                detectors,
-                [name for name in descriptor or ["sift"] if name != "none"],
-                protocol=protocol,
-                max_features=max_features,
-                overlap_error=overlap_error,
-                descriptor_overlap_error=descriptor_overlap_error,
-                evaluations=only or EVALUATIONS,
-                workers=pool,
-                cache=cache,
-                progress=progress,
-            )
-        results.write_csv(drafts / "results.csv")
-        drawn = benchmark_figures(results)
-        write_benchmark_report(drafts / "report.html", results, drawn)
-        for name in drawn if figures else ():
-            drawn[name].savefig(drafts / f"{name}.{figures}")
-    for table in summary_tables(results):
-        print_table(table.header, table.rows, table.labels)
-        print()
-    legend = "Means over all pairs, with chance in brackets. The report explains each column."
-    for line in (*results.notes, legend):
-        console().print(line, soft_wrap=True)
-    console().print(f"Report: {out / 'report.html'}", soft_wrap=True)
+    settings = _given(
+        protocol=protocol,
+        overlap_error=overlap_error,
+        descriptor_overlap_error=descriptor_overlap_error,
+    )
+    if bench_runs.are_pair_sets(datasets or [], rendered):
+        _refuse(settings | _given(only=only, transformation=transformation), "planes")
+        bench_runs.run_on_pairs(job, datasets or [], matcher or [], images, rendered)
+    else:
+        _refuse(_given(matcher=matcher, images=images), "scenes and hard pairs")
+        settings |= _given(evaluations=only)
+        bench_runs.run_on_planes(job, datasets or [], transformation, settings)
+
+
+def _given(**options: object) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, [])}
+
+
+def _refuse(options: dict[str, Any], kind: str) -> None:
+    flags = ", ".join(f"--{name.replace('_', '-')}" for name in options)
+    require(not options, f"{flags} can be used only on {kind}")
+
+
+def _with_file_options(name: str, magnification: float, ranked: bool) -> object:
+    """--magnification and --ranked hold for all region files that state no options themselves."""
+    from dataclasses import replace
+
+    from covaria.extraction.resolver import outside_method
+
+    if not name.startswith("files:") or "(" in name:
+        return name
+    return replace(outside_method(name), magnification=magnification, ranked=ranked)

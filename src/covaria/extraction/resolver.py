@@ -6,6 +6,7 @@
 | `classic:dog`, `classic:dog(threshold=0.03)` | The same with the options of its paper |
 | `mser+dog` | Several detectors under one budget |
 | `opencv:ORB`, `opencv:ORB(nlevels=4)` | A class of OpenCV, with the arguments of its `create` |
+| `files:.hesaff`, `files:.hesaff(ranked=true)` | Region files beside the images |
 | `FILE.py:NAME` | What a Python file defines under that name |
 """
 
@@ -22,16 +23,18 @@ from covaria.descriptors.base import Descriptor
 from covaria.descriptors.registry import PatchDescriptorLike, as_patch_descriptor
 from covaria.detectors.base import Detector, FunctionDetector
 from covaria.detectors.registry import CLASSIC_DETECTORS, DETECTORS
-from covaria.errors import require
+from covaria.errors import CovariaError, require
 from covaria.extraction.opencv_method import OpenCVMethod, named_opencv_method
+from covaria.extraction.region_files import RegionFiles
 from covaria.features import Features
-from covaria.naming import named_method, split_list
+from covaria.naming import named_method, split_list, split_options, with_options
 
 DetectorLike: TypeAlias = str | Detector | Callable[[Array], Features]
 DescriptorLike: TypeAlias = PatchDescriptorLike | OpenCVMethod
 Describer: TypeAlias = Descriptor | OpenCVMethod
 
 _OPENCV = "opencv:"
+_FILES = "files:"
 _IN_FILE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
 
 
@@ -56,6 +59,8 @@ def as_detector(detector: DetectorLike) -> Detector:
 def as_descriptor(descriptor: DescriptorLike) -> Describer:
     """Return the method that a text, a function, a network or an OpenCV object stands for."""
     method = outside_method(descriptor)
+    if isinstance(method, RegionFiles):
+        raise CovariaError(f"give {method.name} as a detector: descriptors come with its regions")
     if isinstance(method, OpenCVMethod):
         method.require_descriptor()
         return method
@@ -63,10 +68,13 @@ def as_descriptor(descriptor: DescriptorLike) -> Describer:
 
 
 def outside_method(method: Any) -> Any:
-    """Return OpenCV's methods wrapped, and a file's method loaded. The rest stays as it is."""
+    """Return the method that lies outside Covaria, wrapped or loaded. The rest stays as it is."""
     if isinstance(method, str):
         if method.startswith(_OPENCV):
             return named_opencv_method(method.removeprefix(_OPENCV))
+        if method.startswith(_FILES):
+            suffix, options = split_options(method.removeprefix(_FILES))
+            return with_options(RegionFiles, "files:", options | {"suffix": suffix})
         if in_file := _IN_FILE.fullmatch(method):
             method = _defined_in(Path(in_file["file"]), in_file["name"])
     cv2 = sys.modules.get("cv2")  # Whoever holds one of its objects has imported it.

@@ -1,6 +1,8 @@
 """An image together with what detectors and descriptors derive from it."""
 
 import math
+import os
+from pathlib import Path
 
 import numpy as np
 
@@ -28,6 +30,7 @@ class Scene:
 
     Attributes:
         workers: How many threads share the work on this image. Results do not depend on it.
+        path: The image's file, or None if it was not given by its path.
         grey: (height, width) float32 in 0..1, as `read_image` gives it.
         valid: (height, width) booleans, true where the image has data; None if it has everywhere.
         size: (width, height).
@@ -46,6 +49,8 @@ class Scene:
     ) -> None:
         require_count("workers", workers)
         self.workers = workers
+        given = image.path if isinstance(image, Scene) else image
+        self.path: Path | None = Path(given) if isinstance(given, str | os.PathLike) else None
         source = image.masked if isinstance(image, Scene) else image
         if max_size is None:
             grey = read_grey(source)

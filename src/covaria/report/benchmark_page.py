@@ -21,7 +21,7 @@ _DRAWN_PAIRS = 60
 
 
 def benchmark_figures(results: Results) -> dict[str, Figure]:
-    """The report's figures by name: those of `FIGURES` that the results have rows for."""
+    """Return the figures by name: those of `FIGURES` that the results have rows for."""
     return dict(_figures(results))
 
 
@@ -44,7 +44,7 @@ def write_benchmark_report(
 
 
 def draw_example(example: Example) -> Image.Image:
-    """A random sample of the corresponding ellipses, each pair in one colour."""
+    """Return a random sample of the corresponding ellipses, each pair in one colour."""
     pairs = np.random.default_rng(0).permutation(example.pairs)[:_DRAWN_PAIRS]
     first, second = (example.sequence.images[index] for index in (0, example.image - 1))
     return draw_matches(first, example.a, second, example.b, pairs, height=480, lines=False)

@@ -4,7 +4,6 @@ Keywords such as `sequence=["graf", "wall"]` or `detector="mser"` choose rows, a
 `Results.select`.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,8 +14,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from covaria.benchmark.results import Results, Row, grouped, mean_of
 from covaria.errors import require
+from covaria.report.benchmark_panels import line_style, panel_figure
 from covaria.report.benchmark_tables import shows_chance
-from covaria.report.page import PALETTE, new_figure, plain, style_axes
+from covaria.report.page import plain
 
 TITLES = {
     "repeatability": "Repeatability",
@@ -40,14 +40,11 @@ PARAMETERS = {
 }
 
 _SHARES = ("repeatability", "score", "accuracy", "precision", "recall")
-_MARKERS = "osD^vP<X>"
-_LINES = ("-", "--", "-.")
 _MOST_PANELS = 16
-_COLUMNS = 4
 
 
 def plot_by_transformation(results: Results, measure: str, **where: object) -> Figure:
-    """A measure against the size of the change: one panel a sequence, one line a method.
+    """Return a measure against the size of the change: one panel a sequence, one line a method.
 
     More than 16 sequences are averaged by transformation and scene type.
     """
@@ -65,7 +62,7 @@ def plot_by_transformation(results: Results, measure: str, **where: object) -> F
 
 
 def plot_by_parameter(results: Results, measure: str, **where: object) -> Figure:
-    """A measure's mean over pairs against its parameter, such as the overlap error or ε."""
+    """Return a measure's mean over pairs against its parameter, such as the overlap error."""
 
     def draw(axes: Axes, panel: list[Row], styles: dict[Any, dict[str, Any]]) -> None:
         _draw_means(axes, panel, "parameter", styles)
@@ -81,39 +78,38 @@ def plot_by_parameter(results: Results, measure: str, **where: object) -> Figure
 def plot_recall(
     results: Results, strategy: str = "nearest", image: int | None = None, **where: object
 ) -> Figure:
-    """Recall against 1 − precision, for the first image and one other of each sequence.
+    """Return recall against 1 − precision, for the first image and one other of each sequence.
 
     `image` is that other's number. By default it is the middle one: image 4 of six.
     """
     chosen = {s.name: image or len(s.images) // 2 + 1 for s in results.sequences}
-    recall, false = (
-        [row for row in results.select(measure, **where) if row.image == chosen[row.sequence]]
-        for measure in (f"recall_{strategy}", f"one_minus_precision_{strategy}")
-    )
+    measures = f"one_minus_precision_{strategy}", f"recall_{strategy}"  # x and y
+    rows = [row for measure in measures for row in results.select(measure, **where)]
+    rows = [row for row in rows if row.image == chosen[row.sequence]]
 
     def draw(axes: Axes, panel: list[Row], styles: dict[Any, dict[str, Any]]) -> None:
-        for method, rows in _methods(panel).items():
-            x, y = (
-                [mean_of(point) for point in grouped(side, "parameter").values()]
-                for side in grouped(rows, "measure").values()
-            )
+        for method, series in _methods(panel).items():
+            by_measure = grouped(series, "measure")
+            x, y = (_means_by_rank(by_measure[measure]) for measure in measures)
             axes.plot(x, y, markevery=3, clip_on=False, **styles[method])
         axes.set(xlabel="1 − precision", xlim=(0, 1))
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
-    panels = [
-        (f"{title}, 1→{rows[0].image}", rows) for title, rows in _panels(results, false + recall)
-    ]
+    panels = [(f"{title}, 1→{part[0].image}", part) for title, part in _panels(results, rows)]
     return _figure(results, panels, draw, "recall")
 
 
 def is_share(measure: str) -> bool:
-    """Whether a measure is a fraction, and not a count or a distance."""
+    """Return whether a measure is a fraction, and not a count or a distance."""
     return any(word in measure for word in _SHARES)
 
 
 def _methods(rows: list[Row]) -> dict[tuple[str, str], list[Row]]:
     return grouped(rows, "detector", "descriptor")
+
+
+def _means_by_rank(rows: list[Row]) -> list[float]:
+    return [mean_of(point) for point in grouped(rows, "parameter").values()]
 
 
 def _panels(results: Results, rows: list[Row]) -> list[tuple[str, list[Row]]]:
@@ -124,8 +120,8 @@ def _panels(results: Results, rows: list[Row]) -> list[tuple[str, list[Row]]]:
         if len(by_sequence) > _MOST_PANELS:
             title = f"{kind} (mean)"
         else:
-            told = kind == "unknown" or sequence.name.endswith(kind)
-            title = sequence.name if told else f"{sequence.name}: {kind}"
+            name_says_all = kind == "unknown" or sequence.name.endswith(kind)
+            title = sequence.name if name_says_all else f"{sequence.name}: {kind}"
         if sequence.name in by_sequence:
             panels.setdefault((title, sequence.unit), []).extend(by_sequence[sequence.name])
     return [(title, panel) for (title, _), panel in panels.items()]
@@ -154,37 +150,15 @@ def _figure(
     handles = [Line2D([], [], **style) for style in styles.values()]
     if shows_chance(rows):
         handles.append(Line2D([], [], color="#555555", linestyle=":", label="chance"))
-    down = math.ceil(len(panels) / _COLUMNS)
-    across = math.ceil(len(panels) / down)
-    width, height = (3.0 * across, 2.7 * down) if across > 2 else (5.2 * across, 3.6)
-    longest = max(len(str(handle.get_label())) for handle in handles)
-    legend_columns = max(int(width / (0.7 + 0.075 * longest)), 1)
-    legend_height = 0.22 * math.ceil(len(handles) / legend_columns) + 0.15
-    figure = new_figure(width, height + legend_height)
-    _set_margins(figure, legend_height)
-    for index, (title, panel) in enumerate(panels):
-        axes = style_axes(figure.add_subplot(down, across, index + 1))
+    figure, all_axes = panel_figure([title for title, _ in panels], handles)
+    for axes, (_, panel) in zip(all_axes, panels, strict=True):
         draw(axes, panel, styles)
-        # Matplotlib would measure every tick label, several times, to place these.
-        axes.set_title(plain(title), fontsize=10, y=1)
-        inches = axes.get_position().size * figure.get_size_inches()
-        axes.xaxis.set_label_coords(0.5, -0.29 / inches[1])
-        axes.yaxis.set_label_coords(-0.58 / inches[0], 0.5)
-        if index % across == 0:
+        if axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             axes.set_ylabel(TITLES.get(measure, measure.replace("_", " ").capitalize()))
         axes.set_ylim(0, 1 if is_share(measure) else max(axes.get_ylim()[1], 1))
         if is_share(measure):
             axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    figure.legend(handles=handles, loc="lower center", ncols=legend_columns, frameon=False)
     return figure
-
-
-def _set_margins(figure: Figure, legend_height: float) -> None:
-    # Fixed margins, in inches: an automatic layout would draw each figure twice.
-    width, height = figure.get_size_inches()
-    figure.set_layout_engine(None)
-    bottom, top = (legend_height + 0.5) / height, 1 - 0.3 / height
-    figure.subplots_adjust(0.8 / width, bottom, 1 - 0.25 / width, top, wspace=0.26, hspace=0.48)
 
 
 def _styles(
@@ -194,13 +168,5 @@ def _styles(
     # A detector keeps its colour in figures that lack another.
     order = methods if methods[0][1] else list(_methods(results.select("regions")))
     for method in methods:
-        index = order.index(method)
         label = method[1] if one_detector else " + ".join(filter(None, method))
-        style = {
-            "label": plain(label),
-            "color": PALETTE[index % len(PALETTE)],
-            "marker": _MARKERS[index % len(_MARKERS)],
-            "linestyle": _LINES[index // len(PALETTE) % len(_LINES)],
-            "markersize": 4,
-        }
-        yield method, style
+        yield method, line_style(label, order.index(method))

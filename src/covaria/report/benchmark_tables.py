@@ -37,7 +37,7 @@ class Table:
 
 
 def summary_tables(results: Results) -> list[Table]:
-    """The means over all pairs: one table of detectors, and one of descriptors."""
+    """Return the means over all pairs: one table of detectors, and one of descriptors."""
     tables = []
     for labels, columns in (
         (["detector"], _DETECTOR_COLUMNS),
@@ -54,7 +54,7 @@ def summary_tables(results: Results) -> list[Table]:
 
 
 def breakdown_tables(results: Results) -> list[Table]:
-    """Repeatability and matching score for each transformation and scene type."""
+    """Return repeatability and matching score for each transformation and scene type."""
     tables = []
     for measure, title, labels in (
         ("repeatability", "Repeatability", ["detector"]),
@@ -69,7 +69,7 @@ def breakdown_tables(results: Results) -> list[Table]:
 
 
 def shows_chance(rows: list[Row]) -> bool:
-    """Whether a chance level is worth showing. A descriptor's is below 1 in its region count."""
+    """Return whether a chance level is worth showing. A descriptor's is next to nothing."""
     return rows[0].chance is not None and not rows[0].descriptor
 
 

@@ -11,24 +11,24 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.batch.images import decoded_key, room_for_images
 from covaria.benchmark.method_options import MethodOptions, options_of
-from covaria.benchmark.methods import RegionFiles, distinct_regions, find_regions
-from covaria.benchmark.pairs.matchers import PairMethod
+from covaria.benchmark.methods import OWN, distinct_regions, find_regions
+from covaria.benchmark.pairs.matchers import PairMethod, Run
 from covaria.benchmark.pairs.scoring import Found
 from covaria.benchmark.pairs.sets import PairSet
 from covaria.benchmark.pairs.timing import timed, warm_up_once, warm_up_pictures
 from covaria.errors import naming
 from covaria.extraction.opencv_method import OpenCVMethod
 from covaria.extraction.options import Extraction
+from covaria.extraction.region_files import RegionFiles
 from covaria.extraction.resolver import Describer
 from covaria.extraction.stages import describe
 from covaria.features import Features
 from covaria.imaging.scene import Scene
 from covaria.matching.neighbours import match
 from covaria.runtime.blocks import map_pairs
-from covaria.runtime.cache import Cache
 from covaria.runtime.cached import cached_map
 from covaria.runtime.keys import content_key, settings_key
-from covaria.runtime.tasks import Workers
+from covaria.runtime.progress import tracked
 
 VERSION = 1
 """Raise it when the matches of given features change. The cache keys on it."""
@@ -51,14 +51,17 @@ class Extractor(PairMethod):
     descriptor: Describer | None
     budget: int | None
 
-    def find(self, pairs: PairSet, cache: Cache | None, workers: Workers) -> Iterator[Found]:
-        key_of = partial(decoded_key, partial(content_key, settings_key(self) if cache else None))
+    def find(self, pairs: PairSet, run: Run) -> Iterator[Found]:
+        key_of = partial(
+            decoded_key, partial(content_key, settings_key(self) if run.cache else None)
+        )
         paths = [pairs.folder / name for name in pairs.images]
-        extracted = cached_map(self._timed_features, paths, key_of, cache, workers)
+        extracted = cached_map(self._timed_features, paths, key_of, run.cache, run.workers)
+        extracted = tracked(extracted, "Describing images", len(paths), run.progress)
         features, seconds = {}, {}
         for name, timed_features in zip(pairs.images, extracted, strict=True):
             features[name], seconds[name] = timed_features
-        found = matched_pairs(pairs, features.__getitem__, cache, workers)
+        found = matched_pairs(pairs, features.__getitem__, run)
         for pair, one in zip(pairs.pairs, found, strict=True):
             # A pair counts as if its two images were new, as it does for a whole matcher.
             total = seconds[pair.a] + seconds[pair.b] + (one.seconds or 0)
@@ -68,7 +71,10 @@ class Extractor(PairMethod):
         parts = {"detector": options_of(self.detector)}
         if self.descriptor is not None:
             parts["descriptor"] = options_of(self.descriptor)
-        return MethodOptions.joined(parts, max_features=self.budget, ratio=RATIO)
+        descriptor = OWN if self.descriptor is None else self.descriptor.name
+        return MethodOptions.joined(
+            parts, descriptor=descriptor, max_features=self.budget, ratio=RATIO
+        )
 
     def check(self, sets: tuple[PairSet, ...]) -> None:
         if isinstance(self.detector, RegionFiles):
@@ -91,7 +97,7 @@ class Extractor(PairMethod):
                 detector=self.detector, descriptor=self.descriptor, max_features=self.budget
             )
             return extraction.features_of(scene)
-        regions, _ = find_regions(self.detector, image, scene, self.budget)
+        regions, _ = find_regions(self.detector, scene, self.budget)
         if self.descriptor is None:
             return regions
         return describe(scene, distinct_regions(regions), self.descriptor)
@@ -102,15 +108,15 @@ def is_built_in(detector: Any) -> bool:
     return type(detector).__module__.startswith("covaria.detectors.")
 
 
-def matched_pairs(
-    pairs: PairSet, features_of: Callable[[str], Features], cache: Cache | None, workers: Workers
-) -> list[Found]:
+def matched_pairs(pairs: PairSet, features_of: Callable[[str], Features], run: Run) -> list[Found]:
     """Return each pair's matched points, and the time that matching alone took."""
     names = pairs.images
     numbers = {name: number for number, name in enumerate(names)}
     wanted = [(numbers[pair.a], numbers[pair.b]) for pair in pairs.pairs]
     found = dict(
-        map_pairs(_match, np.array(wanted), lambda at: features_of(names[at]), cache, workers)
+        map_pairs(
+            _match, np.array(wanted), lambda at: features_of(names[at]), run.cache, run.workers
+        )
     )
     return [found[pair] for pair in wanted]
 

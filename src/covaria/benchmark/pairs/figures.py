@@ -1,6 +1,7 @@
 """The figures that sum up many pairs, and their bootstrap intervals."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -11,6 +12,9 @@ from covaria.arrays import Array
 
 AUC_LIMITS = (1, 5, 10, 20)
 """In degrees."""
+
+FEWEST_PAIRS = 10
+"""Resampling fewer pairs than this understates their noise."""
 
 _RESAMPLES = 1000
 _PERCENTILES = (2.5, 97.5)
@@ -61,12 +65,13 @@ FIGURES = {
 def resamples(datasets: Sequence[str]) -> Array:
     """Return rows of pair numbers: first the pairs as they are, then each bootstrap sample.
 
-    Pairs are drawn with replacement within their own data set. The draws depend on nothing else,
-    so all methods get the same ones.
+    Pairs are drawn with replacement within their own data set, and small sets count as one. The
+    draws depend on nothing else, so all methods get the same ones.
     """
-    random, names = np.random.default_rng(0), np.array(datasets)
+    random, sizes = np.random.default_rng(0), Counter(datasets)
+    names = np.array([name if sizes[name] >= FEWEST_PAIRS else "" for name in datasets])
     drawn = np.tile(np.arange(len(names)), (1 + _RESAMPLES, 1))
-    for name in dict.fromkeys(datasets):
+    for name in dict.fromkeys(names):
         members = np.flatnonzero(names == name)
         drawn[1:, members] = random.choice(members, (_RESAMPLES, len(members)))
     return drawn

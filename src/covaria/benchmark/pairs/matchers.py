@@ -27,6 +27,7 @@ from covaria.matching.images import match_images
 from covaria.runtime.cache import Cache
 from covaria.runtime.cached import cached_map
 from covaria.runtime.keys import content_key, settings_key
+from covaria.runtime.progress import Progress
 from covaria.runtime.tasks import Workers
 
 _ESTIMATORS = dict.fromkeys(("poselib", "own"))
@@ -36,11 +37,19 @@ _LINE_THRESHOLD = 2.0  # `match_images`' own, in pixels
 _MOST_DISTORTION = 100.0  # pixels; a fisheye's corners may lie anywhere
 
 
+class Run(NamedTuple):
+    """Where a run's work is kept, done and reported."""
+
+    cache: Cache | None
+    workers: Workers
+    progress: Progress
+
+
 class PairMethod(ABC):
     """Anything that gives the matched points of pairs of images."""
 
     @abstractmethod
-    def find(self, pairs: PairSet, cache: Cache | None, workers: Workers) -> Iterator[Found]:
+    def find(self, pairs: PairSet, run: Run) -> Iterator[Found]:
         """Yield the matches of each pair of a set, in order."""
 
     @abstractmethod
@@ -64,11 +73,11 @@ class _Task(NamedTuple):
 class _WholeMatcher(PairMethod):
     """Each pair is one task."""
 
-    def find(self, pairs: PairSet, cache: Cache | None, workers: Workers) -> Iterator[Found]:
-        settings = settings_key(self) if cache else None
+    def find(self, pairs: PairSet, run: Run) -> Iterator[Found]:
+        settings = settings_key(self) if run.cache else None
         tasks = (_Task(pairs.folder / p.a, pairs.folder / p.b, p.truth) for p in pairs.pairs)
         key_of = partial(decoded_key, lambda task: content_key(settings, *task))
-        return cached_map(self._run, tasks, key_of, cache, workers)
+        return cached_map(self._run, tasks, key_of, run.cache, run.workers)
 
     def _run(self, task: _Task) -> Found:
         with naming(f"{task.a.name} with {task.b.name}"), room_for_images([task.a, task.b]):

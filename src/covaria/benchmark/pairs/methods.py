@@ -22,6 +22,9 @@ from covaria.imaging.scene import Scene
 from covaria.matching.images import match_images
 from covaria.naming import split_options
 
+DEFAULT_BUDGET = 8192
+"""The most regions that an extractor gives for an image, as in `match_images`."""
+
 _FORMS = "match_images, FILE.py:NAME, colmap:DATABASE or hloc:FEATURES,MATCHES"
 
 
@@ -29,10 +32,11 @@ def labelled_methods(
     matchers: Methods,
     detectors: Methods,
     descriptors: Methods,
-    budget: int | None,
+    max_features: int | None,
     sets: tuple[PairSet, ...],
 ) -> dict[str, PairMethod]:
     """Return the matchers and then the extractors, all checked against the sets."""
+    budget = DEFAULT_BUDGET if max_features is None else max_features or None
     methods: dict[str, PairMethod] = labelled(matchers, as_matcher)
     finders, describers = labelled_detectors(detectors), labelled_descriptors(descriptors)
     if describers and not finders:
@@ -47,7 +51,10 @@ def labelled_methods(
             require(label not in methods, f"two methods are called {label}")
             methods[label] = Extractor(detector, descriptor, budget)
     methods = methods or {MatchImages.name: MatchImages()}
-    for method in methods.values():
+    for label, method in methods.items():
+        if isinstance(method, MatchImages) and max_features is not None:
+            options = {"max_features": budget} | method.options
+            methods[label] = MatchImages(estimator=method.estimator, **options)
         method.check(sets)
     return methods
 
@@ -78,8 +85,7 @@ def as_matcher(given: Any) -> PairMethod:
 def _brings_descriptors(detector: Any, pairs: PairSet) -> bool:
     """Only its regions can tell. The trial also lets it load its weights before it is timed."""
     for name in () if is_built_in(detector) else pairs.images:
-        image = pairs.folder / name
-        regions, _ = find_regions(detector, image, Scene(image), None)
+        regions, _ = find_regions(detector, Scene(pairs.folder / name), None)
         if len(regions) or regions.descriptors is not None:
             return regions.descriptors is not None
     return False

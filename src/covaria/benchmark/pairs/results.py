@@ -131,7 +131,7 @@ class PairResults:
             write_table(draft, lines)
 
     def __repr__(self) -> str:
-        lines = [f"PairResults({len(self.select())} pairs):"]
+        lines = [f"PairResults({len(self.select())} pairs)"]
         for method in self.methods:
             auc, solved = (self.figure(name, method).value for name in ("pose_auc_5", "solved"))
             pose = "" if math.isnan(auc) else f", pose AUC at 5° {auc:.1%}"

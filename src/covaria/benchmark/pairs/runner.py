@@ -8,7 +8,8 @@ from typing import Any
 
 from covaria.benchmark.methods import Methods
 from covaria.benchmark.pairs.cameras import CameraPair
-from covaria.benchmark.pairs.matchers import PairMethod
+from covaria.benchmark.pairs.figures import FEWEST_PAIRS
+from covaria.benchmark.pairs.matchers import Run
 from covaria.benchmark.pairs.methods import labelled_methods
 from covaria.benchmark.pairs.reading import read_pair_sets
 from covaria.benchmark.pairs.results import PairExample, PairResults, PairRow
@@ -16,14 +17,11 @@ from covaria.benchmark.pairs.scoring import Found, Scores, poselib_version, scor
 from covaria.benchmark.pairs.sets import ImagePair, PairSet
 from covaria.errors import naming, require, require_count
 from covaria.files.writing import PathLike
-from covaria.runtime.cache import Cache, CacheLike, as_cache
+from covaria.runtime.cache import CacheLike, as_cache
 from covaria.runtime.cached import cached_map
 from covaria.runtime.keys import settings_key
 from covaria.runtime.progress import Progress, silent, tracked
 from covaria.runtime.tasks import Workers
-
-DEFAULT_BUDGET = 8192
-"""The most regions that an extractor gives for an image, as in `match_images`."""
 
 
 def evaluate_pairs(
@@ -50,7 +48,8 @@ def evaluate_pairs(
         detectors: As for `evaluate`. Their features are matched both ways at ratio 0.8. One that
             brings its own descriptors keeps them, and the others get the default.
         descriptors: As for `evaluate`. Each is scored on every detector's regions.
-        max_features: Each detector's budget for each image: by default 8,192, and 0 for no limit.
+        max_features: The budget for each image, of each detector and of `match_images`. By default
+            8,192, and 0 for no limit.
         workers: A number of threads, or an executor.
         progress: Called as pairs are finished.
         cache: True for the user's cache, a folder, or a `Cache`: results kept between runs.
@@ -61,35 +60,41 @@ def evaluate_pairs(
     Example:
         >>> from covaria import benchmark
         >>> scene = benchmark.rendered_scene("corner", views=3, sweep=30)
-        >>> results = benchmark.evaluate_pairs(scene, detectors="dog")  # doctest: +SKIP
-        >>> results.figure("solved", "dog")  # doctest: +SKIP
+        >>> results = benchmark.evaluate_pairs(scene, detectors="dog")
+        >>> results.figure("solved", "dog")
         3 (3 to 3)
     """
     if max_features is not None:
         require_count("max_features", max_features, least=0)
-    budget = DEFAULT_BUDGET if max_features is None else max_features or None
     all_sets = _checked_sets(sets)
-    methods = labelled_methods(matchers, detectors, descriptors, budget, all_sets)
     scoring = settings_key(score_pair, poselib_version())
-    store = as_cache(cache)
+    methods = labelled_methods(matchers, detectors, descriptors, max_features, all_sets)
+    run = Run(as_cache(cache), workers, progress)
 
     rows: list[PairRow] = []
     examples = []
-    options = {label: method.stated_options() for label, method in methods.items()}
-    shown = _middling(all_sets[0])
-    total = sum(len(pairs.pairs) for pairs in all_sets)
-    for label, method in methods.items():
-        scored = _scored(method, all_sets, scoring, store, workers)
-        with naming(label):
-            for pairs, pair, found, scores in tracked(scored, label, total, progress):
-                angle = pair.truth.angle if isinstance(pair.truth, CameraPair) else None
-                where = pairs.name, pair.a, pair.b, angle
-                rows.append(PairRow(*where, label, str(options[label]), found.seconds, *scores))
-                if pair is shown:
-                    examples.append(PairExample(label, pairs, pair, found.points_a, found.points_b))
     notes = [note for pairs in all_sets for note in pairs.notes]
+    options = {label: method.stated_options() for label, method in methods.items()}
+    all_pairs = [(pairs, pair) for pairs in all_sets for pair in pairs.pairs]
+    drawn = _middling(all_sets[0])
     for label, method in methods.items():
-        notes += [f"{label}: {note}" for note in method.notes(all_sets)]
+        with naming(label):
+            # All matching comes first, since fitting beside it would count towards its time.
+            each = (one for pairs in all_sets for one in method.find(pairs, run))
+            all_found = list(tracked(each, f"{label}: matching", len(all_pairs), progress))
+            notes += [f"{label}: {note}" for note in method.notes(all_sets)]
+        each_scores = _scores([pair for _, pair in all_pairs], all_found, scoring, run)
+        all_scores = tracked(each_scores, f"{label}: fitting", len(all_pairs), progress)
+        for (pairs, pair), found, scores in zip(all_pairs, all_found, all_scores, strict=True):
+            angle = pair.truth.angle if isinstance(pair.truth, CameraPair) else None
+            where = pairs.name, pair.a, pair.b, angle
+            rows.append(PairRow(*where, label, str(options[label]), found.seconds, *scores))
+            if pair is drawn:
+                examples.append(PairExample(label, pairs, pair, found.points_a, found.points_b))
+    if len(all_pairs) < FEWEST_PAIRS:
+        notes.append(
+            f"With fewer than {FEWEST_PAIRS} pairs, the intervals are too narrow to trust."
+        )
     return PairResults(all_sets, options, tuple(rows), tuple(examples), tuple(notes))
 
 
@@ -106,22 +111,12 @@ def _checked_sets(given: Any) -> tuple[PairSet, ...]:
     return tuple(sets)
 
 
-def _scored(
-    method: PairMethod,
-    sets: tuple[PairSet, ...],
-    scoring: bytes | None,
-    cache: Cache | None,
-    workers: Workers,
-) -> Iterator[tuple[PairSet, ImagePair, Found, Scores]]:
-    for pairs in sets:
-        # All matching comes first, since fitting beside it would count towards its time.
-        found = list(method.find(pairs, cache, workers))
-        tasks = [
-            (pair.truth, one._replace(seconds=None))
-            for pair, one in zip(pairs.pairs, found, strict=True)
-        ]
-        scores = cached_map(_score, tasks, partial(settings_key, scoring), cache, workers)
-        yield from ((pairs, *one) for one in zip(pairs.pairs, found, scores, strict=True))
+def _scores(
+    pairs: list[ImagePair], found: list[Found], scoring: bytes | None, run: Run
+) -> Iterator[Scores]:
+    # The time is no part of a score's key, so a user's matcher that repeats itself is recalled.
+    tasks = [(p.truth, one._replace(seconds=None)) for p, one in zip(pairs, found, strict=True)]
+    return cached_map(_score, tasks, partial(settings_key, scoring), run.cache, run.workers)
 
 
 def _score(task: tuple[Any, Found]) -> Scores:

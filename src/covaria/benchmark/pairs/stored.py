@@ -12,7 +12,7 @@ from covaria.arrays import Array
 from covaria.benchmark.homographies import map_points, points_inside
 from covaria.benchmark.method_options import MethodOptions
 from covaria.benchmark.pairs.extractors import RATIO, matched_pairs
-from covaria.benchmark.pairs.matchers import PairMethod
+from covaria.benchmark.pairs.matchers import PairMethod, Run
 from covaria.benchmark.pairs.scoring import Found
 from covaria.benchmark.pairs.sets import PairSet
 from covaria.errors import CovariaError, naming, require
@@ -24,8 +24,6 @@ from covaria.formats.hloc.files import read_hloc
 from covaria.formats.store import Store
 from covaria.imaging.decoding import image_size
 from covaria.matches import as_matches
-from covaria.runtime.cache import Cache
-from covaria.runtime.tasks import Workers
 
 _MOSTLY = 0.99  # A detector may put a few keypoints just beyond the border.
 
@@ -61,7 +59,7 @@ class _Stored(PairMethod):
                 )
         return notes
 
-    def find(self, pairs: PairSet, cache: Cache | None, workers: Workers) -> Iterator[Found]:
+    def find(self, pairs: PairSet, run: Run) -> Iterator[Found]:
         with self._read(pairs) as store:
             names = _stored_names(store, pairs)
             centres = {name: _centres(store, names[name], pairs.folder / name) for name in names}
@@ -71,7 +69,7 @@ class _Stored(PairMethod):
                 def features_of(name: str) -> Features:
                     return _features(store, names[name], centres[name])
 
-                found = matched_pairs(pairs, features_of, cache, workers)
+                found = matched_pairs(pairs, features_of, run)
                 yield from (one._replace(seconds=None) for one in found)
                 return
         for pair, rows in zip(pairs.pairs, stored, strict=True):

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,6 +10,8 @@ from covaria.arrays import Array
 from covaria.benchmark.homographies import as_homography, map_points
 from covaria.benchmark.protocols.regions import size_of
 from covaria.features import Features
+from covaria.matches import Matches
+from covaria.matching.estimation import estimate
 from covaria.matching.neighbours import match
 
 MATCH_DISTANCES = tuple(range(1, 11))
@@ -41,35 +42,45 @@ class MatchingAccuracy:
         return len(self.errors)
 
     def within(self, pixels: float = 3) -> float:
-        """The share of the matches with at most that error. It is 0 without matches."""
+        """Return the share of the matches with at most that error. It is 0 without matches."""
         return int((self.errors <= pixels).sum()) / max(self.matches, 1)
+
+    def __repr__(self) -> str:
+        return f"MatchingAccuracy({self.within(3):.1%} of {self.matches} matches within 3 px)"
 
 
 def matching_accuracy(a: Features, b: Features, homography: ArrayLike) -> MatchingAccuracy:
-    """Check the mutual nearest neighbours of two views. Its mean over pairs is the MMA."""
-    first, second = _matched_centres(a, b)
+    """Check the mutual nearest neighbours of two views against their homography.
+
+    Returns:
+        Each match's error. The mean of `within` over pairs is the mean matching accuracy.
+    """
+    first, second = _centres(a, b, match(a, b, ratio=None, mutual=True))
     mapped = map_points(first, as_homography(homography))
     return MatchingAccuracy(np.linalg.norm(mapped - second, axis=1))
 
 
 def homography_error(a: Features, b: Features, homography: ArrayLike) -> float:
-    """The mean error, in pixels at the image's four corners, of a homography fitted to matches.
+    """Fit a homography to the mutual nearest neighbours of each side's first 1,000 features.
 
-    RANSAC fits it to the mutual nearest neighbours among the first 1,000 features of each
-    side. The error is infinite where it finds none.
+    The estimator is that of `verify`, given the centres alone, so that no kind of region is
+    favoured. Papers mostly use OpenCV's RANSAC, with the same threshold of 3 px.
+
+    Returns:
+        The mean error in pixels at the first image's four corners, or infinity if none fits.
     """
     truth, (width, height) = as_homography(homography), size_of(a)
-    first, second = _matched_centres(a[:_FITTED_POINTS], b[:_FITTED_POINTS])
-    if len(first) < 4:
-        return math.inf
-    fitted, _ = cv2.findHomography(first, second, cv2.RANSAC, _INLIER_DISTANCE)
+    a, b = a[:_FITTED_POINTS], b[:_FITTED_POINTS]
+    matches = match(a, b, ratio=None, mutual=True)
+    first, second = _centres(a, b, matches[np.argsort(matches.distances, kind="stable")])
+    fitted = estimate("homography", first, second, None, threshold=_INLIER_DISTANCE, seed=0)
     if fitted is None:
         return math.inf
     corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * [width - 1.0, height - 1.0]
-    errors = np.linalg.norm(map_points(corners, fitted) - map_points(corners, truth), axis=1)
+    errors = np.linalg.norm(map_points(corners, fitted.matrix) - map_points(corners, truth), axis=1)
     return float(errors.mean()) if np.isfinite(errors).all() else math.inf
 
 
-def _matched_centres(a: Features, b: Features) -> tuple[Array, Array]:
-    pairs = match(a, b, ratio=None, mutual=True).pairs
-    return a.centres[pairs[:, 0]], b.centres[pairs[:, 1]]
+def _centres(a: Features, b: Features, matches: Matches) -> tuple[Array, Array]:
+    rows_a, rows_b = matches.pairs.T
+    return a.centres[rows_a], b.centres[rows_b]

@@ -1,0 +1,1 @@
+"""Tables, plots and the page for a benchmark on scenes and hard pairs."""
