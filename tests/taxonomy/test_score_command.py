@@ -144,6 +144,15 @@ WRITERS = {
     "turned.csv": pd.crosstab(FRAME.predicted, FRAME.true, margins=True).to_csv,
     "turned.xlsx": pd.crosstab(FRAME.predicted, FRAME.true).to_excel,
     "pivot.csv": FRAME.value_counts().unstack().to_csv,
+    "prefixed.csv": pd.DataFrame(COUNTS, CLASSES, CLASSES)
+    .add_prefix("pred_")
+    .add_prefix("true_", axis=0)
+    .to_csv,
+    "background.csv": pd.DataFrame(
+        np.pad(COUNTS.T, (0, 1), constant_values=2), *[[*CLASSES, "background"]] * 2
+    )
+    .rename_axis("Predicted")
+    .to_csv,
     "default.csv": pd.DataFrame(COUNTS).to_csv,
     "reversed.csv": pd.DataFrame(COUNTS[::-1, ::-1], columns=CLASSES[::-1]).to_csv,
     "no_rows.csv": lambda path: pd.DataFrame(COUNTS, columns=CLASSES).to_csv(path, index=False),

@@ -142,6 +142,11 @@ def test_a_frame_of_counts_is_read_as_its_axes_say():
         assert np.array_equal(score_confusion(frame, COSTS).counts, expected)
 
 
+def test_a_crosstab_of_numbers_may_lack_classes():
+    frame = pd.crosstab(np.array([0, 2, 2]), np.array([0, 1, 1]))
+    assert score_confusion(frame, COSTS).counts.tolist() == [[1, 0, 0], [0, 0, 0], [0, 2, 0]]
+
+
 def test_results_show_themselves():
     result = score_predictions(["<a>", "b"], ["b", "b"], {"<a>": "x", "b": "y"})
     assert repr(result) == "Mistakes(2 examples, error rate 0.500, mean cost 0.500, severity 1.000)"

@@ -11,11 +11,9 @@ if TYPE_CHECKING:
     from covaria.taxonomy.scoring.comparison import Models
     from covaria.taxonomy.scoring.costs import Costs
 
-_COSTS, _READING, _DETECTIONS, _OUTPUT = "Costs", "Reading the files", "Detections", "Output"
 
-
-def _option(panel: str, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, **more)
+def _option(metavar: str | None, text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, **more)
 
 
 def run(
@@ -29,36 +27,33 @@ def run(
         ),
     ],
     similarity: Annotated[
-        Path | None, _option(_COSTS, "FILE", "Take the costs from a similarity.csv.")
+        Path | None, _option("FILE", "Take the costs from a similarity.csv.")
     ] = None,
     reference: Annotated[
-        str | None, _option(_COSTS, "FILE", "Take them from a tree: a table, Newick, or folders.")
+        str | None, _option("FILE", "Take them from a tree: a table, Newick, or folders.")
     ] = None,
     names: Annotated[
-        Path | None, _option(_COSTS, "FILE", "Show class ids, such as n02114367, as words.")
+        Path | None, _option("FILE", "Show class ids, such as n02114367, as words.")
     ] = None,
     classes: Annotated[
         Path | None,
-        _option(_READING, "FILE", "The model's classes in order, which whole numbers index."),
+        _option("FILE", "The model's classes in order, which whole numbers index."),
     ] = None,
     numbers: Annotated[
         Literal["names", "positions"] | None,
-        _option(_READING, None, "What whole numbers are, where classes are called by numbers."),
+        _option(None, "What whole numbers are, where classes are called by numbers."),
     ] = None,
     truth: Annotated[
         Path | None,
-        _option(_READING, "FILE", "COCO annotations, or a table of the true labels."),
+        _option("FILE", "COCO annotations, or a table of the true labels."),
     ] = None,
-    true_column: Annotated[
-        str | None, _option(_READING, "TITLE", "The column of the true labels.")
-    ] = None,
+    true_column: Annotated[str | None, _option("TITLE", "The column of the true labels.")] = None,
     predicted_column: Annotated[
-        list[str] | None, _option(_READING, "TITLE", "A column of predictions. Repeat it for more.")
+        list[str] | None, _option("TITLE", "A column of predictions. Repeat it for more.")
     ] = None,
     probabilities: Annotated[
         bool,
         _option(
-            _READING,
             None,
             "Read a square table as probabilities, not as a confusion matrix.",
             "--probabilities",
@@ -66,26 +61,26 @@ def run(
     ] = False,
     overlap: Annotated[
         float | None,
-        _option(_DETECTIONS, "IOU", "The least overlap with a true box.", show_default="0.5"),
+        _option("IOU", "For detections: the least overlap with a true box; 0.5 by default."),
     ] = None,
     min_score: Annotated[
-        float | None, _option(_DETECTIONS, "S", "Ignore the detections that score less.")
+        float | None, _option("S", "Ignore the detections that score less.")
     ] = None,
     out: Annotated[
-        Path | None, _option(_OUTPUT, "DIR", "Write a report and its tables into this folder.")
+        Path | None, _option("DIR", "Write a report and its tables into this folder.")
     ] = None,
     images: Annotated[
         Path | None,
-        _option(_OUTPUT, "DIR", "Where the image paths start.", show_default="the table's folder"),
+        _option("DIR", "Where the image paths start; by default at their table."),
     ] = None,
-    as_json: Annotated[bool, _option(_OUTPUT, None, "Print JSON, not tables.", "--json")] = False,
+    as_json: Annotated[bool, _option(None, "Print JSON, not tables.", "--json")] = False,
     plot: Annotated[
-        Path | None, _option(_OUTPUT, "FILE", "Draw the confusions into a .png, .svg or .pdf file.")
+        Path | None, _option("FILE", "Draw the confusions into a .png, .svg or .pdf file.")
     ] = None,
-    top: Annotated[int, _option(_OUTPUT, "K", "The top-k to take from probabilities.", min=1)] = 5,
+    top: Annotated[int, _option("K", "The top-k to take from probabilities.", min=1)] = 5,
     least_cost: Annotated[
         bool,
-        _option(_OUTPUT, None, "Also score the decisions of least expected cost.", "--least-cost"),
+        _option(None, "Also score the decisions of least expected cost.", "--least-cost"),
     ] = False,
 ) -> None:
     """Weigh the mistakes of classifiers or detectors by how alike the classes are."""
@@ -175,7 +170,9 @@ def _score_detections(
         for path in files
     }
     overlap = options.get("overlap", detections.OVERLAP)
-    return Models(models, [f"Paired with the boxes of {truth} that they overlap by {overlap:g}."])
+    return Models(
+        models, [f"Detections pair with boxes of {truth} from an overlap of {overlap:g}."]
+    )
 
 
 def _give_out(

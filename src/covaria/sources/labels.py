@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any
@@ -33,7 +33,7 @@ _LONGEST_COMPARED = 100
 class ClassIndex(dict[str, int]):
     """Each class's position by name. An unknown name is an error that names the closest one.
 
-    Letter case, outer spaces, underscores for spaces and Unicode composition may differ, and a
+    Letter case, spacing, underscores for spaces and Unicode form may differ, and a
     number may be written as a spreadsheet rewrites it (7 or 7.0 for 007), where that leaves only
     one class.
     """
@@ -133,6 +133,8 @@ def label_array(labels: Any) -> Array:
     """Labels as an array in which text stays text and numbers stay numbers."""
     if hasattr(labels, "iloc") and labels.ndim == 1 and labels.dtype == object:
         labels = labels.tolist()  # Its cells may be lists or tensors.
+    if isinstance(labels, Iterator):
+        labels = list(labels)
     if isinstance(labels, list | tuple):
         first = labels
         while isinstance(first, list | tuple) and first:
@@ -168,7 +170,7 @@ def class_name(label: object) -> str:
 
 def loose(name: str) -> str:
     """What is left of a name when differences of mere spelling are removed."""
-    return composed(name).replace("_", " ").strip().casefold()
+    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").split()).casefold()
 
 
 def composed(name: str) -> str:

@@ -10,13 +10,14 @@ from pathlib import PurePath
 from typing import Any, TypeAlias
 
 from covaria.errors import CovariaError, require
-from covaria.files.tables import Table, headers, is_table, read_table
+from covaria.files.tables import headers, is_table, read_table
 from covaria.files.tables.text import decoded, read_bytes
 from covaria.files.writing import PathLike
-from covaria.sources.labels import ClassIndex, composed, label_array, label_text
+from covaria.sources.labels import ClassIndex, class_names, composed, label_array, label_text
 
 NamesLike: TypeAlias = "PathLike | Iterable[Any] | Mapping[Any, Any] | Names"
 
+_TITLE_ROWS = 4
 _WHOLE = re.compile(r"\d{1,18}", re.ASCII)
 # WordNet's n02114367 or 02114367-n, Open Images' /m/011k07, or a number.
 _ID = r"[nvars]\d{8}|\d{8}-[nvars]|/[mg]/\w+|\d+"
@@ -79,7 +80,7 @@ def read_names(source: NamesLike, content: bytes | None = None) -> Names:
     path: Any = source
     suffix = PurePath(path).suffix.lower()
     if is_table(path) and suffix not in (".txt", ".json"):
-        return _from_table(read_table(path, content, header=False))
+        return _from_table(path, content)
     text = decoded(read_bytes(path) if content is None else content, path)
     if suffix in (".yaml", ".yml", ".json") or text.lstrip().startswith(("{", "[")):
         return _from_data(_parsed(text, str(path), suffix), str(path))
@@ -133,27 +134,30 @@ def _from_lines(lines: list[str], name: str) -> Names:
     lines = [line.strip() for line in lines]
     filled = list(filter(None, lines))
     if filled and all("\t" in line for line in filled):
-        return _from_table(read_table(name, "\n".join(filled).encode(), header=False))
+        return _from_table(name, "\n".join(filled).encode())
     matches = [match for line in filled if (match := _ID_AND_WORDS.fullmatch(line))]
     if len(matches) == len(filled):
         return _from_pairs([(match["id"], match["words"]) for match in matches], name)
     if len(filled) > 1 and len(matches) == len(filled) - 1 and "," in filled[0]:
-        return _from_table(read_table(name, "\n".join(filled).encode(), header=False))
+        return _from_table(name, "\n".join(filled).encode())
     # Some programs count an empty line as a class and some do not.
     if "" in lines:
         raise CovariaError(f"{name}, line {lines.index('') + 1}: remove the empty line, or name it")
     return _from_pairs([(str(at), line) for at, line in enumerate(lines)], name)
 
 
-def _from_table(table: Table) -> Names:
-    columns = [table.texts(at).tolist() for at in range(len(table.header))]
-    titles = table.header
-    if not any(titles):
-        first_row = [column[0] for column in columns]
-        # A lone class may be called "file" or "group", but hardly "name" or "label".
-        keys = map(headers.title_key, first_row)
-        if any(key in (*headers.NAME, *headers.NAME_ID) for key in keys):
-            titles, columns = first_row, [column[1:] for column in columns]
+def _from_table(path: PathLike, content: bytes | None) -> Names:
+    table = read_table(path, content, header=False)
+    # A class may be called "file" or "group", but hardly "name" or "label".
+    cells = (cell for at in range(len(table.header)) for cell in table.sample(at)[:_TITLE_ROWS])
+    known = {*headers.NAME, *headers.NAME_ID}
+    if known & set(map(headers.title_key, cells)):
+        titled = read_table(path, content)
+        table = titled if known & set(map(headers.title_key, titled.header)) else table
+    titles, columns = (
+        table.header,
+        [class_names(table.texts(at)) for at in range(len(table.header))],
+    )
     if len(columns) == 1:
         return _from_pairs([(str(at), text) for at, text in enumerate(columns[0])], table.name)
     by_title = dict(zip(map(headers.title_key, titles), columns, strict=True))

@@ -7,6 +7,7 @@ from covaria.errors import CovariaError
 
 NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?\s*")
 NOT_A_NUMBER = ("", "nan", "NaN", "NA", "N/A", "#N/A")
+_THOUSANDS_SPACE = re.compile(r"(?<=\d)[\xa0\u202f'](?=\d{3})")
 # 1.234 and 1,234 may be fractions, or thousands.
 _GROUPED = re.compile(r"\s*[-+]?[1-9]\d{0,2}([.,]\d{3})+\s*")
 
@@ -30,6 +31,7 @@ class Decimals:
         """The value, or NaN for an empty cell."""
         if cell.strip() in NOT_A_NUMBER:
             return math.nan
+        cell = _THOUSANDS_SPACE.sub("", cell)
         try:
             value = float(cell.replace(",", ".").replace("−", "-"))
         except ValueError:

@@ -46,6 +46,7 @@ TRUTH = (
     *("gtlabel", "actual", "actuallabel", "actualclass", "ytest", "target", "targets"),
     *("label", "labels", "labelids", "class", "y"),
 )
+TRUTH_NUMBER = ("trueid", "trueidx", "trueindex", "targetid", "targetidx", *LABEL_NUMBER)
 PREDICTION = re.compile(r"(?:y?pred(?:s|icted|ictions?)?(?:labels?|class)?|yhat|top)(?P<rank>\d*)")
 SCORES = (
     *("probabilities", "probs", "proba", "probas", "yproba", "yprob", "logits"),

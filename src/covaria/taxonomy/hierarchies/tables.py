@@ -199,7 +199,12 @@ def _follow(source: str, children: list[str], parents: list[str]) -> Hierarchy:
     children_of = defaultdict(list)
     for child, parent in parent_of.items():
         children_of[parent].append(child)
-    children_of[""] += [parent for parent in children_of if parent and parent not in nodes]
+    rowless = [parent for parent in children_of if parent and parent not in nodes]
+    children_of[""] += rowless
+    if rowless and len(children_of[""]) > 1:  # A misspelt parent looks like one more root.
+        logging.getLogger("covaria").warning(
+            "%s has several roots, as it gives no parent for %s.", source, listed(rowless)
+        )
     root = children_of[""][0] if len(children_of[""]) == 1 else ""
     paths = _leaf_paths(source, children_of, root)
     entries = [(node, paths[node]) for node in parent_of if node in paths]

@@ -13,7 +13,9 @@ from covaria.taxonomy.scoring.confusion_matrix import is_extra
 from covaria.taxonomy.scoring.numbering import Numbering
 
 _CLASS_PREFIX = re.compile(
-    r"^(?:p|prob|proba|probs|probability|score|logit|logits|class)(?:[_ :]|(?=\d+$))", re.IGNORECASE
+    r"^(?:p|prob|proba|probs|probability|score|logit|logits|class)(?:[_ :]|(?=\d+$))"
+    r"|^pred(?:icted)?[_ :]+(?=[^\d_ :])",  # pred_1 is a rank, and no class.
+    re.IGNORECASE,
 )
 _RANK = re.compile(r"(?P<model>.+top)(?P<rank>\d+)")
 _NEVER_A_MODEL = frozenset((*headers.PATH, *headers.ID, *headers.BOOKKEEPING, *headers.CONFIDENCE))
@@ -73,9 +75,10 @@ def find_columns(
     if named_truth is not None:
         found.truth = named_truth
     elif has_truth:
-        found.truth = first_titled((*headers.TRUTH, *headers.LABEL_NUMBER))
+        found.truth = first_titled((*headers.TRUTH, *headers.TRUTH_NUMBER))
         if found.truth is None and classes and 0 not in classes:
-            found.truth = 0
+            is_id = found.identifier == 0 and _label_kind(table, numbering, 0) != "names"
+            found.truth = None if is_id else 0
         if found.truth is None and not classes:
             raise CovariaError(
                 f"{table.name} needs a header with the columns 'true' and 'predicted'; it has "
@@ -134,7 +137,7 @@ def _models(
     has_others = groups or found.classes or {"names", "lists"} & set(untitled.values())
     takes_numbers = not has_others or any(_are_whole(table.sample(at)) for at in labels)
     for column, kind in untitled.items():
-        is_label = others[column] in (*headers.TRUTH, *headers.LABEL_NUMBER, *headers.COUNT)
+        is_label = others[column] in (*headers.TRUTH, *headers.TRUTH_NUMBER, *headers.COUNT)
         fits = kind in ("names", "lists") or (kind == "numbers" and takes_numbers)
         if fits and not (is_label and has_truth and (groups or found.classes)):
             groups.append([column])
@@ -144,10 +147,16 @@ def _models(
     for group, is_plain in zip(groups, is_alone, strict=True):
         is_plain = sum(is_alone) == 1 if is_plain else others[group[0]] in headers.SCORES
         is_free = model_name(table) not in models
-        name = model_name(table) if is_plain and is_free else table.header[group[0]].strip()
+        name = model_name(table) if is_plain and is_free else _title_of(table, group)
         require(name not in models, f"{table.name} has two models called {name!r}")
         models[name] = group
     return models
+
+
+def _title_of(table: Table, group: list[int]) -> str:
+    """The model of the columns vit_top1 and vit_top2 is vit."""
+    title = table.header[group[0]].strip()
+    return (re.sub(r"(?i)[\W_]*top[\W_]*\d+$", "", title) or title) if len(group) > 1 else title
 
 
 def _label_kind(table: Table, numbering: Numbering, column: int) -> str | None:

@@ -14,7 +14,7 @@ from covaria.sources.labels import label_text
 from covaria.sources.names import NamesLike
 from covaria.taxonomy.scoring.costs import Costs, CostsLike, as_costs
 from covaria.taxonomy.scoring.mistakes import Cells, Mistakes
-from covaria.taxonomy.scoring.numbering import MISSING, Labels, Numbering
+from covaria.taxonomy.scoring.numbering import MISSING, Labels, Numbering, is_default_axis
 from covaria.taxonomy.scoring.severity import tell_of_left_out
 
 _BACKGROUND = "background"
@@ -38,12 +38,11 @@ def score_confusion(
     frame: Any = counts
     if hasattr(frame, "columns"):
         is_turned = _rows_are_answers(label_text(frame.index.name), label_text(frame.columns.name))
-        rows = ~_extras(list(map(label_text, frame.index)), numbering.costs)
-        columns = ~_extras(list(map(label_text, frame.columns)), numbering.costs)
-        frame = frame.loc[rows, columns].fillna(0)
+        row_titles, column_titles = (list(map(label_text, axis)) for axis in frame.axes)
+        rows, columns = _without_extras(row_titles, column_titles, numbering.costs)
+        frame = frame.iloc[rows, columns].fillna(0)
         frame = frame.T if is_turned else frame
-        # Unless it has only its default row numbers, as an array has.
-        if list(frame.index) != list(range(frame.shape[1])):
+        if not is_default_axis(frame.index):
             values, answers, [true] = numbering.scores(frame, [Labels.of(frame.index, True)])
             return score_counts(true, answers, values, numbering.costs)
     values, answers, _ = numbering.scores(frame)
@@ -59,9 +58,7 @@ def score_titled_counts(
     sides = re.split(r"\s*(?:[\\/|]|\bvs\b\.?)\s*", corner, maxsplit=1)
     if _rows_are_answers(sides[0], sides[-1] if len(sides) > 1 else ""):
         rows, columns, values = columns, rows, values.T
-    kept_rows, kept_columns = (
-        np.flatnonzero(~_extras(x, numbering.costs)) for x in (rows, columns)
-    )
+    kept_rows, kept_columns = _without_extras(rows, columns, numbering.costs)
     true = Labels.of_cells(np.arange(len(kept_rows)), [rows[at] for at in kept_rows], is_truth=True)
     titles = Labels.of_cells(np.arange(len(kept_columns)), [columns[at] for at in kept_columns])
     counts = np.nan_to_num(values[np.ix_(kept_rows, kept_columns)], posinf=-1)
@@ -91,13 +88,15 @@ def is_extra(title: str, costs: Costs) -> bool:
     return key in (*headers.MARGIN, _BACKGROUND) and costs.find(title) is None
 
 
-def _extras(titles: list[str], costs: Costs) -> Array:
-    extras = np.array([is_extra(title, costs) for title in titles], bool)
-    if extras.any() and _BACKGROUND in map(headers.title_key, np.array(titles)[extras]):
+def _without_extras(rows: list[str], columns: list[str], costs: Costs) -> tuple[Array, Array]:
+    """The positions of the rows, and of the columns, that are classes."""
+    extras = {title for title in {*rows, *columns} if is_extra(title, costs)}
+    if _BACKGROUND in map(headers.title_key, extras):
         logging.getLogger("covaria").warning(
-            "Not weighed: the background, which counts misses or false alarms."
+            "Not weighed: the background, which counts misses and false alarms."
         )
-    return extras
+    kept_rows = np.flatnonzero([title not in extras for title in rows])
+    return kept_rows, np.flatnonzero([title not in extras for title in columns])
 
 
 def _rows_are_answers(row_title: str, column_title: str) -> bool:

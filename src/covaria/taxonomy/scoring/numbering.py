@@ -10,7 +10,7 @@
 5. Columns without titles are the positions 0, 1, 2 and so on.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias
@@ -94,6 +94,7 @@ class Numbering:
 
     Attributes:
         costs: The costs, in the words of `classes` if that is a names file.
+        took_positions: Whether some whole numbers have been read as positions.
     """
 
     def __init__(
@@ -102,10 +103,12 @@ class Numbering:
         """`numbers` overrides the rule."""
         require(numbers in (None, "names", "positions"), "numbers must be 'names' or 'positions'")
         self.costs, self._reading = costs, numbers
+        self.took_positions = False
         self._order: Mapping[int, str] | None = None
         self._classes: Labels | None = None
         if classes is None:
             return
+        classes = list(classes) if isinstance(classes, Iterator) else classes
         if _are_numbers(classes):
             self._classes = Labels.of(list(classes))  # type: ignore[arg-type]
             return
@@ -124,6 +127,7 @@ class Numbering:
         """
         numbers = [self._numbers_of(labels) for labels in arrays]
         reading = self._decide({number for found in numbers for number in found.values()})
+        self.took_positions |= reading == "positions" and any(numbers)
         return [self._look_up(*pair, reading) for pair in zip(arrays, numbers, strict=True)]
 
     def scores(self, table: Any, labels: Sequence[Labels] = ()) -> Scores:
@@ -138,7 +142,7 @@ class Numbering:
             f"not {values.dtype} of shape {values.shape}",
         )
         # A frame's default titles, 0, 1, 2 and so on, say no more than an array does.
-        if titles is None or list(titles) == list(range(len(titles))):
+        if titles is None or is_default_axis(titles):
             return self.titled_scores(values, None, labels)
         if self._classes is not None and all(map(self.is_no_class, titles)):
             return self.titled_scores(values, None, labels)
@@ -285,6 +289,11 @@ class Numbering:
         return self.costs.index[text] if position is None else position
 
 
+def is_default_axis(axis: Any) -> bool:
+    """Whether a data frame's rows or columns have only pandas' own numbers. A crosstab's do not."""
+    return getattr(axis, "name", None) is None and list(axis) == list(range(len(axis)))
+
+
 def _whole_numbers(texts: list[str]) -> dict[int, int]:
     """The texts as numbers if all of them are whole numbers, or are missing. Otherwise none."""
     numbers = {}
@@ -300,7 +309,7 @@ def _are_numbers(classes: Any) -> bool:
     if isinstance(classes, str | Mapping) or not isinstance(classes, Iterable):
         return False
     values = label_array(list(classes)).tolist()
-    return all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
+    return bool(values) and all(isinstance(x, Real) and not isinstance(x, bool) for x in values)
 
 
 def _in_words(costs: "Costs", names: Names) -> "Costs":

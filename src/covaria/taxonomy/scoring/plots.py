@@ -59,7 +59,7 @@ def confusion_figure(models: Mapping[str, "Mistakes"], *, only: Array | None = N
         axes.set_title(f"{as_unicode(name)}: {title}" if name else title, parse_math=False)
         axes.set(xlim=(-0.5, len(order) - 0.5), ylim=(len(order) - 0.5, -0.5))
         axes.set(xlabel="predicted", ylabel="true")
-        size = 9 if len(names) <= 20 else 7
+        size = 9 if len(names) <= 20 else 8
         axes.set_xticks(range(len(names)), names, rotation=90, fontsize=size, parse_math=False)
         axes.set_yticks(range(len(names)), names, fontsize=size, parse_math=False)
         axes.grid(color="#f0f2f4", linewidth=0.6)

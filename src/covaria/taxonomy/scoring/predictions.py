@@ -1,6 +1,7 @@
 """Files of predictions: labels, ranked labels, probabilities, or a confusion matrix."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -29,6 +30,8 @@ from covaria.taxonomy.scoring.untitled import bare_array, with_titles
 
 if TYPE_CHECKING:
     import pandas
+
+_ROW_PREFIX = re.compile(r"^(?:true|actual)[_ :]+", re.IGNORECASE)
 
 
 def score_file(
@@ -96,7 +99,11 @@ def score_file(
             table.name,
             table.titles(columns.unused),
         )
-    return Models(models, readings=[_reading(table, columns, truth)])
+    reading = _reading(table, columns, truth)
+    if numbering.took_positions:
+        counted = "the given classes" if numbering.has_classes else listed(numbering.costs.classes)
+        reading += f" Whole numbers are positions in {counted}."
+    return Models(models, [reading])
 
 
 @dataclass(frozen=True)
@@ -195,7 +202,7 @@ def _is_confusion_matrix(table: Table, columns: Columns) -> bool:
     if not columns.classes or columns.models:
         return False
     if columns.truth is None:
-        return len(table) == len(columns.classes)
+        return len(table) == len(columns.classes) and columns.identifier is None
     corner, (_, rows) = table.header[columns.truth], table.coded(columns.truth)
     if len(rows) < len(table):
         return False
@@ -222,6 +229,7 @@ def _score_matrix(table: Table, columns: Columns, numbering: Numbering) -> Mista
         # pandas numbers the rows of a frame that was given only its columns' names.
         is_default = not corner and own == list(map(str, range(len(titles))))
         rows = titles if is_default and set(own) != set(titles) else own
+    rows = [_ROW_PREFIX.sub("", row) if numbering.is_no_class(row) else row for row in rows]
     with _naming(table):
         return score_titled_counts(corner, rows, titles, values, numbering)
 

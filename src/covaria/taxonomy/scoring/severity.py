@@ -103,26 +103,27 @@ def are_scores(predictions: Any, numbering: Numbering) -> bool:
     if predictions.ndim != 2 or not len(predictions):
         return False
     first_rows = np.array(np.asarray(predictions[:100]).tolist())
-    if first_rows.dtype.kind not in "buif":
-        return False
-    if first_rows.dtype.kind == "f":
-        return True
     width = first_rows.shape[1]
+    if first_rows.dtype.kind not in "buif" or width == 1:
+        return False
     titles = getattr(predictions, "columns", [None])
-    if all(isinstance(title, str) and not numbering.is_no_class(title) for title in titles):
+    are_classes = all(isinstance(at, str) and not numbering.is_no_class(at) for at in titles)
+    if first_rows.dtype.kind == "f" or are_classes:
         return True
+    if width != numbering.class_count:
+        return False
     # Ranked labels never repeat within a row. Votes, counts and one-hot rows mostly do.
     repeats = (np.diff(np.sort(first_rows.astype(np.int64)), axis=1) == 0).any()
-    if width != numbering.class_count or width == 1:
-        return False
-    has_classes = numbering.has_classes
-    only_0_and_1 = np.isin(first_rows, (0, 1)).all()
+    if repeats and numbering.has_classes:
+        return True
     require(
-        (has_classes and repeats) or not (only_0_and_1 or has_classes),
-        "rows of whole numbers may be ranked labels, or one-hot rows or votes; "
-        "give scores as floats, and ranked labels without the last column",
+        not np.isin(first_rows, (0, 1)).all(),
+        "rows of 0 and 1 may be ranked labels or one-hot; give one-hot rows as floats",
     )
-    return has_classes
+    require(
+        not repeats, "whole numbers recur in a row, so they are no ranking; give scores as floats"
+    )
+    return False
 
 
 def score_positions(
@@ -141,6 +142,7 @@ def score_positions(
     `weights` says how many examples each row stands for. `names` and `folder` are as in
     `Answers`. `place_of` and `source` word the notice about skipped rows.
     """
+    truth = truth[:, 0] if truth.shape[1:] == (1,) else truth  # as Keras' data sets have it
     require(truth.ndim == 1 and truth.size, f"true labels must be (n,), not {truth.shape}")
     require(
         answers.ndim in (1, 2) and len(answers) == len(truth) and answers.size,
