@@ -11,7 +11,7 @@ from PIL import Image
 from scipy.stats import spearmanr
 
 from covaria.benchmark import evaluate, read_sequences
-from covaria.descriptors import DifferentialInvariants, Gloh, Reduced, SteerableFilters
+from covaria.descriptors import Reduced
 from covaria.descriptors.registry import DESCRIPTORS
 from covaria.report.benchmark_plots import plot_recall
 
@@ -29,9 +29,12 @@ THEIRS = {
     "spin": (154, 54),
 }
 THEIR_REGIONS = 2454  # what his Hessian-Affine detector finds in graf's first image
-VARIANTS = [SteerableFilters(length=13), DifferentialInvariants(length=8)]
-ALL = {name: name for name in DESCRIPTORS} | {method.name: method for method in VARIANTS}
-CLASSIC = [name for name in DESCRIPTORS if name not in ("rootsift", "dsp-sift")]
+DEFAULTS = {name: name for name in DESCRIPTORS} | {
+    "steerable-filters-13": "steerable-filters(length=13)",
+    "differential-invariants-8": "differential-invariants(length=8)",
+}
+ALL = {name: f"classic:{text}" for name, text in DEFAULTS.items()}
+CLASSIC = {name: ALL[name] for name in DESCRIPTORS if name not in ("rootsift", "dsp-sift")}
 SHORT = ["steerable-filters", "gradient-moments", "complex-filters", "moments"]
 SHORT += ["differential-invariants"]
 POINTWISE = ["steerable-filters", "differential-invariants", "complex-filters"]
@@ -50,7 +53,7 @@ def pairs(sequence, *numbers):
     )
 
 
-def run(sequences, descriptors, detector="hessian-affine", **options):
+def run(sequences, descriptors, detector="classic:hessian-affine", **options):
     return evaluate(sequences, detector, descriptors, evaluations=["recall"], **options)
 
 
@@ -59,12 +62,13 @@ def precisions(results, names, strategy="nearest", **where):
     return np.array([results.mean(measure, descriptor=name, **where) for name in names])
 
 
-def main_table(graf, results):
+def main_table(graf, results, with_defaults):
     best = run(pairs(graf, 4, 5), ALL, protocol="oxford", max_features=THEIR_REGIONS)
     for name in ALL:
         ours = [f"{row.value:.0f}" for row in best.select("correct_among_best", descriptor=name)]
         theirs = THEIRS.get(name, "––")
         means = [precisions(results, [name], sequence=part)[0] for part in (TUNED_ON, CHECKED_ON)]
+        means.append(precisions(with_defaults, [name])[0])
         yield f"`{name}`", ours[0], theirs[0], ours[1], theirs[1], *(f"{m:.3f}" for m in means)
 
 
@@ -83,7 +87,7 @@ def draw_curves(sequences):
 def length_table(middle):
     lengths = (8, 16, 32, 64, 128)
     methods = {f"{name} {n}": Reduced(name, n) for name in ("sift", "gloh") for n in lengths}
-    results = run(middle, methods | {"gloh 272": Gloh(projection=None)})
+    results = run(middle, methods | {"gloh 272": "gloh(projection=None)"}, "hessian-affine")
     for name in ("sift", "gloh"):
         means = precisions(results, [f"{name} {length}" for length in (*lengths, 272)])
         yield f"`{name}`", *("–" if np.isnan(mean) else f"{mean:.3f}" for mean in means)
@@ -103,7 +107,9 @@ def conclusions(middle, results):
         return " > ".join(f"{n} {mean[n]:.3f}" for n in sorted(names, key=mean.get, reverse=True))
 
     detectors = ["harris-affine", "hessian-laplace", "dog"]
-    others = {name: precisions(run(middle, CLASSIC, name), CLASSIC) for name in detectors}
+    others = {
+        name: precisions(run(middle, CLASSIC, f"classic:{name}"), CLASSIC) for name in detectors
+    }
     yield "The ranking hardly depends on the detector", *agreement(others)
     others = {name: precisions(results, CLASSIC, name) for name in ("threshold", "ratio")}
     yield "Nor on the matching strategy", *agreement(others)
@@ -135,7 +141,10 @@ def main():
     middle = [pairs(sequence, 4) for sequence in sequences.values()]
     results = run(middle, ALL)
     header = ["Descriptor", "graf 1→4", "His", "graf 1→5", "His", "AP, tuning", "AP, held out"]
-    publish_table(PAGE, "quality", header, main_table(sequences["graf"], results))
+    header.append("AP, held out, defaults")
+    held_out = [sequence for sequence in middle if sequence.name in CHECKED_ON]
+    with_defaults = run(held_out, DEFAULTS, "hessian-affine")
+    publish_table(PAGE, "quality", header, main_table(sequences["graf"], results, with_defaults))
     header = ["Length", "8", "16", "32", "64", "128", "272"]
     publish_table(PAGE, "lengths", header, length_table(middle))
     rows = ((*row, "yes" if holds else "**no**") for *row, holds in conclusions(middle, results))

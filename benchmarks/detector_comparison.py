@@ -1,4 +1,4 @@
-"""The slides' comparisons of detectors. With --write, it renews docs/detectors.md.
+"""The slides' comparisons, on the classics. With --write, it renews docs/detectors.md.
 
 The comparisons read oxford/ from the folder that COVARIA_DATA names, and take about three minutes.
 The gallery shows NASA's public-domain portrait from scikit-image. Name parts to redo only them:
@@ -17,7 +17,6 @@ from skimage.data import astronaut
 
 import covaria
 from covaria.benchmark import evaluate, read_sequence, read_sequences, synthetic_sequence
-from covaria.detectors import HessianAffine, Mser
 from covaria.detectors.registry import DETECTORS
 from covaria.report.benchmark_plots import plot_by_transformation
 
@@ -29,6 +28,10 @@ PROTOCOL = {"protocol": "oxford", "max_features": 1000}
 
 def oxford():
     return data_folder() / "oxford"
+
+
+def classics(names):
+    return {name: "+".join(f"classic:{part}" for part in name.split("+")) for name in names}
 
 
 def save_plot(name, results, measure, **where):
@@ -62,7 +65,9 @@ def points():
     sequences = [read_sequence(oxford() / name) for name in ("graf", "wall")]
     angles = range(15, 181, 15)
     rotation = synthetic_sequence(sequences[0].images[0], "rotation", angles, name="graf, rotation")
-    results = evaluate([rotation, *sequences], POINTS, max_features=1000, evaluations=["points"])
+    results = evaluate(
+        [rotation, *sequences], classics(POINTS), max_features=1000, evaluations=["points"]
+    )
     save_plot("points", results, "point_repeatability")
     columns = {
         f"{title}, {epsilon} px": {"sequence": names, "parameter": epsilon}
@@ -80,7 +85,7 @@ def points():
 def scale():
     sequences = [read_sequence(oxford() / name) for name in ("boat", "bark", "graf", "wall")]
     names = [*SCALE, "hessian-affine"]
-    results = evaluate(sequences, names, evaluations=["regions"], **PROTOCOL)
+    results = evaluate(sequences, classics(names), evaluations=["regions"], **PROTOCOL)
     save_plot("scale", results, "repeatability")
     columns = {"Zoom": {"sequence": ["boat", "bark"]}}
     columns |= {f"{n}°": {"sequence": ["graf", "wall"], "amount": n} for n in range(20, 61, 10)}
@@ -95,10 +100,10 @@ def scale():
 
 
 def affine():
-    methods = {name: name for name in [*AFFINE, "hessian-affine+mser"]}
-    methods["HessianAffine(discount=False)"] = HessianAffine(discount=False)
-    methods["Mser(delta=0.16)"] = Mser(delta=0.16)
-    results = evaluate(oxford(), methods, "sift", evaluations=["regions", "matching"], **PROTOCOL)
+    methods = classics([*AFFINE, "hessian-affine+mser"])
+    results = evaluate(
+        oxford(), methods, "classic:sift", evaluations=["regions", "matching"], **PROTOCOL
+    )
     save_plot("affine", results, "repeatability", detector=AFFINE)
     save_plot("matching", results, "matching_score", detector=AFFINE)
     viewpoint = {"sequence": ["graf", "wall"]}
@@ -130,7 +135,10 @@ def affine():
 
 def together():
     scenes = [covaria.Scene(sequence.images[0]) for sequence in read_sequences(oxford())]
-    found = {name: [covaria.detect(s, name, max_features=1000) for s in scenes] for name in AFFINE}
+    found = {
+        name: [covaria.detect(scene, method, max_features=1000) for scene in scenes]
+        for name, method in classics(AFFINE).items()
+    }
 
     def shared(first, second):
         pairs = zip(found[first], found[second], strict=True)

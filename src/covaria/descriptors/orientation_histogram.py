@@ -10,7 +10,7 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
-from covaria.compiled.vector import LANES, load, splat, store
+from covaria.compiled.vector import LANES, load, maximum, splat, store
 from covaria.descriptors.orientation import highest_bin, peak_angle, turn_frame
 from covaria.features import RADIUS_PER_SIGMA
 from covaria.imaging.gradients import gaussian_window, gradient, polar
@@ -88,7 +88,7 @@ def _vote(patch: Array, lengths: Array, directions: Array, votes: Array) -> None
         x, y = gradient(patch, at, _SIZE)
         length, turns = polar(x, y)
         store(lengths, at, length * load(_WINDOW, at))
-        store(directions, at, turns * BINS)
+        store(directions, at, maximum(turns * BINS, 0.0))  # NaN becomes 0, not a wild index.
     for at in range(0, _PADDED_BINS, LANES):
         store(votes, at, splat(0.0))
     for at in range(first, end):
@@ -96,8 +96,7 @@ def _vote(patch: Array, lengths: Array, directions: Array, votes: Array) -> None
         upper_share = lengths[at] * (directions[at] - np.float32(lower))
         votes[np.uintp(lower)] += lengths[at] - upper_share
         votes[np.uintp(lower + 1)] += upper_share
-    # A whole turn is the direction 0, and its upper share is nothing.
-    votes[0] += votes[BINS]
+    votes[0] += votes[BINS]  # The bin after the last is the first.
 
 
 @inline

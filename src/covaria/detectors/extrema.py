@@ -238,7 +238,7 @@ def _largest_of_three(row: Array, x: int) -> Vector:
 
 
 @inline
-def _beats_levels(value: float, finer: Array, coarser: Array, y: int, x: int) -> bool:
+def _beats_levels(value: Any, finer: Array, coarser: Array, y: int, x: int) -> bool:
     """Whether a value exceeds its 18 neighbours at the two adjacent levels."""
     rivals = 0
     for row in range(y - 1, y + 2):

@@ -9,7 +9,7 @@ that is still missing with a 3 × 3 stencil in the patch.
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -164,7 +164,7 @@ def sample_patch(sampler: Sampler, frame: Affine, patch: Array) -> None:
 
 
 @inline
-def _coarsest_level(levels: Array, most_blur: float) -> Array:
+def _coarsest_level(levels: Array, most_blur: float) -> Any:
     index = 0
     while index + 1 < len(levels) and levels[index + 1]["sigma"] <= most_blur:
         index += 1
