@@ -22,9 +22,12 @@ from covaria.naming import changed_options, options_text
 REGIONS_AT_ONCE = 256
 """The patches of so many regions stay in the processor's cache."""
 
+Orientation: TypeAlias = Literal["harmonics", "histogram", "peaks"]
+
 ORIENTATIONS: dict[str, Callable[[Levels, Array], Array]] = {
     "harmonics": oriented_frames,
     "histogram": frames_at_highest_peak,
+    "peaks": frames_at_highest_peak,
 }
 """The ways to turn frames to their dominant gradient."""
 
@@ -57,7 +60,8 @@ class Descriptor(ABC):
     Attributes:
         magnification: How far the patch reaches from the centre, in radii of the region.
         orientation: How the dominant gradient is found: from fitted "harmonics", or from Lowe's
-            36-bin "histogram", with which `extract` gives a region for each strong peak.
+            36-bin "histogram". "peaks" is that histogram too, but `extract` then gives a region
+            for each of its strong peaks.
     """
 
     name: ClassVar[str]
@@ -68,7 +72,7 @@ class Descriptor(ABC):
     """The options that `name` already tells apart."""
 
     magnification: float = 3.0
-    orientation: Literal["harmonics", "histogram"] = "harmonics"
+    orientation: Orientation = "harmonics"
 
     def __post_init__(self) -> None:
         require_range("magnification", self.magnification, 0.01, 100)

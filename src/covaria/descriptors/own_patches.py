@@ -27,7 +27,7 @@ from covaria.imaging.scale_space import CAMERA_BLUR
 _FLAT_RANGE = 1e-6  # of the values' size: a few float32 steps
 # The size and magnification of the patch that is oriented. The harmonics' window then has a σ of
 # a quarter of the side. Lowe's patch is three times the detected region, as in the papers.
-_ORIENTATION_PATCHES = {"harmonics": (16, 4.0), "histogram": (32, 3.0)}
+_ORIENTATION_PATCHES = {"harmonics": (16, 4.0), "histogram": (32, 3.0), "peaks": (32, 3.0)}
 
 
 def describe_patches(

@@ -43,12 +43,13 @@ SHORT_NAMES = {
 _CLASSES = DESCRIPTORS | {short: DESCRIPTORS[name] for short, name in SHORT_NAMES.items()}
 
 # Lowe's cells are 3σ wide, and his gradients are those of the image blurred by σ.
-_LOWE = "orientation=histogram, magnification=2.75, gradient_scale=0.333333"
+_LOWE = "orientation=peaks, magnification=2.75, gradient_scale=0.333333"
 
+# Mikolajczyk and Schmid keep only the highest peak.
 CLASSIC_DESCRIPTORS = {name: f"{name}(orientation=histogram)" for name in _CLASSES} | {
     "sift": f"sift({_LOWE})",
     "rootsift": f"rootsift({_LOWE})",
-    "dsp-sift": "dsp-sift(orientation=histogram, magnification=4, smallest=0.125, sizes=15, "
+    "dsp-sift": "dsp-sift(orientation=peaks, magnification=4, smallest=0.125, sizes=15, "
     "clip=0.067)",
 }
 """What `classic:NAME` stands for: the options with which a descriptor follows its paper."""

@@ -140,10 +140,10 @@ def oriented_regions(
 ) -> Features:
     """Return the regions upright, or turned to the dominant gradient as a method finds it.
 
-    With `every_peak`, Lowe's histogram gives a row for each of a region's strong peaks.
+    With `every_peak`, the orientation "peaks" gives a row for each of a region's strong peaks.
     """
     frames, response = upright_frames(regions.frames), regions.response
-    if not upright and every_peak and _orientation(method) == "histogram":
+    if not upright and every_peak and _orientation(method) == "peaks":
         frames, rows = frames_at_strong_peaks(scene.scale_space, frames)
         response = response[rows]
     elif not upright:

@@ -1,10 +1,9 @@
 """Any descriptor at a chosen length."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from covaria.arrays import Array
-from covaria.descriptors.base import Descriptor, PatchBlock
+from covaria.descriptors.base import Descriptor, Orientation, PatchBlock
 from covaria.descriptors.projections.fitted import (
     FittedDescriptor,
     ProjectionChoice,
@@ -31,7 +30,7 @@ class Reduced(Descriptor):
     length: int
     projection: ProjectionChoice = "shipped"
     magnification: float = field(init=False, repr=False, kw_only=True)
-    orientation: Literal["harmonics", "histogram"] = field(init=False, repr=False, kw_only=True)
+    orientation: Orientation = field(init=False, repr=False, kw_only=True)
     _raw: Descriptor = field(init=False, repr=False, compare=False)
     _weights: str = field(init=False, repr=False, compare=False)
     _first: Projection = field(init=False, repr=False, compare=False)
