@@ -1,4 +1,4 @@
-"""Draw the README's picture: the demo's tree, classes, similarities and two matched pairs.
+"""Draw the README's picture: the demo's tree, classes and similarities by the learned measure.
 
 python scripts/draw_class_tree.py
 """
@@ -16,10 +16,10 @@ from scipy.cluster.hierarchy import dendrogram
 import covaria
 from covaria.imaging.reading import read_picture
 from covaria.taxonomy.demo import write_demo_collection
-from covaria.taxonomy.display import HEAT_COLOURS
+from covaria.taxonomy.display import HEAT_COLOURS, colour_range
 
 TARGET = Path(__file__).parents[1] / "docs/images/taxonomy.png"
-VIEWS = 4
+VIEWS = 8
 
 with TemporaryDirectory() as folder:
     write_demo_collection(folder)
@@ -27,29 +27,19 @@ with TemporaryDirectory() as folder:
     tree, collection = similarity.tree(), similarity.collection
     paths = [[collection.paths[k] for k in collection.rows(at)[:VIEWS]] for at in tree.order]
     strips = [np.hstack([read_picture(path).reduce(2) for path in row]) for row in paths]
-    matched = []
-    for names in [("cup", "saucer"), ("cat's right eye", "cat's nose")]:
-        rows = [collection.rows(similarity.classes.index(name))[0] for name in names]
-        first, second = (collection.paths[row] for row in rows)
-        a, b = (covaria.extract(path, max_features=150) for path in (first, second))
-        pairs = covaria.verify(a, b, covaria.match(a, b)).matches.pairs
-        pairs = pairs[:: len(pairs) // 10 + 1]
-        matched.append((names, covaria.draw_matches(first, a, second, b, pairs, height=200)))
 
 count = len(tree.order)
-figure = Figure((11.5, 4.4), layout="constrained")
-overview, examples = figure.subfigures(1, 2, width_ratios=[2, 1])
-for axes, (names, picture) in zip(examples.subplots(2), matched, strict=True):
-    axes.imshow(picture)
-    axes.set_title(" and ".join(names), fontsize=10)
-left, middle, right = overview.subplots(1, 3, width_ratios=[5, VIEWS, count], sharey=True)
+figure = Figure((10.4, 4.6), layout="constrained")
+left, middle, right = figure.subplots(1, 3, width_ratios=[8, VIEWS, count], sharey=True)
 branches = dendrogram(tree.linkage, no_plot=True)
 for heights, places in zip(branches["dcoord"], branches["icoord"], strict=True):
     left.plot(np.negative(heights), np.divide(places, 10) - 0.5, color="#1c2430", linewidth=1.2)
 left.set_xlim(right=0)
 middle.imshow(np.vstack(strips), extent=(0, VIEWS, count - 0.5, -0.5), aspect="auto")
 colours = LinearSegmentedColormap.from_list("heat", HEAT_COLOURS)
-right.imshow(similarity.matrix[np.ix_(tree.order, tree.order)], colours, aspect="auto")
+low, high = colour_range(similarity.matrix)
+ordered = similarity.matrix[np.ix_(tree.order, tree.order)]
+right.imshow(ordered, colours, vmin=low, vmax=high, aspect="auto")
 for row, label in enumerate(tree.order):
     right.text(count - 0.2, row, similarity.classes[label], va="center")
 for axes in figure.axes:

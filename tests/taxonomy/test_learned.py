@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -203,7 +204,11 @@ def hub(tiny, tmp_path, monkeypatch):
         monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
     digest = hub_weights.file_digest(tiny / "model.safetensors")
     monkeypatch.setattr(hub_weights, "_WEIGHTS_SHA256", digest)
+    # Before version 1, the client remembers that it was offline.
+    reconnect = getattr(import_module("huggingface_hub.utils"), "reset_sessions", lambda: None)
+    reconnect()
     yield server
+    reconnect()
     closing.set()
     server.shutdown()
     server.server_close()

@@ -1,6 +1,6 @@
 """Small pictures of a collection's images, read once for a report to draw."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from PIL import Image
 from covaria.batch.examples import map_examples
 from covaria.files.folders import Skipped
 from covaria.imaging.reading import read_picture
-from covaria.runtime.progress import Progress, silent
+from covaria.runtime.progress import Progress, silent, tracked
 from covaria.runtime.tasks import Workers
 from covaria.taxonomy.collection import Collection
 
@@ -29,19 +29,16 @@ def read_thumbnails(
         The pictures by position. Those without a readable image are missing.
     """
     sides = dict(sorted(wanted))
-    thumbnails = {}
-    for side in sorted(set(sides.values())):
-        positions = [int(position) for position in sides if sides[position] == side]
-        examples = [collection.everything[position] for position in positions]
-        stage = "Reading the report's pictures"
-        read = partial(_thumbnail, side)
-        outcomes = map_examples(
-            read, list, examples, workers=workers, progress=progress, stage=stage
-        )
-        for row, picture in outcomes:
-            if not isinstance(picture, Skipped):
-                thumbnails[positions[row]] = picture
-    return thumbnails
+
+    def outcomes() -> Iterator[tuple[int, Image.Image | Skipped]]:
+        for side in sorted(set(sides.values())):
+            positions = [int(position) for position in sides if sides[position] == side]
+            examples = [collection.everything[position] for position in positions]
+            pictures = map_examples(partial(_thumbnail, side), list, examples, workers=workers)
+            yield from ((positions[row], picture) for row, picture in pictures)
+
+    read = tracked(outcomes(), "Reading the report's pictures", len(sides), progress)
+    return {position: picture for position, picture in read if not isinstance(picture, Skipped)}
 
 
 def _thumbnail(side: int, image: Any) -> Image.Image:
