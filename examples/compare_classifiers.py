@@ -16,7 +16,7 @@ def compare(folder):
     collection = covaria.taxonomy.read_collection(folder)
     training = np.arange(len(collection.paths)) % 2 == 0
     # The test images have no say in what counts as alike.
-    similarity = covaria.class_similarity(collection.keeping(training))
+    similarity = covaria.class_similarity(collection.keeping(training), "pooled")
 
     vectors = np.array([covaria.taxonomy.Pooled().vector(path) for path in collection.paths])
     labels = np.array(collection.classes)[collection.labels]
