@@ -204,7 +204,10 @@ def hub(tiny, tmp_path, monkeypatch):
         monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
     digest = hub_weights.file_digest(tiny / "model.safetensors")
     monkeypatch.setattr(hub_weights, "_WEIGHTS_SHA256", digest)
-    # Before version 1, the client remembers that it was offline.
+    # Before version 1, the client keeps a copy of the address, and remembers that it was offline.
+    template = "HUGGINGFACE_CO_URL_TEMPLATE"
+    copy = f"huggingface_hub.file_download.{template}"
+    monkeypatch.setattr(copy, settings[template], raising=False)
     reconnect = getattr(import_module("huggingface_hub.utils"), "reset_sessions", lambda: None)
     reconnect()
     yield server

@@ -76,6 +76,7 @@ def write_embeddings(path: PathLike, collection: Collection, comparison: DotProd
     """Write an .npz of `vectors`, `labels`, `classes`, `paths` and perhaps `image_vectors`."""
     require(Path(path).suffix.lower() == ".npz", f"vectors are saved as .npz, not as {path}")
     arrays: dict[str, Any] = {
+        _VERSION_KEY: np.array(1),
         "vectors": unit_rows(comparison.for_classes.original()),
         "labels": np.array(collection.classes)[collection.labels],
         "classes": np.array(collection.source_classes),
@@ -84,7 +85,7 @@ def write_embeddings(path: PathLike, collection: Collection, comparison: DotProd
     if comparison.for_images is not comparison.for_classes:
         arrays[_IMAGE_VECTORS] = unit_rows(comparison.for_images.original())
     with whole_file(path, _EMBEDDINGS) as draft, draft.open("wb") as file:
-        np.savez(file, **arrays, **{_VERSION_KEY: np.array(1)})
+        np.savez(file, **arrays)
 
 
 def read_embeddings(

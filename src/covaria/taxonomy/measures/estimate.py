@@ -20,12 +20,14 @@ from covaria.taxonomy.survey import signed
 _FEWEST_IMAGES = 500  # Fewer are done in seconds, or else show their pace at once.
 _SAMPLED_IMAGES = 32
 _TIMED_REGIONS = 6000  # enough to hide the cost of a call
+_TIMINGS = 3
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
 
 
 def seconds_a_pair(arrays: list[Array], ratio: float) -> float:
     """Timed on evenly spread images, on one thread."""
-    sample = comparable_arrays(arrays[:: max(sum(map(len, arrays)) // _TIMED_REGIONS, 1)])
+    step = max(sum(map(len, arrays)) // _TIMED_REGIONS, 1)
+    sample = comparable_arrays(arrays[::step])
 
     def seconds(known: Array) -> float:
         start = time.thread_time()
@@ -33,10 +35,13 @@ def seconds_a_pair(arrays: list[Array], ratio: float) -> float:
         return time.thread_time() - start
 
     # Preparing the block and an image's match with itself cost much here, and little in a real run.
-    others = np.where(np.eye(len(sample)), 0, UNKNOWN)
-    whole, preparing = (min(seconds(known) for _ in range(3)) for known in (others, 0 * others))
+    distinct_pairs = np.where(np.eye(len(sample)), 0, UNKNOWN)
+    whole = min(seconds(distinct_pairs) for _ in range(_TIMINGS))
+    preparing = min(seconds(np.zeros_like(distinct_pairs)) for _ in range(_TIMINGS))
     # Among tiny images the difference is all noise, and may be negative.
-    return max(whole - preparing, whole / 10) / max(len(sample) * (len(sample) - 1) / 2, 1)
+    matching = max(whole - preparing, whole / 10)
+    pairs = len(sample) * (len(sample) - 1) / 2
+    return matching / max(pairs, 1)
 
 
 def announce_time(

@@ -149,9 +149,12 @@ def _permuted_rank_sums(
 
 
 def _category_means(matrix: Array, members: Array, self_pairs: bool) -> Array:
-    counted = np.ones_like(matrix) if self_pairs else 1 - np.eye(len(matrix))
-    summing = membership(members)
-    sums, pairs = (summing @ (summing @ values).T for values in (matrix * counted, counted))
+    """S_c: the mean class similarity for each pair of categories."""
+    by_category, sizes = membership(members), np.bincount(members)
+    sums, pairs = by_category @ (by_category @ matrix).T, np.outer(sizes, sizes)
+    if not self_pairs:
+        sums = sums - np.diag(np.bincount(members, np.diagonal(matrix)))
+        pairs = pairs - np.diag(sizes)
     return np.divide(sums, pairs, out=np.full(sums.shape, np.nan), where=pairs > 0)
 
 
@@ -180,7 +183,9 @@ def dendrogram_purity(tree: Tree, members: Array) -> float:
     total, pairs = 0.0, _pairs(np.bincount(members))
     for sides in tree.branches():
         left, right = (np.bincount(members[side], minlength=members.max() + 1) for side in sides)
-        total += (left * right) @ (left + right) / (left + right).sum()
+        # For the pairs of a category that this join brings together, it is the smallest branch.
+        joined_pairs, in_branch = left * right, left + right
+        total += joined_pairs @ in_branch / in_branch.sum()
     return float(total / pairs) if pairs else np.nan
 
 
@@ -190,10 +195,11 @@ def triplet_agreement(tree: Tree, shared: Array) -> float:
     # outside[i, n]: the classes beyond i's branch so far that share n levels with i.
     most_shared = shared.max()
     outside = np.array([np.bincount(row, minlength=most_shared + 1) for row in shared])
-    everyone = outside.cumsum(axis=1) - outside
-    resolved = upper(np.take_along_axis(everyone, shared, axis=1)).sum()
+    sharing_fewer = outside.cumsum(axis=1) - outside
+    resolved = upper(np.take_along_axis(sharing_fewer, shared, axis=1)).sum()
     agreeing = 0
     for left, right in tree.branches():
+        # The tree joins each i on the left with each j on the right before all that stay outside.
         levels = shared[np.ix_(left, right)]
         np.subtract.at(outside, (left[:, None], levels), 1)
         np.subtract.at(outside, (right, levels), 1)

@@ -29,6 +29,6 @@ class Network(ABC):
         """(1 or 2, d): the mean of the patch tokens, then the class token if there is one."""
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     """The cause that another library gives, short enough for a message."""
     return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -78,11 +78,12 @@ def _require_an_answer() -> None:
     answer.result(_SECONDS_TO_ANSWER)
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: BaseException) -> str:
     from huggingface_hub.errors import OfflineModeIsEnabled
 
     if isinstance(error, OfflineModeIsEnabled):
         return "HF_HUB_OFFLINE is set"
     if isinstance(error, TimeoutError):
         return "the Hugging Face hub does not answer"
-    return first_line(error)
+    inner = error.__cause__ or error.__context__  # The innermost says it most plainly.
+    return _cause(inner) if inner else first_line(error)
