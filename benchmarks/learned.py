@@ -2,7 +2,7 @@
 
     python benchmarks/learned.py [OLD_SOURCE] [--write]
 
-Takes a minute. OLD_SOURCE is the src folder of the first release, which ran the same weights in
+Takes 90 seconds. OLD_SOURCE is the src folder of the first release, which ran the same weights in
 PyTorch at 224 pixels. Timing that too takes three minutes more.
 """
 
@@ -31,23 +31,29 @@ def describing_seconds(workers):
 
 
 def row(title, run):
-    return title, f"{run.seconds:.1f} s", f"{run.megabytes:.0f} MB"
+    return title, f"{run.cpu_seconds:.1f} s", f"{run.megabytes:.0f} MB"
 
 
-def rows():
-    commands.covaria("demo", "--measure", "learned")  # fetches the weights, and compiles
-    for workers, title in (1, "one worker"), (2, "two workers"):
-        yield row(f"The whole command, {title}", commands.taxonomy("learned", workers))
+def one_core_rows():
+    yield row("8 bits in ONNX Runtime, 154 px", commands.taxonomy("learned", 1))
     for source in NAMED:
         environment = os.environ | {"PYTHONPATH": source}
         commands.covaria("demo", environment=environment)
         arguments = timing.data_folder() / "caltech101", "--measure", "learned", "--workers", 1
         old = commands.covaria("taxonomy", *arguments, environment=environment)
-        yield row("The same weights in PyTorch at 224 px, one worker", old)
-    for workers, title in (1, "one worker"), (2, "two workers"):
-        yield f"Describing the images alone, {title}", f"{describing_seconds(workers):.1f} s", ""
+        yield row("The same weights in PyTorch, 224 px", old)
+
+
+def worker_rows():
+    whole = [commands.taxonomy("learned", workers).seconds for workers in (1, 2)]
+    describing = [describing_seconds(workers) for workers in (1, 2)]
+    for work, (one, two) in {"The whole command": whole, "Describing": describing}.items():
+        yield work, f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}×"
 
 
 if __name__ == "__main__":
     timing.print_machine()
-    publish_table("class-similarity.md", "speed", ["Work", "Time", "Peak memory"], rows())
+    commands.covaria("demo", "--measure", "learned")  # fetches the weights, and compiles
+    header = ["1,000 photographs, one core", "The whole command", "Peak memory"]
+    publish_table("class-similarity.md", "speed", header, one_core_rows())
+    timing.print_table(["Wall time", "One worker", "Two workers", "Ratio"], worker_rows())
