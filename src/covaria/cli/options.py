@@ -85,7 +85,7 @@ Detector = Annotated[
     typer.Option(
         metavar="NAME",
         autocompletion=_detector_names,
-        help="The region detector, such as mser, 'mser(delta=0.1)' or opencv:SIFT.",
+        help="The region detector, such as mser, 'mser(delta=0.1)', classic:dog or opencv:SIFT.",
     ),
 ]
 Descriptor = Annotated[
@@ -93,7 +93,7 @@ Descriptor = Annotated[
     typer.Option(
         metavar="NAME",
         autocompletion=_descriptor_names,
-        help="The descriptor, such as sift, 'sift(clip=0.3)' or opencv:ORB.",
+        help="The descriptor, such as sift, 'sift(clip=0.3)', classic:sift or opencv:ORB.",
     ),
 ]
 MaxSize = Annotated[
