@@ -40,6 +40,8 @@ class Costs:
         ids: The id of each class that a names file has put into words.
     """
 
+    classes: tuple[str, ...] = ()
+    order: Array | None = None
     left_out: tuple[str, ...] = ()
     ids: Mapping[str, str] = {}
 

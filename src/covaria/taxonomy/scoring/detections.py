@@ -5,31 +5,29 @@ import logging
 import math
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.errors import CovariaError, require, require_range
-from covaria.files.tables.text import read_bytes, read_text
+from covaria.errors import require_range
+from covaria.files.tables.text import read_bytes
 from covaria.files.writing import PathLike
 from covaria.sources.boxes.coco_file import CocoFile, read_coco
-from covaria.sources.labels import ClassIndex, label_text
-from covaria.sources.names import NamesLike, read_names
+from covaria.sources.names import NamesLike
 from covaria.taxonomy.scoring.costs import Costs, CostsLike, as_costs
 from covaria.taxonomy.scoring.mistakes import Answers, Cells, Mistakes
 from covaria.taxonomy.scoring.numbering import Labels, Numbering
 from covaria.taxonomy.scoring.pairing import FALSE_ALARM, pair_boxes
+from covaria.taxonomy.scoring.readers.coco_results import read_detections
 from covaria.taxonomy.scoring.severity import tell_of_left_out
 
 if TYPE_CHECKING:
     import pandas
 
 OVERLAP = 0.5
-_MALFORMED = KeyError, TypeError, ValueError, AttributeError, OverflowError
 
 
 class DetectionMistakes(Mistakes):
@@ -88,14 +86,6 @@ class DetectionMistakes(Mistakes):
         return f"{figures}, {self.misses:,} misses, {self.false_alarms:,} false alarms)"
 
 
-@dataclass(frozen=True)
-class _Detections:
-    images: list[Any]
-    classes: list[str]
-    boxes: Array
-    scores: Array
-
-
 def score_detections(
     detections: PathLike | Iterable[Mapping[str, Any]],
     truth: PathLike | Mapping[str, Any] | CocoFile,
@@ -135,7 +125,7 @@ def score_detections(
         require_range("min_score", min_score, -math.inf, math.inf)
     coco = read_annotations(truth)
     costs = category_costs(coco) if similarity is None else as_costs(similarity)
-    found = _read_detections(detections, coco, classes)
+    found = read_detections(detections, coco, classes)
     true_classes = [coco.categories[key] for key in coco.category_ids]
 
     # pycocotools lists boxes by category, which decides among equal scores and equal overlaps.
@@ -198,74 +188,3 @@ def category_costs(coco: CocoFile) -> Costs:
         said if len(set(coco.supercategories.values())) > 1 else "Each wrong class costs 1",
     )
     return Costs.from_reference(tree)
-
-
-def _read_detections(source: Any, coco: CocoFile, classes: "NamesLike | None") -> _Detections:
-    name, entries = "the detections", source
-    if isinstance(source, str | os.PathLike):
-        name, text = str(source), read_text(source)
-        try:
-            entries = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise CovariaError(f"cannot read {name}: it is not valid JSON ({error})") from error
-    categories: Mapping[Any, str] = coco.categories
-    if isinstance(entries, Mapping):  # A whole COCO file, which may number its classes anew.
-        categories = read_names(entries).order if entries.get("categories") else categories
-        entries = entries.get("annotations")
-    if classes is not None:
-        categories = read_names(classes).order
-    require(
-        isinstance(entries, Iterable) and not isinstance(entries, str),
-        f"{name} must be a list of image_id, category_id, bbox and score",
-    )
-    own = ClassIndex(list(coco.categories.values()))
-    class_of = {
-        label_text(key): title if (at := own.find(title)) is None else own.classes[at]
-        for key, title in categories.items()
-    }
-    image_of = _image_ids(coco)
-    rows: list[tuple[Any, str, float, float, float, float, float]] = []
-    try:
-        for entry in entries:
-            rows.append(_detection(entry, image_of, class_of))
-    except _MALFORMED as error:
-        cause = f"it has no {error}" if isinstance(error, KeyError) else "it is malformed"
-        cause = str(error) if isinstance(error, CovariaError) else cause
-        raise CovariaError(f"{name}, detection {len(rows) + 1}: {cause}") from error
-    numbers = np.array([row[2:] for row in rows], float).reshape(-1, 5)
-    return _Detections(
-        [row[0] for row in rows], [row[1] for row in rows], numbers[:, :4], numbers[:, 4]
-    )
-
-
-def _image_ids(coco: CocoFile) -> dict[Any, Any]:
-    """Each image's id by its text. Where ids are numbers, a file's name or stem also serves."""
-    names = [(PurePosixPath(image.file_name), key) for key, image in coco.images.items()]
-    spellings = [(text, key) for path, key in names for text in {str(path), path.name, path.stem}]
-    uses = Counter(text for text, _ in spellings)
-    by_name = {text: key for text, key in spellings if uses[text] == 1 and not text.isdecimal()}
-    return by_name | {label_text(key): key for key in coco.images}
-
-
-def _detection(
-    entry: Mapping[str, Any], image_of: Mapping[str, Any], class_of: Mapping[str, str]
-) -> tuple[Any, str, float, float, float, float, float]:
-    image, category = _key(entry["image_id"]), _key(entry["category_id"])
-    if image not in image_of:
-        raise CovariaError(f"the annotations have no image with the id {image}")
-    if category not in class_of:
-        raise CovariaError(
-            f"no category has the id {category}; if the model numbers its classes in its own way, "
-            "list them with classes= or --classes"
-        )
-    box: Sequence[Any] = entry["bbox"]
-    numbers = [*map(float, box), float(entry["score"])]
-    if len(numbers) != 5 or not math.isfinite(sum(numbers)) or min(numbers[2:4]) < 0:
-        raise CovariaError("it needs a 'score', and a 'bbox' of x, y, width and height")
-    x, y, width, height, score = numbers
-    return image_of[image], class_of[category], x, y, width, height, score
-
-
-def _key(value: Any) -> str:
-    """An id as text. It may be a tensor that holds one number."""
-    return str(value) if isinstance(value, int | str) else label_text(np.asarray(value).item())

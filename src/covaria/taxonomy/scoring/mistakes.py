@@ -88,6 +88,7 @@ class Answers:
         return None if self.names is None else self.names()[self.rows]
 
 
+@dataclass(init=False, eq=False, repr=False)
 class Mistakes:
     """A classifier's first answers against the truth. Without mistakes, severities are NaN.
 
@@ -98,6 +99,12 @@ class Mistakes:
         answers: The single examples, unless only counts were given.
         skipped: The rows of the input, from 0, that lack a true label or an answer.
     """
+
+    costs: Costs
+    cells: Cells
+    top_k: TopK | None = None
+    answers: Answers | None = None
+    skipped: tuple[int, ...] = ()
 
     def __init__(
         self,

@@ -11,6 +11,7 @@
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias
@@ -133,9 +134,10 @@ class Numbering:
     def scores(self, table: Any, labels: Sequence[Labels] = ()) -> Scores:
         """An array or data frame with a column for each class, and the labels that go with it."""
         titles = getattr(table, "columns", None)
-        values = table.to_numpy(na_value=np.nan) if hasattr(table, "iloc") else to_numpy(table)
-        if values.dtype == object and hasattr(table, "iloc"):  # pandas' own types of number
-            values = table.astype(object).infer_objects().to_numpy()
+        values = to_numpy(table)
+        if titles is not None and values.dtype == object:
+            with suppress(ValueError, TypeError):  # pandas' own types of number, or else text
+                values = table.astype("Float64").to_numpy(np.float64, na_value=np.nan)
         require(
             values.dtype.kind in "buif" and values.ndim == 2,
             "expected numbers with a column for each class, "

@@ -17,7 +17,6 @@ from covaria.files.tables import Table, headers, read_table
 from covaria.files.writing import PathLike
 from covaria.sources.labels import listed
 from covaria.sources.names import NamesLike
-from covaria.taxonomy.scoring.columns import Columns, find_columns, model_name
 from covaria.taxonomy.scoring.comparison import Models
 from covaria.taxonomy.scoring.confusion_matrix import score_titled_counts
 from covaria.taxonomy.scoring.costs import CostsLike, as_costs
@@ -25,8 +24,10 @@ from covaria.taxonomy.scoring.decisions import least_cost_columns
 from covaria.taxonomy.scoring.mistakes import Mistakes
 from covaria.taxonomy.scoring.numbering import Labels, Numbering, Reading, Scores
 from covaria.taxonomy.scoring.ranking import ranked_answers
+from covaria.taxonomy.scoring.readers.columns import Columns, find_columns, model_name
+from covaria.taxonomy.scoring.readers.truth import joined_truth
+from covaria.taxonomy.scoring.readers.untitled import bare_array, with_titles
 from covaria.taxonomy.scoring.severity import TOP, are_scores, score_positions
-from covaria.taxonomy.scoring.untitled import bare_array, with_titles
 
 if TYPE_CHECKING:
     import pandas
@@ -87,7 +88,7 @@ def score_file(
         models = {model_name(table): _score_matrix(table, columns, numbering)}
     else:
         if truth is not None:
-            true = _joined_truth(table, columns, read_table(truth), true_column)
+            true = joined_truth(table, columns, read_table(truth), true_column)
         elif columns.truth is not None:
             true = _labels(table, columns.truth, is_truth=True)
         else:
@@ -232,41 +233,6 @@ def _score_matrix(table: Table, columns: Columns, numbering: Numbering) -> Mista
     rows = [_ROW_PREFIX.sub("", row) if numbering.is_no_class(row) else row for row in rows]
     with _naming(table):
         return score_titled_counts(corner, rows, titles, values, numbering)
-
-
-def _joined_truth(table: Table, columns: Columns, truth: Table, title: str | None) -> Labels:
-    """The true label of each row of `table`, from another table."""
-    titles = (*headers.TRUTH, *headers.LABEL, *headers.LABEL_NUMBER)
-    column = truth.column(titles) if title is None else truth.column_called(title)
-    if column is None and truth.arrays and len(truth.header) == 1:
-        column = 0
-    if column is None:
-        raise CovariaError(f"{truth.name} needs a column 'true'; name it with --true-column")
-    labels = _labels(truth, column, is_truth=True)
-    key = None
-    if columns.identifier is not None:
-        own_title = headers.title_key(table.header[columns.identifier])
-        key = truth.column(
-            (own_title, *(headers.PATH if own_title in headers.PATH else headers.ID))
-        )
-    if columns.identifier is None or key is None:
-        require(
-            len(truth) == len(table),
-            f"{table.name} has {len(table):,} rows and {truth.name} {len(truth):,}, "
-            "and they share no column 'id' or 'path'",
-        )
-        return labels
-    row_of = {name: row for row, name in enumerate(truth.texts(key))}
-    require(len(row_of) == len(truth), f"{truth.name} has two rows of one {truth.header[key]!r}")
-    names = table.texts(columns.identifier)
-    unknown = [name for name in names if name not in row_of]
-    require(not unknown, f"{truth.name} has no label for {listed(unknown)}")
-    if unanswered := sorted(row_of.keys() - set(names)):
-        logging.getLogger("covaria").warning("%s lacks %s.", table.name, listed(unanswered))
-    rows = np.array([row_of[name] for name in names])
-    used, codes = np.unique(labels.codes[rows], return_inverse=True)
-    texts = [labels.texts[code] for code in used]
-    return Labels.of_cells(codes, texts, True, lambda row: truth.where(rows[row]))
 
 
 def _reading(table: Table, columns: Columns, truth: PathLike | None) -> str:

@@ -1,0 +1,1 @@
+"""What the columns and entries in files of predictions mean."""
