@@ -1,6 +1,7 @@
 """Finish a class similarity run: compute its findings, and write its folder of results."""
 
 from covaria.files.names import as_unicode
+from covaria.files.tables import write_table
 from covaria.files.writing import PathLike, check_result_folder, json_text, result_folder
 from covaria.report.taxonomy import wanted_pictures, write_report
 from covaria.runtime.progress import Progress, silent, tracked
@@ -11,7 +12,14 @@ from covaria.taxonomy.summary import summary
 from covaria.taxonomy.thumbnails import read_thumbnails
 
 _RESULT_KIND = "taxonomy"
-_RESULT_FILES = ("similarity.csv", "tree.nwk", "summary.json", "report.html")
+_RESULT_FILES = (
+    "similarity.csv",
+    "tree.nwk",
+    "images.csv",
+    "duplicates.csv",
+    "summary.json",
+    "report.html",
+)
 
 
 def check_out(out: PathLike) -> None:
@@ -27,7 +35,7 @@ def write_results(
     workers: Workers = 1,
     progress: Progress = silent,
 ) -> Findings:
-    """Write similarity.csv, tree.nwk, summary.json and report.html into a folder.
+    """Write similarity.csv, tree.nwk, images.csv, duplicates.csv, summary.json and report.html.
 
     `note` is shown under the report's title.
 
@@ -48,6 +56,8 @@ def write_results(
         writers = {
             "similarity.csv": similarity.write_csv,
             "tree.nwk": lambda path: path.write_text(newick, "utf-8"),
+            "images.csv": lambda path: write_table(path, found.audit.image_rows()),
+            "duplicates.csv": lambda path: write_table(path, found.audit.duplicate_rows()),
             "summary.json": lambda path: path.write_text(
                 json_text(summary(similarity, found)), "utf-8"
             ),

@@ -6,7 +6,6 @@ import pytest
 from covaria import association_counts, class_similarity, embedding_similarity
 from covaria.taxonomy import Associations, Comparison, DotProducts
 from covaria.taxonomy.measures.associations import AssociationCounts
-from covaria.taxonomy.statistics import vector_sums
 from covaria.taxonomy.statistics.labelling import Labelling, membership
 from covaria.taxonomy.statistics.scores import auc, object_separation
 
@@ -74,19 +73,6 @@ def test_streamed_sums_equal_the_full_matrix(make, monkeypatch):
     weights, counted = labelling.weights, full * distinct
     intra = [(counted * (order[:, None] == order)).sum(1) @ weights[order] for order in orders]
     assert result.p_value == pytest.approx(np.mean(np.array(intra) >= intra[0]), abs=0.002)
-    nearness = comparison.between(*[np.arange(len(LABELS))] * 2)
-    highest = np.where(distinct & (LABELS[:, None] != LABELS), nearness, 0).max(axis=1)
-    assert result.nearest_in_other_class().similarities == pytest.approx(highest, **close)
-
-
-def test_twins_are_found_when_the_search_is_split(monkeypatch):
-    monkeypatch.setattr(vector_sums, "_SEARCHED_TOGETHER", 100)
-    random = np.random.default_rng(0)
-    twins = np.tile(random.normal(size=(400, 200)), (2, 1)) + random.normal(0, 0.2, (800, 200))
-    labels, everyone = np.repeat([0, 1], 400), np.arange(800)
-    sums = DotProducts(twins, labels).class_sums(Labelling(labels, everyone))
-    found = sums.nearest_in_other_class().images
-    assert np.mean(found == (everyone + 400) % 800) > 0.95
 
 
 @pytest.mark.parametrize("sizes", [(6, 6, 6), (2, 4, 20)])

@@ -6,7 +6,6 @@ from PIL import Image, ImageOps
 
 from covaria import CovariaError, class_similarity, embedding_similarity
 from covaria.taxonomy import read_collection
-from covaria.taxonomy.audit.copies import first_copies, signature
 
 
 def files(collection):
@@ -70,14 +69,6 @@ def test_a_copy_in_another_class_is_not_compared_with_its_original(folder, measu
     result = class_similarity(folder, measure)
     cup, mug = map(result.classes.index, ["cup", "mug"])
     assert result.means[cup, mug] == pytest.approx(result.means[cup, cup], rel=1e-5)
-
-
-def test_a_slow_film_is_not_one_picture():
-    start, end = np.random.default_rng(0).random((2, 32, 32))
-    frames = np.array([signature(start + (end - start) * t) for t in np.linspace(0, 1, 300)])
-    first = first_copies(frames)
-    assert 20 < len(set(first)) < 100
-    assert np.abs(frames - frames[first]).max() <= 0.25
 
 
 def test_a_small_change_to_a_picture_is_no_copy(folder):

@@ -43,8 +43,17 @@ def print_summary(similarity: ClassSimilarity, found: Findings, out: Path) -> No
 
 
 def _audit_lines(found: Findings) -> list[str]:
-    count = len(found.near_duplicates)
-    return [f"Near-duplicates across classes: {count}"] if count else []
+    audit = found.audit
+    lines = [f"{leak}." for leak in audit.leaks]
+    if audit.redundant:
+        conflicts = len({audit.groups[pair.a] for pair in audit.duplicates if pair.conflict})
+        differing = f"; groups whose labels differ: {conflicts:,}" if conflicts else ""
+        lines.append(
+            f"Duplicates of another image: {audit.redundant:,}{differing} (duplicates.csv)."
+        )
+    if len(audit.flagged):
+        lines.append(f"Labels that look wrong: {len(audit.flagged):,} (images.csv).")
+    return lines
 
 
 def _confusable_line(similarity: ClassSimilarity, found: Findings) -> str:

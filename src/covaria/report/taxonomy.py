@@ -36,7 +36,7 @@ def wanted_pictures(similarity: ClassSimilarity, found: Findings) -> Iterator[tu
     for pair in pairs:
         side = MATCHES_SIDE if pair.matched else CARD_SIDE
         yield from ((collection.used[image], side) for image in pair.images)
-    yield from audit.audit_pictures(collection, found.audit)
+    yield from audit.audit_pictures(found.audit)
 
 
 def write_report(
@@ -62,6 +62,7 @@ def write_report(
         no_difference=display.NO_DIFFERENCE,
         shown_pairs=_SHOWN_PAIRS,
         shown_cases=audit.SHOWN_CASES,
+        cases=audit.shown_cases(found.audit),
         groups=tree.groups(),
         order=tree.order.tolist(),
         categories=class_figures.category_marks(similarity),

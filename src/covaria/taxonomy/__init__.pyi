@@ -1,3 +1,4 @@
+from .audit.findings import Audit as Audit
 from .collection import Collection as Collection
 from .collection import read_collection as read_collection
 from .demo import write_demo_collection as write_demo_collection

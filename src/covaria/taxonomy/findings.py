@@ -7,8 +7,7 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.runtime.progress import Progress, silent
 from covaria.runtime.tasks import Workers
-from covaria.taxonomy.audit.findings import Audit, Mislabelled, audit
-from covaria.taxonomy.audit.pairs import NearDuplicate
+from covaria.taxonomy.audit.findings import Audit
 from covaria.taxonomy.measures.base import Matched
 from covaria.taxonomy.similarity import ClassSimilarity
 from covaria.taxonomy.statistics.bootstrap import category_likeness
@@ -54,6 +53,23 @@ class Misplaced:
 
 
 @dataclass(frozen=True)
+class Mislabelled:
+    """An image that is more likely of another class. `suspicion` is the chance of that."""
+
+    image: int
+    closer_label: int
+    suspicion: float
+
+
+@dataclass(frozen=True)
+class NearDuplicate:
+    """Two images that show one picture. Plain copies need no `matched`."""
+
+    images: tuple[int, int]
+    matched: Matched | None
+
+
+@dataclass(frozen=True)
 class Illustration:
     """Two images and their similarity, to show what the measure compares. It is no finding."""
 
@@ -71,7 +87,7 @@ class Findings:
             average pair to a class with itself.
         misplaced: Classes that are confusable with one of another category, and closer to that
             category in at least 95% of the resamples.
-        audit: What is wrong with single images.
+        audit: Wrong labels, duplicates and leaks, in all splits.
         typical: (N,). The images by class, and within a class the most typical first.
         accuracy: The share of images that are nearest their own class.
         illustrations: A typical image beside one of its class, and beside one of an unlike class.
@@ -86,13 +102,27 @@ class Findings:
 
     @property
     def mislabelled(self) -> list[Mislabelled]:
-        """The images whose labels look wrong."""
-        return self.audit.mislabelled
+        """The wrong labels among the images that the similarity comes from."""
+        audit, images = self.audit, self._images()
+        labels = {name: label for label, name in enumerate(audit.collection.classes)}
+        return [
+            Mislabelled(images[at], labels[name], float(audit.suspicion[at]))
+            for at in audit.flagged.tolist()
+            if at in images and (name := audit.suggested[at]) in labels
+        ]
 
     @property
     def near_duplicates(self) -> list[NearDuplicate]:
-        """The pairs of images that show one picture."""
-        return self.audit.near_duplicates
+        """The duplicates among the images that the similarity comes from."""
+        images = self._images()
+        return [
+            NearDuplicate((images[pair.a], images[pair.b]), pair.matched)
+            for pair in self.audit.duplicates
+            if pair.a in images and pair.b in images
+        ]
+
+    def _images(self) -> dict[int, int]:
+        return {at: image for image, at in enumerate(self.audit.collection.used.tolist())}
 
     def __repr__(self) -> str:
         return (
@@ -117,7 +147,7 @@ def findings(
     return Findings(
         confusable=confusable,
         misplaced=_misplaced(similarity, confusable),
-        audit=audit(similarity, workers, progress),
+        audit=similarity.audit(workers, progress),
         typical=typical,
         accuracy=nearest.accuracy,
         illustrations=_illustrations(similarity, typical, workers),

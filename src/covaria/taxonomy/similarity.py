@@ -1,7 +1,7 @@
 """`class_similarity`, and its result."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,6 +14,8 @@ from covaria.runtime.cache import Cache, CacheLike, as_cache
 from covaria.runtime.progress import Progress, silent, tracked
 from covaria.runtime.tasks import Workers
 from covaria.taxonomy import display
+from covaria.taxonomy.audit.evidence import Evidence, held_out_comparison, held_out_positions
+from covaria.taxonomy.audit.findings import Audit, audit
 from covaria.taxonomy.collection import Collection, Source, read_collection
 from covaria.taxonomy.measures.base import Comparison, Measure
 from covaria.taxonomy.measures.registry import as_measure, prepared
@@ -66,6 +68,7 @@ class ClassSimilarity:
     reference: Reference | None = None
     keep_copies: bool = False
     fallback: str | None = None
+    evidence: Evidence = field(default_factory=Evidence)
 
     def __post_init__(self) -> None:
         look_up("protocol", self.protocol, SELF_PAIRS)
@@ -172,6 +175,21 @@ class ClassSimilarity:
         Beyond 1,500 classes there are fewer, down to 20.
         """
         return map(self._class_matrix, resampled_means(self.means, self.class_sums.profiles))
+
+    def audit(self, workers: Workers = 1, progress: Progress = silent) -> Audit:
+        """Find the wrong labels, the duplicates and the leaks, in all splits.
+
+        Returns:
+            The `Audit`. Its `images_frame()` and `duplicates_frame()` are the command's tables.
+
+        Example:
+            >>> from covaria import embedding_similarity
+            >>> vectors = [[1, 0], [9, 1], [0, 1], [1, 9], [1, 0]]
+            >>> embedding_similarity(vectors, list("aabbb")).audit().duplicates_frame()
+                   a      b  kind  matches   leak  conflict
+            0  row 1  row 5  copy     <NA>  False      True
+        """
+        return audit(self, workers, progress)
 
     def under(self, protocol: str) -> Self:
         """Return the same comparisons, read by another protocol."""
@@ -341,9 +359,16 @@ def compared(
 ) -> ClassSimilarity:
     """Return the similarity of a survey's classes, with no reference."""
     comparison = measure.compare(found.descriptions, found.collection.labels)
-    labelling = Labelling(found.collection.labels, found.pictures, seed)
+    labelling = Labelling(found.collection.labels, found.copy_groups, seed)
     class_sums = comparison.class_sums(labelling, workers, progress, cache)
-    return ClassSimilarity(found.collection, comparison, labelling, class_sums, measure)
+    is_described = [description is not None for description in found.all_descriptions]
+    held_out = held_out_positions(found.collection, is_described)
+    descriptions = [found.all_descriptions[at] for at in held_out]
+    others = held_out_comparison(measure, comparison, found.descriptions, descriptions)
+    evidence = Evidence(found.sketches, found.originals, held_out, others)
+    return ClassSimilarity(
+        found.collection, comparison, labelling, class_sums, measure, evidence=evidence
+    )
 
 
 def fit_reference(collection: Collection, source: "ReferenceLike | None") -> Reference | None:

@@ -16,6 +16,7 @@ def summary(similarity: ClassSimilarity, found: Findings) -> dict[str, Any]:
     collection, classes = similarity.collection, similarity.classes
     return {
         "version": VERSION,
+        "audit": found.audit.figures(),
         "settings": similarity.settings,
         "fallback": similarity.fallback,
         "source": collection.reading.as_dict(),
@@ -43,7 +44,7 @@ def summary(similarity: ClassSimilarity, found: Findings) -> dict[str, Any]:
             }
             for case in found.misplaced
         ],
-        **found.audit.summary(collection),
+        **found.audit.cases(),
         "skipped": [
             {"file": collection.shown(case.path), "reason": case.reason}
             for case in collection.skipped

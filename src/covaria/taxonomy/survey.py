@@ -1,11 +1,9 @@
 """Describe a collection's images, and set aside those that would break or bias the result."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
-
-import numpy as np
 
 from covaria.arrays import Array
 from covaria.batch.examples import map_examples
@@ -15,7 +13,8 @@ from covaria.runtime.progress import Progress, silent
 from covaria.runtime.serial_blas import serial_blas
 from covaria.runtime.tasks import Workers
 from covaria.sources.examples import Example
-from covaria.taxonomy.audit.copies import first_copies, signature
+from covaria.taxonomy.audit.copies import copies_within_classes, find_originals, precedence
+from covaria.taxonomy.audit.sketches import Sketch, read_with_size, sketch
 from covaria.taxonomy.collection import Collection
 
 T = TypeVar("T")
@@ -28,12 +27,14 @@ class Survey(Generic[T]):
     Attributes:
         collection: Without the images that are unreadable, or copies within their class.
         all_descriptions: One for each of `collection.everything`; None where there is no image.
-        all_pictures: As long as `collection.everything`. Equal for copies of one picture.
+        sketches: What the audit keeps of each image, by its position in `collection.everything`.
+        originals: For each of those, its first true copy. None if copies count as different.
     """
 
     collection: Collection
     all_descriptions: list[T | None]
-    all_pictures: Array
+    sketches: Mapping[int, Sketch]
+    originals: Array | None
 
     @property
     def descriptions(self) -> list[T]:
@@ -42,9 +43,10 @@ class Survey(Generic[T]):
         return [description for description in used if description is not None]
 
     @property
-    def pictures(self) -> Array:
+    def copy_groups(self) -> Array:
         """(N,). Equal where images of different classes are copies of one picture."""
-        return self.all_pictures[self.collection.used]
+        used = self.collection.used
+        return used if self.originals is None else self.originals[used]
 
 
 def survey(
@@ -63,31 +65,26 @@ def survey(
 
     Without `other_splits`, only the images that the similarity comes from are described.
     """
-    everything, wanted = collection.everything, collection.used.tolist()
-    if other_splits:
-        # After the used ones, so that the first of some copies is never a test image. An image
-        # with neither label nor split is a stray file.
-        used = set(wanted)
-        others = (at for at, example in enumerate(everything) if example.label or example.split)
-        wanted += [at for at in others if at not in used]
+    everything = collection.everything
+    wanted = precedence(collection) if other_splits else collection.used.tolist()
     descriptions: list[T | None] = [None] * len(everything)
-    signatures, unreadable = {}, {}
+    sketches, unreadable = {}, {}
     examples = [everything[at] for at in wanted]
     with serial_blas():  # saves the tasks of this process from setting it each time
-        for row, outcome in signed(examples, read, describe, batch_size, workers, progress, cache):
+        outcomes = sketched(examples, read, describe, batch_size, workers, progress, cache)
+        for row, outcome in outcomes:
             if isinstance(outcome, Skipped):
                 unreadable[wanted[row]] = outcome.reason
             else:
-                signatures[wanted[row]], descriptions[wanted[row]] = outcome
-    pictures = np.arange(len(everything))
-    if signatures and not keep_copies:
-        readable = np.array([at for at in wanted if at in signatures])
-        pictures[readable] = readable[first_copies(np.array([signatures[at] for at in readable]))]
-    copies = copies_within_classes(collection, pictures[collection.used])
-    return Survey(collection.skipping(unreadable | copies), descriptions, pictures)
+                sketches[wanted[row]], descriptions[wanted[row]] = outcome
+    if keep_copies:
+        return Survey(collection.skipping(unreadable), descriptions, sketches, None)
+    originals = find_originals(collection, sketches, workers, progress)
+    copies = copies_within_classes(collection, originals)
+    return Survey(collection.skipping(unreadable | copies), descriptions, sketches, originals)
 
 
-def signed(
+def sketched(
     examples: Sequence[Example],
     read: Callable[[Any], Array],
     describe: Callable[[list[Array]], Sequence[T]],
@@ -95,11 +92,11 @@ def signed(
     workers: Workers = 1,
     progress: Progress = silent,
     cache: Cache | None = None,
-) -> Iterator[tuple[int, tuple[Array, T] | Skipped]]:
-    """Each example's position, with its signature and description, in the order of storage."""
+) -> Iterator[tuple[int, tuple[Sketch, T] | Skipped]]:
+    """Each example's position, with its sketch and description, in the order of storage."""
     return map_examples(
-        read,
-        partial(_sign_and_describe, describe),
+        partial(read_with_size, read),
+        partial(_sketch_and_describe, describe),
         examples,
         batch_size=batch_size,
         workers=workers,
@@ -108,21 +105,10 @@ def signed(
     )
 
 
-def copies_within_classes(collection: Collection, pictures: Array) -> dict[int, str]:
-    """Reasons for `Collection.skipping`. `pictures` is (N,), and equal for copies."""
-    originals: dict[tuple[int, int], int] = {}
-    reasons = {}
-    keys = zip(collection.labels.tolist(), pictures.tolist(), strict=True)
-    for at, key in zip(collection.used.tolist(), keys, strict=True):
-        original = originals.setdefault(key, at)
-        if original != at:
-            reasons[at] = f"a copy of {collection.named(collection.everything[original])}"
-    return reasons
-
-
-def _sign_and_describe(
-    describe: Callable[[list[Array]], Sequence[T]], images: list[Array]
-) -> list[tuple[Array, T]]:
+def _sketch_and_describe(
+    describe: Callable[[list[Array]], Sequence[T]], images: list[tuple[Array, tuple[int, int]]]
+) -> list[tuple[Sketch, T]]:
     # Inside the task, so that it holds on a cluster too: BLAS rounds by its number of threads.
     with serial_blas():
-        return list(zip(map(signature, images), describe(images), strict=True))
+        descriptions = describe([pixels for pixels, _ in images])
+        return list(zip((sketch(*image) for image in images), descriptions, strict=True))

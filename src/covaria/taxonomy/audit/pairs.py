@@ -1,115 +1,120 @@
-"""Near-duplicates that matching confirms."""
+"""Confirm that two images show one picture, by their aligned pixels and their local features."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
-from pathlib import Path
 
 import numpy as np
-from scipy.spatial import ConvexHull, QhullError
 
-from covaria.errors import CovariaError
-from covaria.extraction.pipeline import extract
+from covaria.arrays import Array
 from covaria.features import Features
 from covaria.formats.exif import Exif
-from covaria.imaging.decoding import decode_file
-from covaria.imaging.reading import read_grey, read_reduced
+from covaria.imaging.reading import as_bytes
+from covaria.imaging.resizing import resize
 from covaria.matching.neighbours import match
-from covaria.matching.verification import verify
-from covaria.runtime.progress import Progress
-from covaria.runtime.tasks import Workers, map_tasks
+from covaria.taxonomy.audit.alignment import aligned
+from covaria.taxonomy.audit.pixels import Agreement, agreement, between_pixels
+from covaria.taxonomy.audit.sketches import find_regions, grey_of, size_at_area
 from covaria.taxonomy.measures.base import Matched
-from covaria.taxonomy.similarity import ClassSimilarity
 
-MOST_CANDIDATES = 1000
+READ_SIDE = 192
 
-_SIDE = 400
-_REGIONS = 300
-_ROUND = 24
-_LEAST_MATCHES = 12
-# Of either image's area. A shared logo or watermark covers less.
-_LEAST_SHARE = 0.1
+_ALIGNED_SIDE, _ALIGNING_STEPS = 64, 5
+_MATCHED_SIDE, _REGIONS = 112, 80
+_MATCH_TOLERANCE = 2.5  # pixels
+_LEAST_MATCHES = 7
+# Of the areas of the two images. A shared logo or caption covers less.
+_LEAST_SMALLER_SHARE, _LEAST_LARGER_SHARE = 0.2, 0.45
+_MOST_UNEXPLAINED, _MOST_IN_A_WINDOW = 0.35, 0.9
+_MOST_SHEAR = 0.05
+_SAME_PLACE = 0.015  # of an image's side
+_LEAST_TURN = 0.01  # radians
 # A mirror image's features follow from the image's, as for a file that is stored mirrored.
 _MIRRORED = Exif(orientation=2)
 
 
-@dataclass(frozen=True)
-class NearDuplicate:
-    """Two images of different classes that show one picture. Plain copies need no `matched`."""
+@dataclass(frozen=True, eq=False)
+class Confirmation:
+    """How two images of one picture differ, and the regions of theirs that match."""
 
-    images: tuple[int, int]
-    matched: Matched | None
+    kind: str
+    matched: Matched
 
 
-def near_duplicates(
-    similarity: ClassSimilarity, workers: Workers, progress: Progress
-) -> list[NearDuplicate]:
-    """Pairs across classes: those that matching confirms, and then the plain copies.
+def confirm(a_to_b: Array, a: Array, b: Array) -> Confirmation | None:
+    """Test two RGB images, given a rough (2, 3) map between their unit squares.
 
-    Each image's nearest one in another class is a candidate. They are matched, the most alike
-    first, until a whole round of them fails or `MOST_CANDIDATES` have been tried.
+    Local features alone would accept a shared background, and pixels alone any two plain shapes.
     """
-    labels, pictures = similarity.labelling.labels, similarity.labelling.copy_groups
-    nearest, nearness = similarity.class_sums.nearest_in_other_class()
-    ranked = np.argsort(-nearness, kind="stable")[: np.count_nonzero(nearness > 0)]
-    ordered = np.sort(np.column_stack([ranked, nearest[ranked]])).tolist()
-    candidates = list(dict.fromkeys((first, second) for first, second in ordered))[:MOST_CANDIDATES]
-    found, paths = [], similarity.collection.paths
-    features: dict[int, Features | None] = {}
-    for start in range(0, len(candidates), _ROUND):
-        pairs = candidates[start : start + _ROUND]
-        features = {k: features[k] for k in features.keys() & chain(*candidates[start:])}
-        new = sorted(set(chain(*pairs)) - features.keys())
-        tasks = (paths[k].absolute() for k in new)
-        described = map_tasks(partial(_described, _features), tasks, workers)
-        features.update(zip(new, described, strict=True))
-        sides = [[features[k] for k in pair] for pair in pairs]
-        results = zip(pairs, map_tasks(_confirmed, sides, workers), strict=True)
-        confirmed = [NearDuplicate(pair, matched) for pair, matched in results if matched]
-        found += confirmed
-        done = start + len(pairs)
-        left = min(_ROUND, len(candidates) - done) if confirmed else 0
-        progress("Seeking near-duplicates", done, done + left)
-        if not confirmed:
-            break
-    _, firsts, groups = np.unique(pictures, return_index=True, return_inverse=True)
-    copies = np.flatnonzero(labels[firsts[groups]] != labels).tolist()
-    return found + [NearDuplicate((int(firsts[groups[k]]), k), None) for k in copies]
-
-
-def _confirmed(sides: Sequence[Features | None]) -> Matched | None:
-    """The matches that agree on one affine map, mirrored or not, if they span the picture."""
-    a, b = sides
-    if a is None or b is None:
+    grey_a, grey_b = grey_of(a), grey_of(b)
+    a_to_b = _refined(a_to_b, grey_a, grey_b)
+    in_pixels = between_pixels(a_to_b, a.shape[1::-1], b.shape[1::-1])[:, :2]
+    if not _is_edit(in_pixels):
         return None
-    for view in (b, _MIRRORED.stored(b)):
-        candidates = match(a, view)
-        if len(candidates) >= _LEAST_MATCHES:
-            pairs = verify(a, view, candidates, "affine").matches.pairs
-            inliers = a[pairs[:, 0]], b[pairs[:, 1]]
-            if len(pairs) >= _LEAST_MATCHES and max(map(_covered_share, inliers)) >= _LEAST_SHARE:
-                return Matched(*inliers)
-    return None
-
-
-def _covered_share(regions: Features) -> float:
-    try:
-        area = ConvexHull(regions.centres).volume
-    except (QhullError, ValueError):  # fewer than three points, or all on one line
-        return 0.0
-    return area / float(np.prod(regions.image_size or np.inf))
-
-
-def _described(features_of: Callable[[Path], Features], path: Path) -> Features | None:
-    try:
-        return features_of(path)
-    except CovariaError:
+    found = agreement(a, b, a_to_b)
+    if found is None or not _shows_one_picture(found):
         return None
+    matched = _matched(a_to_b, grey_a, grey_b)
+    if len(matched.first) < _LEAST_MATCHES and not _keeps_outline(a_to_b):
+        return None
+    return Confirmation(_kind(a_to_b, in_pixels, found.recoloured), matched)
 
 
-def _features(path: Path) -> Features:
-    """Of the image at no more than the area of a square of `_SIDE`."""
-    grey = read_grey(decode_file(path, at_least=_SIDE))
-    small, _ = read_reduced(grey, round(max(grey.shape) * _SIDE / grey.size**0.5))
-    return extract(small, descriptor="rootsift", max_features=_REGIONS)
+def _refined(a_to_b: Array, a: Array, b: Array) -> Array:
+    small = (resize(grey, (_ALIGNED_SIDE, _ALIGNED_SIDE)) for grey in (a, b))
+    pictures = np.array([as_bytes((one - one.min()) / (np.ptp(one) or 1)) for one in small])
+    return aligned(pictures, np.array([[0, 1]]), a_to_b[None], _ALIGNING_STEPS).maps[0]
+
+
+def _is_edit(linear: Array) -> bool:
+    """Whether a (2, 2) map only turns, mirrors and stretches along either image's axes."""
+    for products in linear.T @ linear, linear @ linear.T:
+        if abs(products[0, 1]) < _MOST_SHEAR * np.sqrt(products[0, 0] * products[1, 1]):
+            return True
+    return False
+
+
+def _shows_one_picture(found: Agreement) -> bool:
+    smaller, larger = sorted(found.shares)
+    overlaps = smaller >= _LEAST_SMALLER_SHARE and larger >= _LEAST_LARGER_SHARE
+    return overlaps and found.unexplained <= _MOST_UNEXPLAINED and found.worst <= _MOST_IN_A_WINDOW
+
+
+def _matched(a_to_b: Array, grey_a: Array, grey_b: Array) -> Matched:
+    """The mutual nearest neighbours among the regions that lie where the map predicts."""
+    a, b = _regions(grey_a), _regions(grey_b)
+    is_mirrored = np.linalg.det(a_to_b[:, :2]) < 0
+    in_a, in_b = match(a, _MIRRORED.stored(b) if is_mirrored else b, ratio=None).pairs.T
+    in_pixels = between_pixels(a_to_b, np.array(a.image_size), np.array(b.image_size))
+    predicted = a.centres[in_a] @ in_pixels[:, :2].T + in_pixels[:, 2]
+    agrees = np.hypot(*(predicted - b.centres[in_b]).T) <= _MATCH_TOLERANCE
+    # Without descriptors, since a large collection may have very many pairs.
+    return Matched(_bare(a, in_a[agrees]), _bare(b, in_b[agrees]))
+
+
+def _regions(grey: Array) -> Features:
+    height, width = grey.shape
+    return find_regions(resize(grey, size_at_area((width, height), _MATCHED_SIDE)), _REGIONS)
+
+
+def _bare(regions: Features, rows: Array) -> Features:
+    return Features(regions.frames[rows], regions.response[rows], regions.image_size)
+
+
+def _keeps_outline(a_to_b: Array) -> bool:
+    """Whether the map takes the corners of the unit square to its corners."""
+    corners = a_to_b @ [[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]]
+    return bool(np.abs(np.abs(corners - 0.5) - 0.5).max() <= _SAME_PLACE)
+
+
+def _kind(a_to_b: Array, linear: Array, is_recoloured: bool) -> str:
+    """The changes that were made, joined by +, or else "altered"."""
+    is_mirrored = np.linalg.det(linear) < 0
+    # A mirror or a flip from top to bottom keeps both axes in place, as a half turn does.
+    is_askew = np.abs(linear[[0, 1], [1, 0]]).sum() > _LEAST_TURN * np.abs(np.diag(linear)).sum()
+    is_turned = is_askew or (linear[0, 0] < 0 and not is_mirrored)
+    changes = {
+        "cropped": not is_askew and not _keeps_outline(a_to_b),
+        "turned": is_turned,
+        "mirrored": is_mirrored,
+        "recoloured": is_recoloured,
+    }
+    return "+".join(name for name, is_made in changes.items() if is_made) or "altered"

@@ -18,7 +18,8 @@ from covaria.sources.catalogue import Catalogue
 from covaria.sources.examples import Example
 from covaria.sources.labels import class_name, distinct_labels, label_array, tell_of_alike
 from covaria.sources.names import NamesLike
-from covaria.taxonomy.audit.copies import first_equal_rows
+from covaria.taxonomy.audit.copies import copies_within_classes, first_equal_rows, precedence
+from covaria.taxonomy.audit.evidence import Evidence, held_out_positions
 from covaria.taxonomy.collection import read_collection
 from covaria.taxonomy.measures.embedding_files import EmbeddingFile, Embeddings, read_embedding_file
 from covaria.taxonomy.measures.vectors import DotProducts
@@ -26,7 +27,6 @@ from covaria.taxonomy.reference import ReferenceLike
 from covaria.taxonomy.similarity import SELF_PAIRS, ClassSimilarity, fit_reference
 from covaria.taxonomy.statistics.labelling import Labelling
 from covaria.taxonomy.statistics.profiles import chunks
-from covaria.taxonomy.survey import copies_within_classes
 
 
 def embedding_similarity(
@@ -74,21 +74,33 @@ def embedding_similarity(
     categories = fit_reference(collection, reference)
 
     # An example's position is its row among the vectors.
-    rows = np.array([example.position for example in collection.examples])
-    groups = np.arange(len(rows)) if keep_copies else first_equal_rows(given.rows.vectors[rows])
-    distinct = collection.skipping(copies_within_classes(collection, groups))
-    kept = np.isin(collection.used, distinct.used)
-    for_images = given.image_vectors
-    comparison = DotProducts(
-        _unit_vectors(given.rows.vectors, rows[kept]),
-        distinct.labels,
-        None if for_images is None else _unit_vectors(for_images, rows[kept]),
-    )
-    labelling = Labelling(distinct.labels, groups[kept], seed)
+    rows = np.array([example.position for example in collection.everything])
+    order, originals = np.array(precedence(collection)), np.arange(len(rows))
+    originals[order] = order[first_equal_rows(given.rows.vectors[row] for row in rows[order])]
+    if not keep_copies:
+        collection = collection.skipping(copies_within_classes(collection, originals))
+    used, held_out = collection.used, held_out_positions(collection, np.ones(len(rows), bool))
+    comparison = _dot_products(given, rows[used], collection.labels)
+    others = _dot_products(given, rows[held_out], 0 * held_out) if len(held_out) else None
+    labelling = Labelling(collection.labels, used if keep_copies else originals[used], seed)
     sums = comparison.class_sums(labelling, progress=progress)
+    evidence = Evidence(None, originals, held_out, others)
     return ClassSimilarity(
-        distinct, comparison, labelling, sums, None, protocol, categories, keep_copies
+        collection,
+        comparison,
+        labelling,
+        sums,
+        None,
+        protocol,
+        categories,
+        keep_copies,
+        evidence=evidence,
     )
+
+
+def _dot_products(given: EmbeddingFile, rows: Array, labels: Array) -> DotProducts:
+    for_images = None if given.image_vectors is None else _unit_vectors(given.image_vectors, rows)
+    return DotProducts(_unit_vectors(given.rows.vectors, rows), labels, for_images)
 
 
 def _catalogue(given: EmbeddingFile, root: Path) -> Catalogue:

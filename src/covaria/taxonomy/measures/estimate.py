@@ -15,7 +15,7 @@ from covaria.matching.kernels.ratio_test import squared_ratio
 from covaria.runtime.cache import Cache
 from covaria.runtime.tasks import Workers, thread_count
 from covaria.sources.examples import Example
-from covaria.taxonomy.survey import signed
+from covaria.taxonomy.survey import sketched
 
 _FEWEST_IMAGES = 500  # Fewer are done in seconds, or else show their pace at once.
 _SAMPLED_IMAGES = 32
@@ -57,7 +57,7 @@ def announce_time(
         return
     sampled = paths[:: len(paths) // _SAMPLED_IMAGES]
     chosen = [one if isinstance(one, Example) else Example(one) for one in sampled]
-    outcomes = signed(chosen, read, describe, workers=workers, cache=cache)
+    outcomes = sketched(chosen, read, describe, workers=workers, cache=cache)
     found = (outcome[1] for _, outcome in outcomes if not isinstance(outcome, Skipped))
     sample = zip(*(one if isinstance(one, list) else [one] for one in found), strict=True)
     pairs, threads = len(paths) * (len(paths) + 1) // 2, thread_count(workers) or 1

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +11,6 @@ from covaria.taxonomy.statistics.labelling import Labelling, membership
 from covaria.taxonomy.statistics.profiles import Profiles
 
 SHUFFLED_MATRICES = 5
-
-
-class Neighbours(NamedTuple):
-    """For each image, the position of another, and their similarity. That is 0 if it has none."""
-
-    images: Array
-    similarities: Array
 
 
 class ClassSums(ABC):
@@ -35,10 +27,6 @@ class ClassSums(ABC):
     @abstractmethod
     def shuffled(self) -> Iterator[Array]:
         """`paper` after dealing the images to classes at random, `SHUFFLED_MATRICES` times."""
-
-    @abstractmethod
-    def nearest_in_other_class(self) -> Neighbours:
-        """Each image's most alike one in another class, copies apart."""
 
     @property
     def labelling(self) -> Labelling:

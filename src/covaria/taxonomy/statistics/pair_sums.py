@@ -8,7 +8,7 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.compiled.jit import kernel
 from covaria.runtime.progress import Progress
-from covaria.taxonomy.statistics.class_sums import SHUFFLED_MATRICES, ClassSums, Neighbours
+from covaria.taxonomy.statistics.class_sums import SHUFFLED_MATRICES, ClassSums
 from covaria.taxonomy.statistics.labelling import Labelling, p_value
 from covaria.taxonomy.statistics.profiles import Factored, Profiles
 
@@ -26,7 +26,6 @@ class PairSums(ClassSums):
         copy_similarities = np.zeros(len(labelling.copy_pairs[0]))
         within = np.zeros(orders.shape[1])
         self._shuffled_sums = np.zeros((SHUFFLED_MATRICES, classes, classes))
-        self._nearest = Neighbours(np.zeros(images, np.intp), np.zeros(images))
         groups, weights = labelling.copy_groups, labelling.weights
 
         done, pairs = 0, images * (images + 1) // 2
@@ -36,7 +35,6 @@ class PairSums(ClassSums):
             corner, scratch = (rows.start, columns.start), np.empty(len(within), values.dtype)
             _add_sums(values, corner, orders, to_classes, self._shuffled_sums)
             _add_within(values, corner, orders, groups, weights, scratch, within)
-            _keep_nearest(values, corner, orders, groups, *self._nearest)
             _pick_copy_pairs(values, corner, labelling, copy_similarities)
             done += (values.size + len(values)) // 2 if rows == columns else values.size
             progress("Matching image pairs", done, pairs)
@@ -46,9 +44,6 @@ class PairSums(ClassSums):
     def shuffled(self) -> Iterator[Array]:
         pairs = np.outer(self.labelling.sizes, self.labelling.sizes)
         return (sums / pairs for sums in self._shuffled_sums)
-
-    def nearest_in_other_class(self) -> Neighbours:
-        return self._nearest
 
 
 def _pick_copy_pairs(
@@ -106,22 +101,3 @@ def _add_within(
                     row_sums[order] += value * (own[order] == other[order])
         for order in range(len(own)):
             within[order] += row_sums[order] * weights[own[order]]
-
-
-@kernel
-def _keep_nearest(
-    values: Array,
-    corner: tuple[int, int],
-    orders: Array,
-    copy_groups: Array,
-    nearest: Array,
-    best: Array,
-) -> None:
-    for r in range(values.shape[0]):
-        for c in range(values.shape[1]):
-            k, m, value = corner[0] + r, corner[1] + c, values[r, c]
-            if orders[k, 0] != orders[m, 0] and copy_groups[k] != copy_groups[m]:
-                if value > best[k]:
-                    nearest[k], best[k] = m, value
-                if value > best[m]:
-                    nearest[m], best[m] = k, value

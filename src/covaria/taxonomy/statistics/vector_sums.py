@@ -10,12 +10,11 @@ from itertools import islice
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.descriptors.histograms.normalisation import unit_rows
 from covaria.runtime.cache import Cache
 from covaria.runtime.cached import cached_value
 from covaria.runtime.keys import settings_key
 from covaria.runtime.progress import Progress, tracked
-from covaria.taxonomy.statistics.class_sums import SHUFFLED_MATRICES, ClassSums, Neighbours
+from covaria.taxonomy.statistics.class_sums import SHUFFLED_MATRICES, ClassSums
 from covaria.taxonomy.statistics.labelling import PERMUTATIONS, Labelling, membership, p_value
 from covaria.taxonomy.statistics.profiles import Factored, Profiles
 
@@ -23,8 +22,6 @@ VERSION = 1
 """Part of the cache's key for the permutation test."""
 
 _SKETCH_LENGTH = 128
-_SEARCHED_TOGETHER = 2048
-_SEARCH_ROUNDS = 4
 
 
 class VectorSums(ClassSums):
@@ -54,22 +51,6 @@ class VectorSums(ClassSums):
             means = membership(order) @ self._vectors / self.labelling.sizes[:, None]
             yield means @ means.T
 
-    def nearest_in_other_class(self) -> Neighbours:
-        """By cosine. Exact up to 2,048 images; more are searched within parts of alike images."""
-        labels, groups = self.labelling.labels, self.labelling.copy_groups
-        nearest, best = np.zeros(len(labels), np.intp), np.zeros(len(labels), np.float32)
-        random, sketches = np.random.default_rng(self.labelling.seed), _sketch(self._image_vectors)
-        for _ in range(1 if len(labels) <= _SEARCHED_TOGETHER else _SEARCH_ROUNDS):
-            for rows in _random_parts(sketches, np.arange(len(labels)), random):
-                directions = unit_rows(self._image_vectors[rows])
-                cosines = directions @ directions.T
-                cosines[labels[rows, None] == labels[rows]] = 0
-                cosines[groups[rows, None] == groups[rows]] = 0
-                found, highest = cosines.argmax(axis=1), cosines.max(axis=1)
-                better = highest > best[rows]
-                nearest[rows[better]], best[rows[better]] = rows[found[better]], highest[better]
-        return Neighbours(nearest, best)
-
 
 def _profiles(vectors: Array, labelling: Labelling) -> Profiles:
     to_classes = Factored(vectors, membership(labelling.labels) @ vectors)
@@ -96,13 +77,3 @@ def _sketch(vectors: Array) -> Array:
         return vectors
     probes = np.random.default_rng(0).standard_normal((vectors.shape[1], _SKETCH_LENGTH), "f4")
     return vectors @ np.linalg.qr(vectors.T @ (vectors @ probes))[0]
-
-
-def _random_parts(vectors: Array, rows: Array, random: np.random.Generator) -> Iterator[Array]:
-    """Halve the rows along the line through two of them, until the parts are small."""
-    if len(rows) <= _SEARCHED_TOGETHER:
-        yield rows
-        return
-    start, end = vectors[random.choice(rows, 2, replace=False)]
-    for half in np.array_split(rows[np.argsort(vectors[rows] @ (end - start))], 2):
-        yield from _random_parts(vectors, half, random)

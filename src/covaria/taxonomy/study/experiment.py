@@ -110,7 +110,7 @@ def descriptor_study(
     def compare(name: str, images: Survey[list[Array]]) -> ClassSimilarity:
         column = list(measures).index(name)
         own = [None if each is None else each[column] for each in images.all_descriptions]
-        one_descriptor = Survey(images.collection, own, images.all_pictures)
+        one_descriptor = replace(images, all_descriptions=own)
         stage = partial(_named_stage, progress, name)
         similarity = compared(one_descriptor, measures[name], seed, workers, stage, store)
         return replace(similarity, reference=categories, keep_copies=keep_copies)
@@ -127,12 +127,11 @@ def descriptor_study(
 
 def _with_copies(collection: Collection, found: Survey[list[Array]]) -> Survey[list[Array]]:
     """The survey as the paper's protocol has it, in which copies count as different images."""
-    every_picture = np.arange(len(found.all_pictures))
-    if np.array_equal(found.all_pictures, every_picture):
+    if len(set(found.copy_groups)) == len(collection.used):
         return found
     used = collection.used.tolist()
     unreadable = {at: "unreadable" for at in used if found.all_descriptions[at] is None}
-    return Survey(collection.skipping(unreadable), found.all_descriptions, every_picture)
+    return Survey(collection.skipping(unreadable), found.all_descriptions, found.sketches, None)
 
 
 def paper_subset(folder: PathLike) -> Collection:
