@@ -324,7 +324,9 @@ def class_similarity(
     method = as_measure(measure, as_published=is_paper, **options)
     keep_copies = is_paper or keep_copies
     require_count("seed", seed, 0)
-    collection = read_collection(folder, labels, split=split, per_class=per_class, names=names)
+    collection = read_collection(
+        folder, labels, split=split, per_class=per_class, names=names, progress=progress
+    )
     categories = fit_reference(collection, reference)
     store = as_cache(cache)
     method, fallback = prepared(method, may_fall_back=measure is None and not options)
