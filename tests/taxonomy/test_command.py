@@ -8,7 +8,14 @@ from PIL import Image
 
 from covaria.taxonomy import read_reference
 
-RESULTS = ["report.html", "similarity.csv", "summary.json", "tree.nwk"]
+RESULTS = [
+    "duplicates.csv",
+    "images.csv",
+    "report.html",
+    "similarity.csv",
+    "summary.json",
+    "tree.nwk",
+]
 
 
 def summary(out):
