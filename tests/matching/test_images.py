@@ -46,7 +46,7 @@ def stamped(image, text="CAM01  2024-05-01 12:07", left=5):
         (rotation(2.0) * 0.8, lambda grey: grey, {"affine"}, 0.05),
         (np.diag([0.9, 0.9]), lambda grey: 1 - grey**0.5, {"upright"}, 0.2),
         (rotation(0.4) @ np.diag([-0.9, 0.9]), lambda grey: grey, {"mirrored"}, 0.05),
-        (rotation(1.0) @ np.diag([1, 1 / 12]) @ rotation(0.5), lambda grey: grey, {"tilted"}, 0.3),
+        (rotation(1.0) @ np.diag([1, 1 / 18]) @ rotation(0.5), lambda grey: grey, {"tilted"}, 0.6),
         (rotation(2.0), lambda grey: 1 - grey, {"turned"}, 0.2),
     ],
     ids=["plain", "inverted", "mirrored", "tilted", "inverted and turned"],

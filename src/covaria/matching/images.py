@@ -1,5 +1,6 @@
 """From two images to their verified matches."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from covaria.arrays import Array
 from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
+from covaria.detectors.blobs.hessian import HessianAffine
 from covaria.detectors.selection import Selection
 from covaria.errors import look_up, require, require_count
 from covaria.extraction.options import Extraction
@@ -32,6 +34,9 @@ from covaria.runtime.tasks import map_tasks
 VERSION = 1
 """Raised when the results change, so that benchmarks do not reuse stored ones."""
 
+# Doubling takes twice the time. A plane is settled by few points, but a pose gains from each one.
+_FEW_PIXELS = 100_000
+_MOST_PIXELS_DOUBLED = {"fundamental": 400_000, "essential": 1_000_000}
 _EFFORTS = {"thorough": Search.all_passes, "quick": Search.first_pass}
 
 
@@ -89,6 +94,7 @@ def match_images(
             are not zero.
         effort: "thorough", or "quick" for the first pass alone.
         detector, descriptor, max_features, upright: As for `extract`, in the first pass.
+            The default detector also searches a small image at twice its size.
         max_size: Work on copies with at most this longer side. Coordinates stay the originals'.
         ratio: Have the first pass's matches pass this ratio test too.
         mutual: Keep only those of them that are nearest in both directions.
@@ -120,7 +126,7 @@ def match_images(
     is_pair = isinstance(masks, tuple | list) and len(masks) == 2
     require(is_pair, "masks must be a pair: (mask_a, mask_b), of which one may be None")
 
-    a, b = _sides((image_a, image_b), masks, extraction, workers)
+    a, b = _sides((image_a, image_b), masks, extraction, model, workers)
     options = options.widened(b.fine_step)
     best = run(Search(a, b, options, Conditions(ratio, mutual), extraction))
 
@@ -145,6 +151,7 @@ def _sides(
     images: Sequence[ImageLike | Scene | Features],
     masks: Sequence[ImageLike | None],
     extraction: Extraction,
+    model: str,
     workers: int,
 ) -> list[Side]:
     """Read both images and masks, so that bad input is named at once, and then extract."""
@@ -159,10 +166,19 @@ def _sides(
     def extract(source: tuple[Scene, Array | None] | Side) -> Side:
         if isinstance(source, Side):
             return source
-        return Side(extraction.features_of(*source), *source)
+        scene, allowed = source
+        return Side(_suited(extraction, scene, model).features_of(scene, allowed), scene, allowed)
 
     sources = list(map_tasks(read, range(2), workers))
     return list(map_tasks(extract, sources, workers))
+
+
+def _suited(extraction: Extraction, scene: Scene, model: str) -> Extraction:
+    """The default detector searches a small image at twice its size too."""
+    is_small = math.prod(scene.size) <= _MOST_PIXELS_DOUBLED.get(model, _FEW_PIXELS)
+    if is_small and scene.size == scene.original_size and extraction.detector == DEFAULT_DETECTOR:
+        return replace(extraction, detector=HessianAffine(doubled=True))
+    return extraction
 
 
 def _masked(features: Features, mask: ImageLike | None) -> Features:

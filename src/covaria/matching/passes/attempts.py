@@ -62,12 +62,16 @@ class Judge:
         self._log10_tests = math.log10(_TESTS_A_PASS * pass_count)
 
     def attempt(
-        self, name: str, seeds: Correspondences, known: Correspondences | None = None
+        self,
+        name: str,
+        seeds: Correspondences,
+        known: Correspondences | None = None,
+        grows: bool = True,
     ) -> Attempt:
-        """Judge a pass's matches, together with those that an earlier pass has verified."""
+        """Judge a pass's matches. If they are few, grow them and the `known` ones first."""
         seeds = self._prepared(seeds)
         ungrown = self._judged(name, seeds, self._options)
-        if ungrown.is_ample or len(seeds) < _FEWEST_SEEDS or not self._has_pixels:
+        if ungrown.is_ample or len(seeds) < _FEWEST_SEEDS or not (grows and self._has_pixels):
             return ungrown
 
         seeds = self._uncovered(Correspondences.joined([known, seeds]) if known else seeds)

@@ -6,6 +6,7 @@ Few nearest neighbours are right here, so the search for support reaches far.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -63,25 +64,29 @@ class Circles:
         found = detect(self._scene, detector, max_features=_REGIONS, mask=view.allowed)
         self._frames = found.frames
 
-    def described(self, method: RootSift, count: int = _REGIONS, angle: float = 0.0) -> _Described:
-        """The first regions, turned by an angle."""
+    def described(
+        self, methods: Sequence[RootSift], count: int = _REGIONS, angle: float = 0.0
+    ) -> list[_Described]:
+        """The first regions, turned by an angle, as each method describes them."""
         cos, sin = math.cos(angle), math.sin(angle)
         frames = self._frames[:count] @ [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]
-        vectors = describe_frames([method], self._scene.scale_space, frames)[0]
-        return _Described(transformed(frames, self._to_original), vectors)
+        in_original = transformed(frames, self._to_original)
+        vectors = describe_frames(methods, self._scene.scale_space, frames)
+        return [_Described(in_original, of_method) for of_method in vectors]
 
 
 def upright_matches(a: Circles, b: Circles) -> Correspondences:
     """The best supported matches with and without the sign of contrast, if no image is turned."""
-    ranked = [_ranked(a.described(method), b.described(method)) for method in (_SIGNED, _UNSIGNED)]
-    return _best_first(ranked, len(ranked) * _MATCHES_KEPT)
+    methods = _SIGNED, _UNSIGNED
+    ranked = list(map(_ranked, a.described(methods), b.described(methods)))
+    return _best_first(ranked, len(methods) * _MATCHES_KEPT)
 
 
 def turned_matches(a: Circles, b: Circles) -> Correspondences:
     """The best supported matches without the sign of contrast, over all turns of `b`."""
-    first, ranked = a.described(_UNSIGNED, _TURNED_REGIONS), []
+    (first,), ranked = a.described([_UNSIGNED], _TURNED_REGIONS), []
     for turn in range(_TURNS):
-        second = b.described(_UNSIGNED, _TURNED_REGIONS, turn * math.pi / _TURNS)
+        (second,) = b.described([_UNSIGNED], _TURNED_REGIONS, turn * math.pi / _TURNS)
         if turn:
             ranked.append(_ranked(first, second))
         # Half a circle more only reverses the order of the cells.

@@ -29,7 +29,7 @@ PASSES = FIRST, UPRIGHT, MIRRORED, TILTED, TURNED = (
 )
 
 # From the second pass on, such a model ends the search.
-_ENOUGH_PLACES, _ENOUGH_EVIDENCE = 60, 12.0
+_ENOUGH_PLACES, _ENOUGH_EVIDENCE = 60, 6.0
 _STANDARD_REGIONS = 4096
 
 
@@ -56,7 +56,7 @@ class Search:
         if best.is_ample:
             return best
         for attempt in self._later_attempts(best.inliers):
-            if self._merit(attempt) > self._merit(best):
+            if attempt.merit > best.merit:
                 # A pass that only adds matches to a verified model has not found it.
                 is_same = self._judge.confirms(attempt, best)
                 best = attempt._replace(name=best.name) if is_same else attempt
@@ -65,35 +65,35 @@ class Search:
         return best
 
     def _later_attempts(self, first_inliers: Correspondences) -> Iterator[Attempt]:
-        a, b, attempt = self._a, self._b, self._judge.attempt
+        a, b, judge = self._a, self._b, self._judge
         if self._is_mirrored:
-            yield self._mirrored_attempt()
+            yield judge.attempt(MIRRORED, self._mirrored_matches())
         if not self._has_pixels:
             return
         assert self._standard is not None
         circles = Circles(a), Circles(b)
         # Windows that the first pass grew are left out: they will grow again.
         known = first_inliers[first_inliers.rows[:, 0] != NO_ROW]
-        yield attempt(UPRIGHT, upright_matches(*circles), known)
-        yield attempt(TILTED, tilted_matches(a, b, *self._standard), known)
+        yield judge.attempt(UPRIGHT, upright_matches(*circles), known)
+        yield judge.attempt(TILTED, tilted_matches(a, b, *self._standard), known)
         if self._may_mirror and not self._is_mirrored:
-            yield self._mirrored_attempt(_STANDARD_REGIONS)
-        yield attempt(TURNED, turned_matches(*circles))
+            # Mirrored windows would grow over any symmetric façade, so descriptors must suffice.
+            doubtful = judge.attempt(
+                MIRRORED, self._mirrored_matches(_STANDARD_REGIONS), grows=False
+            )
+            yield doubtful._replace(evidence=doubtful.evidence / MIRROR_HANDICAP)
+        yield judge.attempt(TURNED, turned_matches(*circles))
 
-    def _mirrored_attempt(self, regions: int | None = None) -> Attempt:
+    def _mirrored_matches(self, regions: int | None = None) -> Correspondences:
         assert self._standard is not None
         a, b = self._standard
-        seeds = mirrored_matches(a[:regions], b[:regions], self._conditions)
-        if a is not self._a.features:
-            seeds = Correspondences.of_regions(
-                seeds.regions_a, seeds.regions_b, is_distinctive=seeds.is_distinctive
-            )
-        return self._judge.attempt(MIRRORED, seeds)
-
-    def _merit(self, attempt: Attempt) -> tuple[float, float]:
-        evidence, rest = attempt.merit
-        is_doubtful = attempt.name == MIRRORED and not self._is_mirrored
-        return evidence / MIRROR_HANDICAP if is_doubtful else evidence, rest
+        found = mirrored_matches(a[:regions], b[:regions], self._conditions)
+        if a is self._a.features:
+            return found
+        # These regions have no rows in the first pass's features.
+        return Correspondences.of_regions(
+            found.regions_a, found.regions_b, is_distinctive=found.is_distinctive
+        )
 
     @cached_property
     def _is_mirrored(self) -> bool:
