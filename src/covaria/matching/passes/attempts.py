@@ -15,7 +15,7 @@ from covaria.matching.correspondences import NO_ROW, Correspondences
 from covaria.matching.estimation import Estimate, model_errors
 from covaria.matching.fit_options import FitOptions
 from covaria.matching.overlap import Overlays
-from covaria.matching.passes.growing import grow
+from covaria.matching.passes.growing import grow, sample_spacing
 from covaria.matching.refinement import refine
 from covaria.matching.side import Side
 
@@ -79,7 +79,7 @@ class Judge:
         # Other seeds are placed too roughly, and what was right in them has grown.
         trusted = seeds.is_refined | (seeds.rows[:, 0] != NO_ROW)
         matches = Correspondences.joined([new, seeds[trusted]])
-        coarseness = self._b.coarse_step / (_EXACT_STEP * self._b.fine_step)
+        coarseness = sample_spacing(new) / (_EXACT_STEP * self._b.fine_step)
         grown = self._judged(name, self._uncovered(matches), self._options.widened(coarseness))
         return max(ungrown, grown, key=lambda attempt: attempt.merit)
 

@@ -76,6 +76,14 @@ def grow(a: Side, b: Side, seeds: Correspondences) -> Correspondences:
     return _as_matches(a, b, found.take(kept), leads[kept])
 
 
+def sample_spacing(grown: Correspondences) -> float:
+    """How many pixels of `b` the longer step of a typical firm window spans, or 0."""
+    regions = grown.regions_b[grown.is_firm, :, :2]
+    if not len(regions):
+        return 0.0
+    return float(np.median(np.linalg.norm(regions, 2, axis=(1, 2)))) / _REGION_RADIUS
+
+
 def _steps(a: Side, b: Side, maps: Array) -> Array:
     """(n, 2, 2): the steps in `a` from one sample of a window to the next."""
     return a.coarse_step * sampling_steps(maps * (a.coarse_step / b.coarse_step))

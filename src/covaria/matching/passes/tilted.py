@@ -1,11 +1,12 @@
 """The pass for extreme viewpoints: simulated tilts (Morel and Yu 2009; Mishkin et al. 2015).
 
-Affine regions follow a plane until it looks about three times narrower. Beyond that, each image
-in turn is squeezed along several directions, and matched with the other as it is.
+Affine regions follow a plane until it looks about three times narrower. Beyond that, both images
+are squeezed along several directions. A quick search over all pairs of these views finds the few
+that look alike, and those are matched in full.
 """
 
 import math
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,47 +14,66 @@ from covaria.arrays import Array
 from covaria.extraction.options import Extraction
 from covaria.features import Features
 from covaria.matching.correspondences import Correspondences
-from covaria.matching.local.maps import transformed
+from covaria.matching.local.maps import maps_between, transformed
 from covaria.matching.local.support import count_support
+from covaria.matching.neighbours import nearest_neighbours
 from covaria.matching.passes.nearest import Conditions, nearest_matches
 from covaria.matching.passes.views import reduced_view, tilted
 from covaria.matching.side import Side
 
 # Directions in degrees, with their tilts. Most views are oblique from the side or from above.
-_VIEWS = (0, 4), (90, 4), (0, 10), (90, 10), (30, 4), (150, 4), (60, 4), (120, 4)
-_MOST_PIXELS = 400_000
+_VIEWS = [(degrees, 4) for degrees in range(0, 180, 30)] + [(0, 9), (90, 9), (0, 20), (90, 20)]
+_MOST_PIXELS = 600_000
 _REGIONS = 3000  # of an image that is not squeezed
-_LEAST_SUPPORT = 2
-_MOST_MATCHES = 1000
-# So many matches with so much support come only from a view that is right.
-_PLENTY, _AMPLE_SUPPORT = 50, 10
+_LEAST_REGIONS = 400
+_PAIRS_MATCHED = 5
+
+
+class _Regions(NamedTuple):
+    """The features of one view, in its own pixels."""
+
+    features: Features
+    to_original: Array
 
 
 def tilted_matches(a: Side, b: Side, plain_a: Features, plain_b: Features) -> Correspondences:
-    """Match squeezed views of each image with the default features of the other."""
-    plain_a, plain_b = plain_a[:_REGIONS], plain_b[:_REGIONS]
+    """The matches of the views that look most alike. `plain_a` and `plain_b` are not squeezed."""
+    views_a, views_b = _all_views(a, plain_a), _all_views(b, plain_b)
+    likeness = np.column_stack([_likeness(views_a, view) for view in views_b])
+    likeness[0, 0] = -1  # That was the first pass.
     parts, supports = [], []
-    for view_a, view_b in zip(_tilted_features(a), _tilted_features(b), strict=True):
-        for (first, back_a), (second, back_b) in (
-            (view_a, (plain_b, np.eye(3))),
-            ((plain_a, np.eye(3)), view_b),
-        ):
-            found = nearest_matches(first, second, Conditions())
-            supports.append(count_support(found.points_a, found.points_b, found.maps))
-            regions = transformed(found.regions_a, back_a), transformed(found.regions_b, back_b)
-            parts.append(Correspondences.of_regions(*regions))
-        if max((support >= _AMPLE_SUPPORT).sum() for support in supports) >= _PLENTY:
-            break
-    support = np.concatenate(supports)
-    best_first = np.argsort(-support, kind="stable")[: (support >= _LEAST_SUPPORT).sum()]
-    return Correspondences.joined(parts)[best_first[:_MOST_MATCHES]]
+    for best in np.argsort(-likeness, axis=None, kind="stable")[:_PAIRS_MATCHED]:
+        first, second = views_a[best // len(views_b)], views_b[best % len(views_b)]
+        found = nearest_matches(first.features, second.features, Conditions())
+        supports.append(count_support(found.points_a, found.points_b, found.maps))
+        parts.append(
+            Correspondences.of_regions(
+                transformed(found.regions_a, first.to_original),
+                transformed(found.regions_b, second.to_original),
+                is_distinctive=found.is_distinctive,
+            )
+        )
+    return Correspondences.joined(parts)[np.argsort(-np.concatenate(supports), kind="stable")]
 
 
-def _tilted_features(side: Side) -> Iterator[tuple[Features, Array]]:
-    """The features of each view, and the map from the view to the original."""
-    whole = reduced_view(side, _MOST_PIXELS)
+def _all_views(side: Side, plain: Features) -> list[_Regions]:
+    whole, views = reduced_view(side, _MOST_PIXELS), [_Regions(plain[:_REGIONS], np.eye(3))]
     for degrees, tilt in _VIEWS:
         view = tilted(whole, math.radians(degrees), tilt)
-        found = Extraction(max_features=_REGIONS // tilt).features_of(view.grey)
+        found = Extraction(max_features=max(_REGIONS // tilt, _LEAST_REGIONS)).features_of(view.grey)
         centres = transformed(found.frames, view.to_original)[:, :, 2]
-        yield found[side.admits(centres)], view.to_original
+        views.append(_Regions(found[side.admits(centres)], view.to_original))
+    return views
+
+
+def _likeness(views_a: list[_Regions], view_b: _Regions) -> Array:
+    """For each view of `a`, how well its nearest neighbours in one view of `b` support each other."""
+    b, scores = view_b.features, []
+    for a, _ in views_a:
+        # From the smaller set, whose regions are the likelier to have a partner.
+        few, many = sorted((a, b), key=len)
+        nearest = nearest_neighbours(few.descriptors, many.descriptors).index
+        frames, partners = few.frames[nearest >= 0], many.frames[nearest[nearest >= 0]]
+        support = count_support(frames[:, :, 2], partners[:, :, 2], maps_between(frames, partners))
+        scores.append(np.square(support).sum())
+    return np.array(scores)
