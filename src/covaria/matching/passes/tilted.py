@@ -60,14 +60,16 @@ def _all_views(side: Side, plain: Features) -> list[_Regions]:
     whole, views = reduced_view(side, _MOST_PIXELS), [_Regions(plain[:_REGIONS], np.eye(3))]
     for degrees, tilt in _VIEWS:
         view = tilted(whole, math.radians(degrees), tilt)
-        found = Extraction(max_features=max(_REGIONS // tilt, _LEAST_REGIONS)).features_of(view.grey)
+        found = Extraction(max_features=max(_REGIONS // tilt, _LEAST_REGIONS)).features_of(
+            view.grey
+        )
         centres = transformed(found.frames, view.to_original)[:, :, 2]
         views.append(_Regions(found[side.admits(centres)], view.to_original))
     return views
 
 
 def _likeness(views_a: list[_Regions], view_b: _Regions) -> Array:
-    """For each view of `a`, how well its nearest neighbours in one view of `b` support each other."""
+    """For each view of `a`, how well its matches with one view of `b` support each other."""
     b, scores = view_b.features, []
     for a, _ in views_a:
         # From the smaller set, whose regions are the likelier to have a partner.
