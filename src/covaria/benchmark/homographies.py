@@ -12,11 +12,12 @@ from covaria.files.writing import PathLike
 
 
 def as_homography(values: ArrayLike) -> Array:
-    """Check a 3 × 3 matrix with x₂ ∼ H·x₁. Its overall scale does not matter."""
+    """Return a checked 3 × 3 matrix with x₂ ∼ H·x₁. Its overall scale does not matter."""
     matrix = np.asarray(values, dtype=np.float64)
     require(matrix.shape == (3, 3), f"a homography must be 3 × 3, not {matrix.shape}")
     require(np.isfinite(matrix).all(), "a homography must be finite")
-    # The determinant against the sizes of its terms: a test that no choice of units changes.
+    # Sarrus' six terms of the determinant. Their sum against their sizes is a test
+    # that no choice of units changes.
     terms = matrix[0] * np.roll(matrix[1], -1) * np.roll(matrix[2], 1)
     counter_terms = matrix[0] * np.roll(matrix[1], 1) * np.roll(matrix[2], -1)
     size = np.abs(terms).sum() + np.abs(counter_terms).sum()
@@ -25,7 +26,7 @@ def as_homography(values: ArrayLike) -> Array:
 
 
 def read_homography(path: PathLike) -> Array:
-    """Read three rows of three numbers, as in Oxford's H1to2p and HPatches' H_1_2."""
+    """Return the 3 × 3 matrix of a file such as Oxford's H1to2p or HPatches' H_1_2."""
     numbers = read_numbers(Path(path))
     count = len(numbers.values)
     numbers.require(count == 9, min(count - 1, 9), f"a homography has 9 numbers, not {count}")
@@ -37,14 +38,14 @@ def read_homography(path: PathLike) -> Array:
 
 
 def map_points(points: Array, homography: Array) -> Array:
-    """(n, 2) points in the other image. A point on the horizon becomes infinite or NaN."""
+    """Return (n, 2) points in the other image. One on the horizon becomes infinite or NaN."""
     lifted = points @ homography[:, :2].T + homography[:, 2]
     with np.errstate(divide="ignore", invalid="ignore"):
         return lifted[:, :2] / lifted[:, 2:]
 
 
 def map_frames(frames: Array, homography: Array) -> Array:
-    """(n, 2, 3) frames in the other image, through the homography's Jacobian at each centre."""
+    """Return (n, 2, 3) frames in the other image, through the Jacobian at each centre."""
     centres = map_points(frames[:, :, 2], homography)
     depth = frames[:, :, 2] @ homography[2, :2] + homography[2, 2]
     mapped = np.empty_like(frames)
@@ -58,13 +59,13 @@ def map_frames(frames: Array, homography: Array) -> Array:
 
 
 def points_inside(points: Array, image_size: tuple[int, int]) -> Array:
-    """Which points lie on the image's pixels."""
+    """Return which points lie on the image's pixels."""
     (x, y), (width, height) = points.T, image_size
     return (x >= -0.5) & (y >= -0.5) & (x < width - 0.5) & (y < height - 0.5)
 
 
 def boxes_inside(frames: Array, image_size: tuple[int, int]) -> Array:
-    """Which regions have their bounding box strictly inside (0, width) × (0, height)."""
+    """Return which regions have their bounding box strictly inside (0, width) × (0, height)."""
     centres, reach = frames[:, :, 2], np.hypot(frames[:, :, 0], frames[:, :, 1])
     with np.errstate(invalid="ignore"):
         inside = (centres > reach) & (centres + reach < image_size)

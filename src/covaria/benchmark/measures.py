@@ -37,7 +37,7 @@ class Value(NamedTuple):
 def detector_values(
     a: Features, b: Features, homography: Array, settings: Settings, ranked: bool
 ) -> Iterator[Value]:
-    """The measures that need regions alone. Those that are `ranked` come strongest first."""
+    """Yield the measures that need regions alone. `ranked` regions come strongest first."""
     yield Value("reference_regions", None, len(a))
     yield Value("regions", None, len(b))
     if "regions" in settings.evaluations:
@@ -52,7 +52,7 @@ def detector_values(
         for budget in BUDGETS if ranked else ():
             if budget == settings.budget:
                 yield _score("repeatability_by_budget", budget, result)
-            elif budget < (settings.budget or budget + 1):
+            elif settings.budget is None or budget < settings.budget:
                 best = repeatability(
                     a[:budget], b[:budget], homography, protocol, overlap_error=error
                 )
@@ -67,7 +67,7 @@ def detector_values(
 def descriptor_values(
     a: Features, b: Features, homography: Array, settings: Settings
 ) -> Iterator[Value]:
-    """The measures that need descriptors."""
+    """Yield the measures that need descriptors."""
     if "matching" in settings.evaluations:
         error = settings.overlap_error
         matched = matching_score(a, b, homography, settings.protocol, overlap_error=error)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Self
 
 from covaria.extraction.opencv_method import OpenCVMethod
-from covaria.naming import changed_options, options_text
+from covaria.naming import changed_options, options_text, split_options
 
 _PLAIN = bool | int | float | str | None
 
@@ -53,7 +53,7 @@ class MethodOptions:
 def options_of(method: Any) -> MethodOptions:
     """Return the options of a record, of an OpenCV object, or of a function."""
     if isinstance(method, OpenCVMethod):
-        return MethodOptions(_opencv_options(method))
+        return _opencv_options(method)
     if is_dataclass(method):
         chosen = changed_options(method)
         names = [option.name for option in fields(method) if option.init]
@@ -64,18 +64,19 @@ def options_of(method: Any) -> MethodOptions:
     return _function_options(method)
 
 
-def _opencv_options(method: OpenCVMethod) -> dict[str, Any]:
-    """OpenCV has a getter for most options, and does not say what the defaults are."""
+def _opencv_options(method: OpenCVMethod) -> MethodOptions:
+    """OpenCV has a getter and a setter for most options, and does not say what the defaults are."""
     feature2d = method.feature2d
-    getters = [name for name in dir(feature2d) if name.startswith("get")]
-    options = {
-        name.removeprefix("get"): getattr(feature2d, name)()
-        for name in getters
-        if hasattr(feature2d, "s" + name[1:]) and name != "getParams"
-    }
+    names = [name.removeprefix("set") for name in dir(feature2d) if name.startswith("set")]
+    getters = {name: getattr(feature2d, f"get{name}", None) for name in names}
+    values = _plain({name: getter() for name, getter in getters.items() if getter})
+    if text := getattr(method, "text", None):  # It was made from its name, with known options.
+        chosen = split_options(text)[1]
+        spelled = {name.lower() for name in chosen} | {"maxfeatures"}  # The budget sets that one.
+        return MethodOptions(chosen, {k: v for k, v in values.items() if k.lower() not in spelled})
     if method.radius_per_size is not None:
-        options["radius_per_size"] = method.radius_per_size
-    return _plain(options)
+        values["radius_per_size"] = method.radius_per_size
+    return MethodOptions(values)
 
 
 def _function_options(function: Any) -> MethodOptions:

@@ -22,13 +22,14 @@ from covaria.imaging.warping import warp
 # The camera's distance from the photograph, in lengths of its longer side.
 _DISTANCE = 2.0
 _MOST_SAMPLES = 8
+_ROUNDING = 1e-6  # so that a zoom of exactly 2 takes two samples, not three
 
 
 def _viewpoint(grey: Array, degrees: float) -> tuple[Array, Array]:
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    return warped_view(
-        grey, np.array([[cos, 0, 0], [0, 1, 0], [sin / _DISTANCE / max(grey.shape), 0, 1]])
-    )
+    # Turned about its vertical axis, the point (x, y) lies at x cos θ and is x sin θ further away.
+    distance = _DISTANCE * max(grey.shape)
+    return warped_view(grey, np.array([[cos, 0, 0], [0, 1, 0], [sin / distance, 0, 1]]))
 
 
 def _zoom(grey: Array, factor: float) -> tuple[Array, Array]:
@@ -70,6 +71,8 @@ def _noise(grey: Array, levels: float) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class _Change:
+    """How to make a view and its homography, the default amounts, and the part that is kept."""
+
     apply: Callable[[Array, float], tuple[Array, Array]]
     unit: str
     amounts: tuple[float, ...]
@@ -98,7 +101,7 @@ def synthetic_sequence(
     name: str | None = None,
     max_size: int = 1024,
 ) -> Sequence:
-    """A sequence of 8-bit grey views of a photograph.
+    """Make a sequence of 8-bit grey views of a photograph.
 
     Args:
         image: The photograph.
@@ -107,6 +110,14 @@ def synthetic_sequence(
         amounts: One for each view, in the transformation's unit. By default there are five.
         name: By default, the file's stem and the transformation.
         max_size: A photograph with a longer side than this is reduced first.
+
+    Returns:
+        The `Sequence`: the photograph and its views, with exact homographies.
+
+    Example:
+        >>> from skimage.data import camera
+        >>> synthetic_sequence(camera(), "zoom", [1.5, 2])
+        Sequence('image-zoom', 3 images, zoom)
     """
     change = look_up("transformation", transformation, TRANSFORMATIONS)
     amounts = change.amounts if amounts is None else tuple(amounts)
@@ -131,7 +142,10 @@ def synthetic_sequence(
 
 
 def warped_view(grey: Array, about_centre: Array) -> tuple[Array, Array]:
-    """The view on a canvas that just holds it, and its homography. Mirror images fill corners."""
+    """Return the view on a canvas that just holds it, and its homography.
+
+    `about_centre` takes the image's centre as its origin. Mirror images fill the corners.
+    """
     size = np.array(grey.shape[::-1])
     homography = about_centre @ _shift(-(size - 1) / 2)
     corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * size - 0.5
@@ -139,8 +153,9 @@ def warped_view(grey: Array, about_centre: Array) -> tuple[Array, Array]:
     homography = _shift(-outline.min(axis=0) - 0.5) @ homography
     canvas = np.maximum(np.ptp(outline, axis=0).round().astype(int), 1)
     # Like a sensor, each pixel averages its area: enough samples to miss no source pixel.
-    squeezed = np.linalg.svdvals(map_frames(circular_frames(corners, 1), homography)[:, :, :2])
-    samples = min(math.ceil(1 / squeezed.min() - 1e-6), _MOST_SAMPLES)
+    jacobians = map_frames(circular_frames(corners, 1), homography)[:, :, :2]
+    source_pixels_a_pixel = 1 / np.linalg.svdvals(jacobians).min()
+    samples = min(math.ceil(source_pixels_a_pixel - _ROUNDING), _MOST_SAMPLES)
     return warp(grey, homography, canvas, cubic=True, samples=samples), homography
 
 

@@ -7,7 +7,7 @@ from covaria.compiled.jit import kernel
 
 
 def one_to_one(pairs: Array, costs: Array) -> Array:
-    """The positions of the (k, 2) pairs that are taken, cheapest first."""
+    """Return the positions of the (k, 2) pairs that are taken, cheapest first."""
     if not len(pairs):
         return np.empty(0, np.intp)
     order = cheapest_first(pairs, costs)
@@ -17,16 +17,17 @@ def one_to_one(pairs: Array, costs: Array) -> Array:
 
 
 def cheapest_first(pairs: Array, costs: Array) -> Array:
-    """The order of rising cost. Ties go by the first index, and then by the second."""
+    """Return the order of rising cost. Ties go by the first index, and then by the second."""
     return np.lexsort((_keys(pairs), costs))
 
 
 def among(pairs: Array, others: Array) -> Array:
-    """Which of the (k, 2) index pairs are rows of `others`."""
+    """Return which of the (k, 2) index pairs are rows of `others`."""
     return np.isin(_keys(pairs), _keys(others))
 
 
 def _keys(pairs: Array) -> Array:
+    """One integer for each pair, which sorts as the pairs do."""
     return pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1]
 
 

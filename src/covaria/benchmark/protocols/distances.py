@@ -10,12 +10,14 @@ from covaria.matches import Matches
 from covaria.matching.kernels.packing import comparable_arrays, pack
 from covaria.matching.neighbours import match, nearest_neighbours
 
-_BLOCK = 1 << 19
-_LEAST_SHARE = 0.05
+_DISTANCES_A_BLOCK = 1 << 19
+_FEWEST_ROWS_A_BLOCK = 64
+_LEAST_SHARE = 0.05  # A round that pairs less of the rows is not worth repeating.
+_FREE = -1
 
 
 def greedy_matches(a: Array, b: Array) -> tuple[Array, Array]:
-    """Pair descriptors one-to-one by rising distance: (k, 2) pairs and their (k,) distances."""
+    """Pair descriptors one-to-one by rising distance. Return (k, 2) pairs and (k,) distances."""
     # The greedy choice takes every mutually nearest pair, so take them all at once and repeat.
     rows, columns = _described(a), _described(b)
     found, distances = [np.empty((0, 2), np.intp)], [np.empty(0)]
@@ -33,9 +35,9 @@ def greedy_matches(a: Array, b: Array) -> tuple[Array, Array]:
 def _chained_matches(a: Array, b: Array) -> Matches:
     """All greedy pairs of rows that are not zero, at the cost of three passes over all pairs."""
     packed, size = pack(comparable_arrays([a, b])), len(a) + len(b)
-    partners, squares = np.full(size, -1, np.intp), np.empty(size, np.float32)
+    partners, squares = np.full(size, _FREE, np.intp), np.empty(size, np.float32)
     _follow_chains(packed.padded, len(a), np.empty(size, np.intp), partners, squares)
-    i = np.flatnonzero(partners[: len(a)] >= 0)
+    i = np.flatnonzero(partners[: len(a)] != _FREE)
     return Matches(np.column_stack([i, partners[i] - len(a)]), np.sqrt(squares[i]))
 
 
@@ -43,27 +45,36 @@ def _chained_matches(a: Array, b: Array) -> Matches:
 def _follow_chains(
     values: Array, count: int, chain: Array, partners: Array, squares: Array
 ) -> None:
-    """Go from each row to its nearest free one of the other set, until two choose each other."""
-    for seed in range(count):
-        chain[0], depth = seed, 1
-        while partners[seed] < 0:
-            row, nearest, smallest = chain[depth - 1], -1, np.inf
-            start, end = (count, len(values)) if row < count else (0, count)
-            for other in range(start, end):
-                square = squared_distance(values, row, other) if partners[other] < 0 else np.inf
+    """Go from each row to its nearest free one of the other set, until two choose each other.
+
+    This is the nearest-neighbour chain: distances fall along it, so its last two are mutually
+    nearest in the end, and the rest stays a valid chain once they are gone. The first `count`
+    rows of `values` are one set, and the others are the second.
+    """
+    for start_row in range(count):
+        chain[0], length = start_row, 1
+        while partners[start_row] == _FREE:
+            row = chain[length - 1]
+            nearest, smallest = _FREE, np.inf
+            first_other, end = (count, len(values)) if row < count else (0, count)
+            for other in range(first_other, end):
+                is_free = partners[other] == _FREE
+                square = squared_distance(values, row, other) if is_free else np.inf
                 if square < smallest:
                     nearest, smallest = other, square
-            if nearest < 0:
+            if nearest == _FREE:  # The other set is used up.
                 return
-            if depth > 1 and nearest == chain[depth - 2]:
-                partners[row], partners[nearest], depth = nearest, row, depth - 2
+            if length > 1 and nearest == chain[length - 2]:
+                partners[row], partners[nearest] = nearest, row
                 squares[row] = squares[nearest] = smallest
+                length -= 2
             else:
-                chain[depth], depth = nearest, depth + 1
+                chain[length] = nearest
+                length += 1
 
 
 def by_ratio(a: Array, b: Array, pairs: Array) -> tuple[Array, Array]:
-    """The pairs (i, j) where b[j] alone is nearest to a[i], by nearest over second distance."""
+    """Return the pairs (i, j) where b[j] alone is nearest to a[i], and their distance ratios."""
     found, (i, j) = nearest_neighbours(a, b), pairs.T
     distinct = (found.index[i] == j) & (found.distance[i] < found.second_distance[i])
     return _ranked(
@@ -72,13 +83,14 @@ def by_ratio(a: Array, b: Array, pairs: Array) -> tuple[Array, Array]:
 
 
 def closest_pairs(a: Array, b: Array, count: int) -> tuple[Array, Array]:
-    """The `count` closest of all pairs, many-to-many, and their distances, rising."""
+    """Return the `count` closest of all pairs, many-to-many, and their distances, rising."""
     rows, columns = _described(a), _described(b)
     if not len(rows) or not len(columns):
         return np.empty((0, 2), np.intp), np.empty(0)
     left, right = _distance_factors(a[rows], b[columns])
+    # The closest so far, by their places in the whole matrix of distances, which is never held.
     places, squares, limit = np.empty(0, np.intp), np.empty(0, np.float32), np.inf
-    step = max(_BLOCK // len(columns), 64)
+    step = max(_DISTANCES_A_BLOCK // len(columns), _FEWEST_ROWS_A_BLOCK)
     for start in range(0, len(rows), step):
         block = (left[start : start + step] @ right.T).ravel()
         close = np.flatnonzero(block < limit)

@@ -1,9 +1,11 @@
 """Kernels for the overlap error of two ellipses, and for finding the pairs that overlap.
 
-A shape is a row x, y, sxx, sxy, syy, r: its centre, S = A Aᵀ, and its equivalent radius.
+A shape is a row of six numbers: its centre, the three entries of S = A Aᵀ, and its equivalent
+radius r = (det S)^¼. The ellipse is the points d from the centre with dᵀ S⁻¹ d ≤ 1.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +24,9 @@ from covaria.compiled.vector import (
     total,
 )
 
+X, Y, SXX, SXY, SYY, RADIUS = range(6)
+"""The columns of a shape."""
+
 # Chebyshev nodes on −1..1, whose crowding at the ends follows an ellipse's steep tips.
 _CHORDS = 48
 _ANGLES = (np.arange(_CHORDS) + 0.5) * np.pi / _CHORDS
@@ -31,26 +36,60 @@ _WEIGHTS = (np.sin(_ANGLES) * np.pi / _CHORDS).astype(np.float32)
 _RASTER_STEPS = 50
 # A count on the raster can fall this far below the true error.
 _RASTER_SLACK = 0.03
+_OXFORD_REACH = 4  # The script compares only centres that are closer than so many radii.
+
+
+class Grid(NamedTuple):
+    """A square grid of cells over the centres of the first image's shapes."""
+
+    left: float
+    top: float
+    cells_a_pixel: float
+    cells_a_side: int
+
+
+class _RasterEllipse(NamedTuple):
+    """An ellipse in steps of the raster, whose lines are x = 0, 1, 2, …
+
+    The line at u = (line − x) / half_width meets it in a chord with its middle at
+    y + slope · (line − x) and the half length half_height · √(1 − u²).
+    """
+
+    x: float
+    y: float
+    per_half_width: float
+    slope: float
+    half_height: float
 
 
 @subroutine
 def _integrated_error(first: Array, second: Array, dx: float, dy: float) -> float:
-    """Integrate the common chord length, where `first` is the unit disc and `second` upright."""
-    area, sxx = first[5] * first[5], first[2]
-    shear, scale_x, scale_y = first[3] / sxx, 1 / math.sqrt(sxx), math.sqrt(sxx) / area
+    """The overlap error of two shapes whose centres are (dx, dy) apart.
+
+    An affine map keeps ratios of areas. So `first` becomes the unit disc, the axes turn to those
+    of `second`, and the length of the common chords along its major axis is integrated across it.
+    """
+    # The map is L⁻¹, for the Cholesky factor S₁ = L Lᵀ: a shear, and then a scale of each axis.
+    area, sxx = first[RADIUS] * first[RADIUS], first[SXX]
+    shear, scale_x, scale_y = first[SXY] / sxx, 1 / math.sqrt(sxx), math.sqrt(sxx) / area
     x, y = dx * scale_x, (dy - shear * dx) * scale_y
-    xx = second[2] * scale_x * scale_x
-    xy = (second[3] - shear * second[2]) * scale_x * scale_y
-    yy = (second[4] - 2 * shear * second[3] + shear * shear * second[2]) * scale_y * scale_y
-    ratio = second[5] * second[5] / area
+    # The second shape there: L⁻¹ S₂ L⁻ᵀ.
+    xx = second[SXX] * scale_x * scale_x
+    xy = (second[SXY] - shear * second[SXX]) * scale_x * scale_y
+    yy = (second[SYY] - 2 * shear * second[SXY] + shear * shear * second[SXX]) * scale_y * scale_y
+
+    # Its eigenvalues (xx + yy) / 2 ± spread are the squared half axes.
+    area_ratio = second[RADIUS] * second[RADIUS] / area
     spread = math.sqrt((xx - yy) ** 2 / 4 + xy * xy)
     major = math.sqrt((xx + yy) / 2 + spread)
-    minor = ratio / major
-    # The major axis, from whichever row of S − λ is the better conditioned.
+    minor = area_ratio / major
+    # The major axis, from whichever row of S − λ is the better conditioned. A circle gets x or y.
     lead = abs(xx - yy) / 2 + spread + 1e-30
     axis_x, axis_y = (lead, xy) if xx >= yy else (xy, lead)
     norm = 1 / math.sqrt(lead * lead + xy * xy)
     along, across = (x * axis_x + y * axis_y) * norm, (y * axis_x - x * axis_y) * norm
+
+    # Only where both shapes have a chord can they share one.
     low, high = max(-1.0, across - minor), min(1.0, across + minor)
     if low >= high:
         return 1.0
@@ -61,10 +100,11 @@ def _integrated_error(first: Array, second: Array, dx: float, dy: float) -> floa
         on_disc = nodes * splat(half) + splat(middle)
         on_other = nodes * splat(half / minor) + splat((middle - across) / minor)
         disc, other = _half_chord(on_disc), _half_chord(on_other) * splat(major)
+        # The chords are ±disc and along ± other: the lower top, less the higher bottom.
         length = minimum(disc, splat(along) + other) + minimum(disc, other - splat(along))
         common = common + maximum(length, splat(0)) * load(_WEIGHTS, start)
-    shared = min(total(common) * half / math.pi, 1.0, ratio)
-    return 1 - shared / (1 + ratio - shared)
+    shared = min(total(common) * half / math.pi, 1.0, area_ratio)  # in areas of the disc
+    return 1 - shared / (1 + area_ratio - shared)
 
 
 @inline
@@ -75,15 +115,16 @@ def _half_chord(position: Vector) -> Vector:
 @subroutine
 def _raster_error(first: Array, second: Array, dx: float, dy: float, scale: float) -> float:
     """Count the 2005 script's grid points, a whole line at a time from the chord's two ends."""
-    left, width = _joint_extent(first[2], second[2], dx, scale)
-    top, height = _joint_extent(first[4], second[4], dy, scale)
+    left, width = _joint_extent(first[SXX], second[SXX], dx, scale)
+    top, height = _joint_extent(first[SYY], second[SYY], dy, scale)
     # Step along the shorter side, so that there are always as many lines.
-    variance, step = 2, width / _RASTER_STEPS
+    stepped, step = SXX, width / _RASTER_STEPS
     if height < width:
-        variance, step, left, top, dx, dy = 4, height / _RASTER_STEPS, top, left, dy, dx
+        stepped, step = SYY, height / _RASTER_STEPS
+        left, top, dx, dy = top, left, dy, dx
     zoom = scale / step
-    one = _in_steps(first, variance, -left / step, -top / step, zoom)
-    two = _in_steps(second, variance, (dx - left) / step, (dy - top) / step, zoom)
+    one = _in_steps(first, stepped, -left / step, -top / step, zoom)
+    two = _in_steps(second, stepped, (dx - left) / step, (dy - top) / step, zoom)
     shared, both = splat(0), splat(0)
     for start in range(0, _RASTER_STEPS, LANES):
         lines = lane_numbers() + splat(start)
@@ -99,32 +140,39 @@ def _raster_error(first: Array, second: Array, dx: float, dy: float, scale: floa
 
 @inline
 def _joint_extent(first: float, second: float, offset: float, scale: float) -> tuple[float, float]:
+    """The start and the length, in whole pixels, of both shapes' extent along one axis."""
     reach_one, reach_two = scale * math.sqrt(first), scale * math.sqrt(second)
     low = np.floor(min(-reach_one, offset - reach_two))
     return low, np.ceil(max(reach_one, offset + reach_two)) - low
 
 
 @inline
-def _in_steps(shape: Array, variance: int, x: float, y: float, zoom: float) -> tuple[float, ...]:
-    """The centre, 1 over the half width, the slope of the chords' middles, and the half height."""
-    reach = math.sqrt(shape[variance])
-    return x, y, 1 / (zoom * reach), shape[3] / shape[variance], zoom * shape[5] ** 2 / reach
+def _in_steps(shape: Array, stepped: int, x: float, y: float, zoom: float) -> _RasterEllipse:
+    """`stepped` is the column, SXX or SYY, of the axis that the raster's lines are spaced along.
+
+    As for a Gaussian given x, a chord's middle moves by sxy / sxx, and the longest chord's half
+    is √(det S / sxx) = r² / √sxx.
+    """
+    half_width = math.sqrt(shape[stepped])
+    slope = shape[SXY] / shape[stepped]
+    half_height = zoom * shape[RADIUS] ** 2 / half_width
+    return _RasterEllipse(x, y, 1 / (zoom * half_width), slope, half_height)
 
 
 @inline
-def _chord_ends(ellipse: tuple[float, ...], lines: Vector) -> tuple[Vector, Vector]:
-    x, y, per_width, slope, height = ellipse
-    offset = lines - splat(x)
-    middle = splat(y) + offset * splat(slope)
-    half = _half_chord(offset * splat(per_width)) * splat(height)
+def _chord_ends(ellipse: _RasterEllipse, lines: Vector) -> tuple[Vector, Vector]:
+    """The two ends, rounded down, so that their difference counts the grid points between."""
+    offset = lines - splat(ellipse.x)
+    middle = splat(ellipse.y) + offset * splat(ellipse.slope)
+    half = _half_chord(offset * splat(ellipse.per_half_width)) * splat(ellipse.half_height)
     return floor(middle - half), floor(middle + half)
 
 
 @kernel
 def row_errors(first: Array, second: Array, errors: Array) -> None:
-    """The overlap error of each row of `first` with the same row of `second`."""
+    """Write the overlap error of each row of `first` with the same row of `second`."""
     for i in range(len(first)):
-        dx, dy = second[i, 0] - first[i, 0], second[i, 1] - first[i, 1]
+        dx, dy = second[i, X] - first[i, X], second[i, Y] - first[i, Y]
         errors[i] = _integrated_error(first[i], second[i], dx, dy)
 
 
@@ -133,7 +181,7 @@ def collect_pairs(
     first: Array,
     scales: Array,
     second: Array,
-    grid: tuple[float, float, float, int],
+    grid: Grid,
     starts: Array,
     limit: float,
     oxford: bool,
@@ -142,33 +190,39 @@ def collect_pairs(
 ) -> int:
     """Count the pairs with an error below the limit, and write as many as fit.
 
-    `second` is sorted by its cell in a square `grid` (left, top, cells a pixel, cells a side),
-    and `starts` gives each cell's first row. Both ellipses of a pair grow by `scales[i]`.
+    `second` is sorted by its cell in the `grid`, row by row, and `starts` gives each cell's first
+    shape. Both ellipses of a pair grow by `scales[i]`.
     """
     left, top, density, side = grid
     bound = limit + _RASTER_SLACK if oxford else limit
     # A symmetric convex set whose centre is t radii away has an error of at least t / (1 + t).
-    radii = bound / (1 - bound)
+    most_radii = bound / (1 - bound)
+    # The intersection is at most the smaller area, and the union at least the larger one.
+    least_radius_ratio = math.sqrt(1 - bound)
     count = 0
     for i in range(len(first)):
         shape, scale = first[i], scales[i]
-        x, y, sxx, sxy, syy, radius = shape[0], shape[1], shape[2], shape[3], shape[4], shape[5]
-        near = 4 * radius if oxford else np.inf
-        reach_x = min(near, radii * scale * math.sqrt(sxx))
-        reach_y = min(near, radii * scale * math.sqrt(syy))
-        within = (radii * scale * radius * radius) ** 2
-        smallest, largest = radius * math.sqrt(1 - bound), radius / math.sqrt(1 - bound)
-        begin = _cell((x - reach_x - left) * density, side)
-        end = _cell((x + reach_x - left) * density, side) + 1
+        x, y, radius = shape[X], shape[Y], shape[RADIUS]
+        sxx, sxy, syy = shape[SXX], shape[SXY], shape[SYY]
+        smallest, largest = radius * least_radius_ratio, radius / least_radius_ratio
+        near = _OXFORD_REACH * radius if oxford else np.inf
+        # dᵀ S⁻¹ d ≤ (most_radii · scale)², with both sides multiplied by det S = r⁴.
+        within = (most_radii * scale * radius * radius) ** 2
+
+        reach_x = min(near, most_radii * scale * math.sqrt(sxx))
+        reach_y = min(near, most_radii * scale * math.sqrt(syy))
+        first_column = _cell((x - reach_x - left) * density, side)
+        last_column = _cell((x + reach_x - left) * density, side)
+        first_row = _cell((y - reach_y - top) * density, side)
         last_row = _cell((y + reach_y - top) * density, side)
-        for row in range(_cell((y - reach_y - top) * density, side), last_row + 1):
-            for j in range(starts[row * side + begin], starts[row * side + end]):
+        for row in range(first_row, last_row + 1):
+            for j in range(starts[row * side + first_column], starts[row * side + last_column + 1]):
                 other = second[j]
-                dx, dy = other[0] - x, other[1] - y
+                dx, dy = other[X] - x, other[Y] - y
                 # One branch, rarely taken, is cheaper than four that cannot be predicted.
                 if not (
-                    (smallest <= other[5])
-                    & (other[5] <= largest)
+                    (smallest <= other[RADIUS])
+                    & (other[RADIUS] <= largest)
                     & (syy * dx * dx - 2 * sxy * dx * dy + sxx * dy * dy <= within)
                     & (dx * dx + dy * dy < near * near)
                 ):

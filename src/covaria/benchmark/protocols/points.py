@@ -31,10 +31,13 @@ _NOISE_POINTS = 1000
 def point_repeatability(
     a: Features, b: Features, homography: ArrayLike, *, epsilon: float = 1.5
 ) -> Repeatability:
-    """The share of the centres in the common part that are found again within `epsilon` pixels.
+    """Count the centres in the common part that are found again within `epsilon` pixels.
 
     Distances are measured in the second image, and points are assigned one-to-one by rising
-    distance. The result's `curve` gives the score at other distances, up to at least 5 px.
+    distance.
+
+    Returns:
+        A `Repeatability`, whose `curve` gives the score at other distances, up to at least 5 px.
     """
     require(0 < epsilon < math.inf, f"epsilon must be a positive number of pixels, not {epsilon}")
     matrix, limit = as_homography(homography), max(epsilon, EPSILONS[-1])
@@ -44,11 +47,11 @@ def point_repeatability(
     )
     first, second = KDTree(map_points(a.centres[common[0]], matrix)), KDTree(b.centres[common[1]])
     near = first.sparse_distance_matrix(second, limit, output_type="ndarray")
-    pairs = np.column_stack([near["i"], near["j"]])
-    taken = one_to_one(pairs, near["v"])
+    pairs, distances = np.column_stack([near["i"], near["j"]]), near["v"]
+    taken = one_to_one(pairs, distances)
     scattered = Scattered(partial(point_repeatability, epsilon=epsilon), a, b, matrix)
     rows = rows_of(pairs[taken], common)
-    return Repeatability(epsilon, common, rows, near["v"][taken], limit, scattered)
+    return Repeatability(epsilon, common, rows, distances[taken], limit, scattered)
 
 
 @dataclass(frozen=True)
@@ -65,11 +68,15 @@ class Information:
     chance: float
     points: int
 
+    def __repr__(self) -> str:
+        bits = "".join(f"{name} {value:.1f} bits, " for name, value in self.bits.items())
+        return f"Information({bits}chance {self.chance:.1f}, {self.points} points)"
+
 
 def information_content(
     images: Sequence[ImageLike], points: Mapping[str, Sequence[Features]], *, cell: float = 20.0
 ) -> Information:
-    """The entropy of four rotation invariants of the local jet at each detector's points.
+    """Measure the entropy of four rotation invariants of the local jet at each detector's points.
 
     Every detector gives its first points, as many in each image as the one that found fewest
     there, unless that one found none. All share one whitening, by the invariants' noise.
@@ -78,6 +85,9 @@ def information_content(
         images: The images.
         points: For each detector's name, its features in each of the images.
         cell: The side of a histogram cell, in standard deviations of the noise.
+
+    Returns:
+        An `Information`, with each detector's entropy and that of random points.
     """
     require(0 < cell < math.inf, f"cell must be positive, not {cell}")
     require(len(images), "information content needs at least one image")
@@ -85,30 +95,44 @@ def information_content(
         require(len(found) == len(images), f"{name} needs one set of features for each image")
     random = np.random.default_rng(0)
     samples: dict[str, list[Array]] = {name: [] for name in points}
-    anywhere, noise = [], []
+    at_random, noise = [], []
     for index, image in enumerate(images):
         grey = read_image(image)
-        noisy = grey + _GREY_NOISE * random.standard_normal(grey.shape, np.float32)
-        clean, again = (gaussian_filter(side, _JET_SIGMA, mode="mirror") for side in (grey, noisy))
-        extent = np.subtract(grey.shape[::-1], 1)
-        places = random.random((_NOISE_POINTS, 2)) * extent
-        tracked = places + random.normal(0, _POSITION_NOISE, places.shape)
-        noise.append(jet_invariants(again, tracked) - jet_invariants(clean, places))
-        count = min(
-            (len(found[index]) for found in points.values() if len(found[index])), default=0
-        )
+        smoothed = _smoothed(grey)
+        noise.append(_noise_of_invariants(grey, smoothed, random))
+        counts = [len(found[index]) for found in points.values()]
+        count = min(filter(None, counts), default=0)
         for name, found in points.items():
-            samples[name].append(jet_invariants(clean, found[index].centres[:count]))
-        places = np.random.default_rng([1, index]).random((count, 2)) * extent
-        anywhere.append(jet_invariants(clean, places))
-    to_cells = np.linalg.inv(np.linalg.cholesky(np.cov(np.concatenate(noise).T))).T / cell
+            samples[name].append(jet_invariants(smoothed, found[index].centres[:count]))
+        places = _random_places(grey, count, np.random.default_rng([1, index]))
+        at_random.append(jet_invariants(smoothed, places))
+
+    # With the noise's covariance L Lᵀ, L⁻¹ makes the noise 1 in every direction.
+    noise_factor = np.linalg.cholesky(np.cov(np.concatenate(noise).T))
+    to_cells = np.linalg.inv(noise_factor).T / cell
     bits = {name: _entropy(np.concatenate(parts) @ to_cells) for name, parts in samples.items()}
-    baseline = np.concatenate(anywhere)
+    baseline = np.concatenate(at_random)
     return Information(bits, _entropy(baseline @ to_cells), len(baseline))
 
 
+def _noise_of_invariants(grey: Array, smoothed: Array, random: np.random.Generator) -> Array:
+    """How the invariants at random places change in a simulated second exposure."""
+    again = _smoothed(grey + _GREY_NOISE * random.standard_normal(grey.shape, np.float32))
+    places = _random_places(grey, _NOISE_POINTS, random)
+    tracked = places + random.normal(0, _POSITION_NOISE, places.shape)
+    return jet_invariants(again, tracked) - jet_invariants(smoothed, places)
+
+
+def _smoothed(grey: Array) -> Array:
+    return gaussian_filter(grey, _JET_SIGMA, mode="mirror")
+
+
+def _random_places(grey: Array, count: int, random: np.random.Generator) -> Array:
+    return random.random((count, 2)) * np.subtract(grey.shape[::-1], 1)
+
+
 def jet_invariants(smoothed: Array, points: Array) -> Array:
-    """(n, 4): ‖∇L‖², ∇Lᵀ·Hessian·∇L, the Laplacian, and the Hessian's squared norm."""
+    """Return (n, 4): ‖∇L‖², ∇Lᵀ·Hessian·∇L, the Laplacian, and the Hessian's squared norm."""
 
     def at(dx: int, dy: int) -> Array:
         places = [points[:, 1] + dy, points[:, 0] + dx]

@@ -57,9 +57,14 @@ class RecallCurve:
         return float(precision.sum() / max(self.correspondences, 1))
 
     def correct_among_best(self, count: int = 400) -> int:
-        """The number of correct matches among the best `count`."""
+        """Return the number of correct matches among the best `count`."""
         require_count("count", count)
         return int(self.correct[:count].sum())
+
+    def __repr__(self) -> str:
+        counts = f"{self.correct.sum()} of {len(self.correct)} matches correct"
+        precision = f"average precision {self.average_precision:.3f}"
+        return f"RecallCurve({counts}, {self.correspondences} correspondences, {precision})"
 
 
 def recall_precision(
@@ -85,6 +90,18 @@ def recall_precision(
             the one-to-one correspondences. "threshold" ranks all pairs by distance, and
             divides by all overlapping pairs.
         overlap_error: The threshold on 1 − intersection / union.
+
+    Returns:
+        A `RecallCurve`, with a point for each number of best matches.
+
+    Example:
+        >>> import covaria
+        >>> from skimage.data import camera
+        >>> a = covaria.extract(camera()[:, :400], max_features=200)
+        >>> b = covaria.extract(camera()[:, 32:], max_features=200)
+        >>> shift = [[1, 0, -32], [0, 1, 0], [0, 0, 1]]
+        >>> covaria.recall_precision(a, b, shift).correct_among_best(100) > 90
+        True
     """
     curves = recall_curves(a, b, homography, protocol, [strategy], overlap_error=overlap_error)
     return curves[strategy]
@@ -99,7 +116,7 @@ def recall_curves(
     *,
     overlap_error: float = 0.5,
 ) -> dict[str, RecallCurve]:
-    """`recall_precision` for several strategies, which share their work."""
+    """Return `recall_precision` for each of several strategies, which share their work."""
     for strategy in strategies:
         look_up("strategy", strategy, dict.fromkeys(STRATEGIES))
     require_overlap_error(overlap_error)

@@ -16,6 +16,7 @@ from covaria.benchmark.protocols.overlap import (
     require_overlap_error,
     shapes_of,
 )
+from covaria.benchmark.protocols.overlap_kernels import RADIUS
 from covaria.errors import CovariaError, look_up, require
 from covaria.features import Features
 from covaria.matching.kernels.packing import comparable_arrays
@@ -72,12 +73,12 @@ class Repeatability:
         return float(np.mean([draw.at(self.threshold).score for draw in self._scattered.draws()]))
 
     def at(self, threshold: float) -> "Repeatability":
-        """The same comparison at another threshold."""
+        """Return the same comparison at another threshold."""
         require(0 < threshold <= self.limit, f"the threshold must lie in 0..{self.limit}")
         return replace(self, threshold=threshold)
 
     def curve(self, thresholds: ArrayLike) -> Array:
-        """The score at each threshold."""
+        """Return the score at each threshold."""
         return np.array([self.at(threshold).score for threshold in np.ravel(thresholds)])
 
     def __repr__(self) -> str:
@@ -101,6 +102,10 @@ class MatchingScore:
     chance: float
     pairs: Array = field(repr=False, compare=False)
 
+    def __repr__(self) -> str:
+        figures = f"score={self.score:.3f}, correct={self.correct}, chance={self.chance:.2g}"
+        return f"MatchingScore({figures})"
+
 
 def repeatability(
     a: Features,
@@ -121,6 +126,18 @@ def repeatability(
         protocol: "oxford" is the 2005 script, rule for rule. "default" gives a score that does
             not change when a detector reports all its regions larger or smaller.
         overlap_error: A pair corresponds if 1 − intersection / union is below this.
+
+    Returns:
+        A `Repeatability`, with the `score`, its `chance` level and the corresponding `pairs`.
+
+    Example:
+        >>> import covaria
+        >>> from skimage.data import camera
+        >>> a = covaria.extract(camera()[:, :400], max_features=200)
+        >>> b = covaria.extract(camera()[:, 32:], max_features=200)
+        >>> shift = [[1, 0, -32], [0, 1, 0], [0, 0, 1]]
+        >>> covaria.repeatability(a, b, shift).score > 0.8
+        True
     """
     require_overlap_error(overlap_error)
     oxford, matrix = is_oxford(protocol), as_homography(homography)
@@ -131,7 +148,8 @@ def repeatability(
     first = shapes_of(a.frames[common[0]])
     second = shapes_of(map_frames(b.frames[common[1]], np.linalg.inv(matrix)))
     limit = max(overlap_error, OVERLAP_ERRORS[-1])
-    pairs, errors = corresponding_pairs(first, second, _NORMAL_RADIUS / first[:, 5], limit, oxford)
+    scales = _NORMAL_RADIUS / first[:, RADIUS]
+    pairs, errors = corresponding_pairs(first, second, scales, limit, oxford)
     again = partial(repeatability, protocol=protocol, overlap_error=overlap_error)
     scattered = Scattered(again, a, b, matrix)
     return Repeatability(overlap_error, common, rows_of(pairs, common), errors, limit, scattered)
@@ -145,33 +163,46 @@ def matching_score(
     *,
     overlap_error: float = 0.4,
 ) -> MatchingScore:
-    """The share of regions that both correspond and are paired by their descriptors.
+    """Count the regions that both correspond and are paired by their descriptors.
 
     The regions of the common part are assigned one-to-one twice: by overlap error, as in
-    `repeatability`, whose arguments these are, and by Euclidean descriptor distance.
+    `repeatability`, whose arguments these are, and by descriptor distance.
+
+    Returns:
+        A `MatchingScore`: their share of the common part's regions, and their rows.
+
+    Example:
+        >>> import covaria
+        >>> from skimage.data import camera
+        >>> a = covaria.extract(camera()[:, :400], max_features=200)
+        >>> b = covaria.extract(camera()[:, 32:], max_features=200)
+        >>> shift = [[1, 0, -32], [0, 1, 0], [0, 0, 1]]
+        >>> covaria.matching_score(a, b, shift).score > 0.8
+        True
     """
     first, second = comparable_arrays([a, b])
     regions = repeatability(a, b, homography, protocol, overlap_error=overlap_error)
     matched, _ = greedy_matches(first[regions.common[0]], second[regions.common[1]])
     pairs = regions.pairs[among(regions.pairs, rows_of(matched, regions.common))]
+    # A random assignment makes any one pair with a probability of 1 over the larger count.
     chance = regions.score / max(*map(len, regions.common), 1)
     return MatchingScore(len(pairs) / max(regions.possible, 1), len(pairs), chance, pairs)
 
 
 def is_oxford(protocol: str) -> bool:
-    """Check a protocol's name, and say whether it is the 2005 script's."""
+    """Check a protocol's name, and return whether it is the 2005 script's."""
     return look_up("protocol", protocol, {"default": False, "oxford": True})
 
 
 def size_of(features: Features) -> tuple[int, int]:
-    """The image size, which a region file does not record."""
+    """Return the image size, which a region file does not record."""
     if features.image_size is None:
         raise CovariaError("the common part needs features with image_size=(width, height)")
     return features.image_size
 
 
 def common_rows(own: Features, other: Features, homography: Array, *, boxes: bool) -> Array:
-    """The rows of `own` whose centres, or whole bounding boxes, lie in both images."""
+    """Return the rows of `own` whose centres, or whole bounding boxes, lie in both images."""
     views = (own.frames, size_of(own)), (map_frames(own.frames, homography), size_of(other))
     inside = [
         boxes_inside(frames, size) if boxes else points_inside(frames[:, :, 2], size)
@@ -181,7 +212,7 @@ def common_rows(own: Features, other: Features, homography: Array, *, boxes: boo
 
 
 def rows_of(pairs: Array, common: tuple[Array, Array]) -> Array:
-    """Turn pairs of positions in the common part into pairs of rows of a and b."""
+    """Return the rows of a and b for pairs of positions in the common part."""
     return np.column_stack([common[0][pairs[:, 0]], common[1][pairs[:, 1]]])
 
 
@@ -196,7 +227,7 @@ class Scattered:
     _drawn: list[Repeatability] | None = None
 
     def draws(self) -> list[Repeatability]:
-        """The results of a few seeded draws, made on first use."""
+        """Return the results of a few seeded draws, made on first use."""
         if self._drawn is None:
             scatter = partial(_scatter, np.random.default_rng(0))
             self._drawn = [

@@ -111,7 +111,7 @@ def _gain(interval: Interval, column: _Column) -> str:
         return "–"
     value, low, high = (f"{column.scale * end:+z.{column.decimals}f}" for end in interval)
     star = "* " if interval.low > 0 or interval.high < 0 else ""
-    return f"{star}{value}\n{low} to {high}"
+    return f"{star}{value}\n{low} to {high}".replace("-", "−")
 
 
 def _marked_error(row: PairRow) -> str:
