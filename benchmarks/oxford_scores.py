@@ -4,7 +4,7 @@ import timing  # isort: skip
 
 from pages import publish_table
 
-from covaria.benchmark import evaluate
+from covaria.benchmark import evaluate, read_sequence
 
 # His detector at threshold 500, with his SIFT, under the Oxford protocol.
 REGIONS = 2454
@@ -15,21 +15,26 @@ ORIGINAL = {
 }
 
 
+METHODS = {
+    "default": ("hessian-affine", "sift"),
+    "classic": ("classic:hessian-affine", "classic:sift"),
+}
+
+
 def compared_rows(results):
     for measure, (title, spec, original) in ORIGINAL.items():
-        ours = [row.value for row in results.select(measure)]
-        for source, values in (("Covaria", ours), ("original", original)):
-            yield [f"{title}, {source}", *(format(value, spec) for value in values)]
+        values = {name: [row.value for row in one.select(measure)] for name, one in results.items()}
+        for source, row in (values | {"original": original}).items():
+            yield [f"{title}, {source}", *(format(value, spec) for value in row)]
 
 
 if __name__ == "__main__":
-    results = evaluate(
-        timing.data_folder() / "oxford" / "graf",
-        "hessian-affine",
-        "sift",
-        protocol="oxford",
-        max_features=REGIONS,
-        evaluations=["regions", "matching"],
-    )
-    angles = [f"{amount}°" for amount in results.sequences[0].amounts]
+    graf = read_sequence(timing.data_folder() / "oxford" / "graf")
+    options = {
+        "protocol": "oxford",
+        "max_features": REGIONS,
+        "evaluations": ["regions", "matching"],
+    }
+    results = {name: evaluate(graf, *methods, **options) for name, methods in METHODS.items()}
+    angles = [f"{amount}°" for amount in graf.amounts]
     publish_table("benchmarking.md", "graf", ["graf", *angles], compared_rows(results))

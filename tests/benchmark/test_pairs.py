@@ -262,6 +262,13 @@ def test_a_matchers_bad_result_is_named_with_its_pair(scene, result, message):
         evaluate_pairs(scene, {"mine": lambda a, b: result})
 
 
+def test_an_extractor_and_a_matcher_are_not_mistaken_for_each_other(scene):
+    with pytest.raises(CovariaError, match="must take two paths"):
+        evaluate_pairs(scene, lambda grey: None)
+    with pytest.raises(CovariaError, match="must take one image"):
+        evaluate_pairs(scene, detectors=lambda a, b: None)
+
+
 def test_the_command_on_a_scene_and_hard_pairs(scene, command, tmp_path):
     hard = tmp_path / "<b>hard"
     hard.mkdir()
@@ -279,7 +286,7 @@ def test_the_command_on_a_scene_and_hard_pairs(scene, command, tmp_path):
         rows = list(csv.DictReader(file))
     assert [row["solved"] for row in rows] == ["False"] * 4 + ["True"] * 4
     assert "detector.threshold=0.02" in rows[-1]["options"]
-    assert "all hard pairs,dog(threshold=0.02),solved,1.0," in (out / "summary.csv").read_text()
+    assert "all hard pairs,dog(threshold=0.02),solved,1.0," in (out / "intervals.csv").read_text()
     page = (out / "report.html").read_text(encoding="utf-8")
     assert page.count("data:image/svg") == len(list(out.glob("*.svg"))) == 5
     assert "patience=3" in page

@@ -35,7 +35,7 @@ class MethodOptions:
     @classmethod
     def joined(cls, parts: Mapping[str, "MethodOptions"], **chosen: object) -> Self:
         """Return the options of several parts, each as PART.OPTION, and further chosen ones."""
-        defaults = {}
+        defaults: dict[str, Any] = {}
         for part, options in parts.items():
             chosen |= {f"{part}.{name}": value for name, value in options.chosen.items()}
             defaults |= {f"{part}.{name}": value for name, value in options.defaults.items()}

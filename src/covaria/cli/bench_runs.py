@@ -29,7 +29,7 @@ _FIGURES = (*benchmark_page.FIGURES, *pair_page.FIGURES)
 # Each kind of run also clears what the other has left in the folder.
 _RESULT_FILES = (
     "results.csv",
-    "summary.csv",
+    "intervals.csv",
     "report.html",
     *(f"{name}.{suffix}" for name in _FIGURES for suffix in FIGURE_FORMATS),
 )
@@ -154,7 +154,7 @@ def run_on_pairs(
                 sets, matchers, detectors=job.detectors, descriptors=job.descriptors or (), **shared
             )
         results.write_csv(drafts / "results.csv")
-        results.write_summary(drafts / "summary.csv")
+        results.write_summary(drafts / "intervals.csv")
         figures = pair_page.pair_figures(results)
         pair_page.write_pair_report(drafts / "report.html", results, figures)
         job.save_figures(drafts, figures)

@@ -1,5 +1,6 @@
 """From what a user names to the methods that run on pairs, each under its label."""
 
+import inspect
 from functools import partial
 from typing import Any
 
@@ -42,6 +43,8 @@ def labelled_methods(
     if describers and not finders:
         finders = labelled_detectors(DEFAULT_DETECTOR)
     for name, detector in finders.items():
+        takes_one = isinstance(detector, Detector) or _takes(detector, 1)
+        require(takes_one, f"{name} must take one image; a function of two is a matcher")
         with naming(name):
             brings_own = _brings_descriptors(detector, sets[0])
         chosen: dict[str, Any] = {f"{name} + {label}": one for label, one in describers.items()}
@@ -77,9 +80,24 @@ def as_matcher(given: Any) -> PairMethod:
     if isinstance(method, partial) and method.func is match_images:
         return MatchImages(**method.keywords)
     require(not isinstance(method, Detector), f"{given} is no whole matcher; give it as a detector")
-    require(not isinstance(method, str), f"unknown matcher {given!r}; write {_FORMS}")
+    require(
+        not isinstance(method, str),
+        f"unknown matcher {given!r}; write {_FORMS}, or name a detector",
+    )
     require(callable(method), f"a matcher is a function from two paths to points, not {method!r}")
-    return FunctionMatcher(method)
+    matcher = FunctionMatcher(method)
+    require(_takes(method, 2), f"{matcher.name} must take two paths; an extractor is a detector")
+    return matcher
+
+
+def _takes(function: Any, count: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:  # A compiled function may have no signature.
+        pass
+    return True
 
 
 def _brings_descriptors(detector: Any, pairs: PairSet) -> bool:

@@ -88,7 +88,8 @@ def evaluate_pairs(
         for (pairs, pair), found, scores in zip(all_pairs, all_found, all_scores, strict=True):
             angle = pair.truth.angle if isinstance(pair.truth, CameraPair) else None
             where = pairs.name, pair.a, pair.b, angle
-            rows.append(PairRow(*where, label, str(options[label]), found.seconds, *scores))
+            how = label, str(options[label]), found.seconds
+            rows.append(PairRow(*where, *how, **scores._asdict()))
             if pair is drawn:
                 examples.append(PairExample(label, pairs, pair, found.points_a, found.points_b))
     if len(all_pairs) < FEWEST_PAIRS:

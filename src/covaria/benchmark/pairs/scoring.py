@@ -95,6 +95,9 @@ def sampson_distances(fundamental: Array, points_a: Array, points_b: Array) -> A
 
 def _score_pose(truth: CameraPair, found: Found) -> Scores:
     points_a, points_b = truth.a.undistorted(found.points_a), truth.b.undistorted(found.points_b)
+    # Beyond a lens model's range, a point has no pinhole image.
+    usable = np.isfinite(np.hstack([points_a, points_b])).all(axis=1)
+    points_a, points_b = points_a[usable], points_b[usable]
     distances = sampson_distances(truth.fundamental, points_a, points_b)
     right = distances[distances < RIGHT_WITHIN]
 
@@ -105,7 +108,7 @@ def _score_pose(truth: CameraPair, found: Found) -> Scores:
         translation_error = _angle_between_lines(translation, truth.translation)
     pose_error = max(rotation_error, translation_error)
     return Scores(
-        matches=len(points_a),
+        matches=len(usable),
         solved=pose_error < SOLVED_WITHIN,
         wrong=rotation is not None and pose_error >= SOLVED_WITHIN,
         right_matches=len(right),

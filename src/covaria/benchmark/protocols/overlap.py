@@ -61,7 +61,7 @@ def overlapping_pairs(
     if not len(first) or not len(finite):
         return np.empty((0, 2), np.intp), np.empty(0)
     grid = _grid_over(first, len(finite))
-    cells = _cells_of(second[finite], grid)
+    cells = _cells_of(second[finite, X], second[finite, Y], grid)
     by_cell = finite[np.argsort(cells)]
     starts = np.bincount(cells + 1, minlength=grid.cells_a_side**2 + 1).cumsum()
 
@@ -81,14 +81,16 @@ def _grid_over(shapes: Array, count: int) -> Grid:
     """A cell holds about four of `count` evenly spread shapes."""
     x, y = shapes[:, X], shapes[:, Y]
     cells_a_side = math.isqrt(count) // 2 + 1
-    extent = float(max(np.ptp(x), np.ptp(y), 1))
-    return Grid(float(x.min()), float(y.min()), cells_a_side / extent, cells_a_side)
+    left, top = float(x.min()), float(y.min())
+    extent = float(max(x.max() - left, y.max() - top, 1))
+    return Grid(left, top, cells_a_side / extent, cells_a_side)
 
 
-def _cells_of(shapes: Array, grid: Grid) -> Array:
-    """Cells count row by row. A shape outside the grid belongs to the nearest."""
-    places = (shapes[:, [X, Y]] - [grid.left, grid.top]) * grid.cells_a_pixel
-    column, row = np.clip(places, 0, grid.cells_a_side - 1).astype(np.intp).T
+def _cells_of(x: Array, y: Array, grid: Grid) -> Array:
+    """Cells count row by row. A point outside the grid belongs to the nearest."""
+    last = grid.cells_a_side - 1
+    column = np.clip((x - grid.left) * grid.cells_a_pixel, 0, last).astype(np.intp)
+    row = np.clip((y - grid.top) * grid.cells_a_pixel, 0, last).astype(np.intp)
     return row * grid.cells_a_side + column
 
 

@@ -56,7 +56,8 @@ def plot_pose_errors(results: PairResults, dataset: Datasets = None) -> Figure:
     for index, rows in enumerate(_scene_rows(results, dataset)):
         errors = np.sort(np.array([row.pose_error for row in rows]))
         shares = np.arange(len(errors) + 1) / len(errors)
-        style = line_style(rows[0].method, index) | {"marker": ""}
+        style = line_style(rows[0].method, index)
+        style["marker"] = ""
         axes.step([0, *errors, 180], [*shares, 1], where="post", **style)
     # A logarithmic axis shows all four limits of the AUC.
     axes.set_xscale("log")
