@@ -44,6 +44,7 @@ from .results import write_results as write_results
 from .runtime.cache import Cache as Cache
 from .runtime.cluster import connect as connect
 from .taxonomy.measures.embeddings import embedding_similarity as embedding_similarity
+from .taxonomy.measuring import class_similarity as class_similarity
 from .taxonomy.reference import read_reference as read_reference
 from .taxonomy.scoring.comparison import compare_models as compare_models
 from .taxonomy.scoring.confusion_matrix import score_confusion as score_confusion
@@ -54,7 +55,6 @@ from .taxonomy.scoring.decisions import soft_labels as soft_labels
 from .taxonomy.scoring.detections import score_detections as score_detections
 from .taxonomy.scoring.severity import mistake_severity as mistake_severity
 from .taxonomy.scoring.severity import score_predictions as score_predictions
-from .taxonomy.similarity import class_similarity as class_similarity
 from .taxonomy.study.experiment import descriptor_study as descriptor_study
 
 __version__: str

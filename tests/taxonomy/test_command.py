@@ -73,7 +73,7 @@ def test_two_blank_classes_in_one_category_still_give_results(command, tmp_path,
         ("nowhere", "nowhere does not exist"),
         ("images/cup", "no subfolder with images"),
         ("single", "only 'cup'"),
-        ("images --reference r.csv", "unknown classes: 'spon'"),
+        ("images --reference r.csv", "unknown classes: 'cupp', 'spon'"),
         ("images --reference none.csv", "none.csv"),
         ("images --measure best", "learned, pooled, associations"),
         ("images --protocol old", "corrected, paper"),
@@ -87,9 +87,9 @@ def test_two_blank_classes_in_one_category_still_give_results(command, tmp_path,
 )
 def test_bad_input_gets_one_line_before_any_work(command, folder, monkeypatch, arguments, cause):
     monkeypatch.chdir(folder.parent)
-    monkeypatch.setattr("covaria.taxonomy.similarity.survey", None)
+    monkeypatch.setattr("covaria.taxonomy.measuring.survey", None)
     shutil.copytree(folder / "cup", "single/cup")
-    (folder.parent / "r.csv").write_text("class,category\ncup,a\nspon,a\n")
+    (folder.parent / "r.csv").write_text("class,category\ncupp,a\nspon,a\n")
     (folder.parent / "summary.json").write_text("mine")
     done = command("taxonomy", "--out", "out", *arguments.split())
     assert (done.status, done.err.count("\n")) == (1, 1)

@@ -25,7 +25,7 @@ def run(
     from covaria.cli.terminal import console, progress_bars
     from covaria.results import check_out, write_results
     from covaria.taxonomy.demo import CREDITS, write_demo_collection
-    from covaria.taxonomy.similarity import class_similarity
+    from covaria.taxonomy.measuring import class_similarity
 
     check_out(out)
     with TemporaryDirectory() as folder, progress_bars() as progress:

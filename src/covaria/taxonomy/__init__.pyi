@@ -11,6 +11,7 @@ from .measures.embeddings import embedding_similarity as embedding_similarity
 from .measures.learned import Learned as Learned
 from .measures.pooled import Pooled as Pooled
 from .measures.vectors import DotProducts as DotProducts
+from .measuring import class_similarity as class_similarity
 from .reference import Reference as Reference
 from .reference import read_reference as read_reference
 from .scoring.comparison import Difference as Difference
@@ -20,7 +21,6 @@ from .scoring.detections import DetectionMistakes as DetectionMistakes
 from .scoring.mistakes import Mistakes as Mistakes
 from .scoring.predictions import score_file as score_file
 from .similarity import ClassSimilarity as ClassSimilarity
-from .similarity import class_similarity as class_similarity
 from .study.experiment import descriptor_study as descriptor_study
 from .study.experiment import paper_subset as paper_subset
 from .study.results import Study as Study

@@ -207,7 +207,7 @@ def _mistaken(similarity: ClassSimilarity, own: int, other: int) -> int:
 def _most_alike_images(similarity: ClassSimilarity, first: int, second: int) -> tuple[int, int]:
     def most_like(own: int, other: int) -> Array:
         rows = similarity.collection.rows(own)
-        likeness = similarity.class_sums.image_profiles.towards(rows, other)
+        likeness = similarity.tally.image_profiles.towards(rows, other)
         return rows[np.argsort(-likeness, kind="stable")[:_SEARCHED_PER_CLASS]]
 
     rows, columns = most_like(first, second), most_like(second, first)

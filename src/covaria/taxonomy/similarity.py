@@ -1,4 +1,4 @@
-"""`class_similarity`, and its result."""
+"""How alike the classes look: the result of a run, and its statistics."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -8,17 +8,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.errors import CovariaError, look_up, require, require_count
+from covaria.errors import CovariaError, look_up, require
 from covaria.files.writing import PathLike
-from covaria.runtime.cache import Cache, CacheLike, as_cache
 from covaria.runtime.progress import Progress, silent, tracked
 from covaria.runtime.tasks import Workers
 from covaria.taxonomy import display
-from covaria.taxonomy.audit.evidence import Evidence, held_out_comparison, held_out_positions
+from covaria.taxonomy.audit.evidence import Evidence
 from covaria.taxonomy.audit.findings import Audit, audit
-from covaria.taxonomy.collection import Collection, Source, read_collection
+from covaria.taxonomy.collection import Collection
 from covaria.taxonomy.measures.base import Comparison, Measure
-from covaria.taxonomy.measures.registry import as_measure, prepared
 from covaria.taxonomy.measures.vectors import DotProducts
 from covaria.taxonomy.reference import Reference, ReferenceLike, read_reference
 from covaria.taxonomy.scoring.similarity_file import write_similarity
@@ -34,7 +32,6 @@ from covaria.taxonomy.statistics.class_sums import ClassSums
 from covaria.taxonomy.statistics.labelling import Labelling
 from covaria.taxonomy.statistics.profiles import NearestClasses
 from covaria.taxonomy.statistics.scores import Separation, object_separation
-from covaria.taxonomy.survey import Survey, survey
 from covaria.taxonomy.tree import Tree
 
 if TYPE_CHECKING:
@@ -53,6 +50,7 @@ class ClassSimilarity:
 
     Attributes:
         collection: The images that were used, and in `.skipped` those that were not.
+        tally: The sums of the images' similarities, by class.
         measure: What described the images, or None for a user's own vectors.
         protocol: "corrected" or "paper".
         reference: The categories of the classes, from `fit_reference`, or None.
@@ -62,7 +60,7 @@ class ClassSimilarity:
     collection: Collection
     comparison: Comparison
     labelling: Labelling
-    class_sums: ClassSums
+    tally: ClassSums
     measure: Measure | None
     protocol: str = "corrected"
     reference: Reference | None = None
@@ -104,7 +102,7 @@ class ClassSimilarity:
     @property
     def means(self) -> Array:
         """(C, C): S_o, the mean similarity of the image pairs of two classes."""
-        return self.class_sums.paper if self.self_pairs else self.class_sums.corrected
+        return self.tally.paper if self.self_pairs else self.tally.corrected
 
     @cached_property
     def matrix(self) -> Array:
@@ -114,15 +112,15 @@ class ClassSimilarity:
     @property
     def classes_differ(self) -> bool:
         """Whether the measure tells these classes from random ones, at p ≤ 0.01."""
-        return self.class_sums.p_value <= SIGNIFICANCE
+        return self.tally.p_value <= SIGNIFICANCE
 
     @cached_property
     def objects(self) -> Separation:
         """Whether images of one class are more alike than images of different classes."""
-        result = replace(object_separation(self.means), p_value=self.class_sums.p_value)
+        result = replace(object_separation(self.means), p_value=self.tally.p_value)
         if not self.self_pairs:
             return result
-        scores = [object_separation(means).score for means in self.class_sums.shuffled()]
+        scores = [object_separation(means).score for means in self.tally.shuffled()]
         return replace(result, shuffled_score=float(np.mean(scores)))
 
     @cached_property
@@ -174,7 +172,7 @@ class ClassSimilarity:
 
         Beyond 1,500 classes there are fewer, down to 20.
         """
-        return map(self._class_matrix, resampled_means(self.means, self.class_sums.profiles))
+        return map(self._class_matrix, resampled_means(self.means, self.tally.profiles))
 
     def audit(self, workers: Workers = 1, progress: Progress = silent) -> Audit:
         """Find the wrong labels, the duplicates and the leaks, in all splits.
@@ -232,14 +230,14 @@ class ClassSimilarity:
         return self.comparison.class_matrix(means, self.labelling.sizes)
 
     def _nearest_classes(self, progress: Progress) -> NearestClasses:
-        return self.class_sums.image_profiles.nearest_classes(progress)
+        return self.tally.image_profiles.nearest_classes(progress)
 
     def _agreement(self, progress: Progress) -> Agreement | None:
         if self.reference is None:
             return None
         known = self.referenced
         block = np.s_[:] if len(known) == len(self.classes) else np.ix_(known, known)
-        shuffled = map(self._class_matrix, self.class_sums.shuffled()) if self.self_pairs else ()
+        shuffled = map(self._class_matrix, self.tally.shuffled()) if self.self_pairs else ()
         return agreement(
             self.matrix[block],
             self.reference,
@@ -269,108 +267,12 @@ class ClassSimilarity:
     def _repr_html_(self) -> str:
         title = f"{len(self.classes):,} classes, {len(self.collection.paths):,} images"
         lines = [" ".join(headline) for headline in self.headlines()]
-        lines += filter(None, [self.fallback, not self.classes_differ and display.NO_DIFFERENCE])
+        lines += filter(None, [self.fallback, "" if self.classes_differ else display.NO_DIFFERENCE])
         pairs = [
             (self.classes[first], self.classes[second], self.matrix[first, second])
             for first, second in self.bootstrap.alike_pairs[:_PAIRS_IN_A_NOTEBOOK]
         ]
         return display.notebook_html(f"{title} ({self.settings['measure']})", lines, pairs)
-
-
-def class_similarity(
-    folder: Source,
-    measure: str | Measure | None = None,
-    *,
-    labels: Any = None,
-    split: str | None = None,
-    per_class: int | None = None,
-    names: Any = None,
-    reference: "ReferenceLike | None" = None,
-    protocol: str = "corrected",
-    keep_copies: bool = False,
-    seed: int = 0,
-    workers: Workers = 1,
-    progress: Progress = silent,
-    cache: CacheLike = False,
-    **options: Any,
-) -> ClassSimilarity:
-    """Measure how alike the classes of an image collection look.
-
-    Args:
-        folder, labels, split, per_class, names: The labelled images, as in `read_collection`.
-        measure: "learned", "pooled", "associations", or an object that carries its options. By
-            default "learned" or, with a warning, "pooled" if its weights cannot be had.
-        reference: Categories to score against; see `read_reference`. Nested class folders are
-            their own reference. It never influences the similarities.
-        protocol: "corrected" never compares an image with itself or a copy. "paper" does,
-            and gives "associations" the classic detector and descriptors.
-        keep_copies: Treat copies of one picture as different images.
-        seed: For the permutations and the bootstrap.
-        workers: A number of threads, or an executor. The result does not depend on it.
-        progress: Called with a stage's name, its finished steps and its total.
-        cache: True for the user's cache, a folder, or a `Cache`: results kept between runs.
-        options: The named measure's options, such as `ratio` or `model`.
-
-    Returns:
-        The `ClassSimilarity`, with the matrix, the tree and the scores.
-
-    Example:
-        >>> from covaria.taxonomy import write_demo_collection
-        >>> write_demo_collection("classes", views=2)
-        >>> class_similarity("classes", "pooled").matrix.shape
-        (17, 17)
-    """
-    is_paper = look_up("protocol", protocol, SELF_PAIRS)
-    method = as_measure(measure, as_published=is_paper, **options)
-    keep_copies = is_paper or keep_copies
-    require_count("seed", seed, 0)
-    collection = read_collection(
-        folder, labels, split=split, per_class=per_class, names=names, progress=progress
-    )
-    categories = fit_reference(collection, reference)
-    store = as_cache(cache)
-    method, fallback = prepared(method, may_fall_back=measure is None and not options)
-    method.forecast(collection.files_or_examples, workers, store)
-    found = survey(
-        collection,
-        method.read,
-        method.describe,
-        batch_size=method.batch_size,
-        keep_copies=keep_copies,
-        workers=workers,
-        progress=progress,
-        cache=store,
-    )
-    similarity = compared(found, method, seed, workers, progress, store)
-    return replace(
-        similarity,
-        protocol=protocol,
-        reference=categories,
-        keep_copies=keep_copies,
-        fallback=fallback,
-    )
-
-
-def compared(
-    found: Survey[Any],
-    measure: Measure,
-    seed: int,
-    workers: Workers,
-    progress: Progress,
-    cache: Cache | None,
-) -> ClassSimilarity:
-    """Return the similarity of a survey's classes, with no reference."""
-    comparison = measure.compare(found.descriptions, found.collection.labels)
-    labelling = Labelling(found.collection.labels, found.copy_groups, seed)
-    class_sums = comparison.class_sums(labelling, workers, progress, cache)
-    is_described = [description is not None for description in found.all_descriptions]
-    held_out = held_out_positions(found.collection, is_described)
-    descriptions = [found.all_descriptions[at] for at in held_out]
-    others = held_out_comparison(measure, comparison, found.descriptions, descriptions)
-    evidence = Evidence(found.sketches, found.originals, held_out, others)
-    return ClassSimilarity(
-        found.collection, comparison, labelling, class_sums, measure, evidence=evidence
-    )
 
 
 def fit_reference(collection: Collection, source: "ReferenceLike | None") -> Reference | None:

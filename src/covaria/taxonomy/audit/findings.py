@@ -200,7 +200,7 @@ def _label_verdicts(
     suspicion, best = np.full(len(everything), np.nan), labels
     suspicion[positions] = 0
     if similarity.classes_differ:  # Or else the labels say nothing of the images, right or wrong.
-        vectors = image_vectors(similarity.comparison, similarity.class_sums, similarity.evidence)
+        vectors = image_vectors(similarity.comparison, similarity.tally, similarity.evidence)
         pictures = np.where(groups[positions], len(everything) + groups[positions], positions)
         suspicion[positions], best = judge_labels(vectors, labels, pictures, progress)
     suggested: list[str | None] = [None] * len(everything)

@@ -23,8 +23,9 @@ from covaria.taxonomy.collection import Collection, Source, read_collection
 from covaria.taxonomy.measures.associations import Associations, at_unit_length, description_of
 from covaria.taxonomy.measures.estimate import announce_time, seconds_a_pair
 from covaria.taxonomy.measures.registry import as_measure
+from covaria.taxonomy.measuring import compared
 from covaria.taxonomy.reference import Reference, ReferenceLike, read_reference
-from covaria.taxonomy.similarity import ClassSimilarity, compared, fit_reference
+from covaria.taxonomy.similarity import ClassSimilarity, fit_reference
 from covaria.taxonomy.study.results import FEWEST_CATEGORIES, Study
 from covaria.taxonomy.survey import Survey, survey
 
