@@ -39,6 +39,9 @@ _EXACT = _Witnessing(Agreement(neighbours=40, position=0.06, map=0.5), 8, by_cha
 # A rugged one gives looser ones. A freer model can join more patches that match by chance.
 _ROUGH = _Witnessing(Agreement(neighbours=16, position=0.1, map=0.5), 3, by_chance=3.0)
 _ROUGH_BY_CHANCE = {"essential": 4.0, "fundamental": 5.0}
+# A broad, smooth surface hardly ever grows by chance, even when a model is tended.
+_BROAD = _Witnessing(Agreement(neighbours=100, position=0.05, map=0.3), 16, by_chance=0.5)
+_PROMISING_WITNESSES = 5
 
 
 def descriptor_false_alarms(options: FitOptions, matrix: Array, matches: Correspondences) -> float:
@@ -56,15 +59,20 @@ def descriptor_false_alarms(options: FitOptions, matrix: Array, matches: Corresp
     return _log10_false_alarms(trials, places, options.sample_size, chance)
 
 
-def pixel_false_alarms(options: FitOptions, inliers: Correspondences) -> float:
-    """Test a model on the windows that were found by correlation, and agree with it."""
-    if not inliers.is_firm.any():
-        return math.inf
+def pixel_false_alarms(options: FitOptions, inliers: Correspondences, is_tended: bool) -> float:
+    """Test a model on the windows that were found by correlation, and agree with it.
+
+    A model is tended if its own inliers were grown again. That gives wrong ones more witnesses too.
+    """
     rough = _ROUGH._replace(by_chance=_ROUGH_BY_CHANCE.get(options.model, _ROUGH.by_chance))
-    tails = [
-        _log10_poisson_tail(_witnesses(inliers, how), how.by_chance) for how in (_EXACT, rough)
-    ]
+    kinds = (_BROAD,) if is_tended else (_BROAD, _EXACT, rough)
+    tails = [_log10_poisson_tail(_witnesses(inliers, how), how.by_chance) for how in kinds]
     return min(tails) + math.log10(len(tails))
+
+
+def is_promising(matches: Correspondences) -> bool:
+    """Whether enough windows bear each other out for more work on them to be worth its time."""
+    return _witnesses(matches, _ROUGH) >= _PROMISING_WITNESSES
 
 
 def distinct_places(
@@ -76,6 +84,8 @@ def distinct_places(
 
 
 def _witnesses(inliers: Correspondences, how: _Witnessing) -> int:
+    if not inliers.is_firm.any():
+        return 0
     support = count_support(inliers.points_a, inliers.points_b, inliers.maps, how.agreement)
     firm = inliers[inliers.is_firm & (support >= how.least_support)]
     if not len(firm):

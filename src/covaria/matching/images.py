@@ -137,7 +137,8 @@ def match_images(
     is_new = np.isnan(distances)
     distances[is_new] = _distances(features_a[rows_a[is_new]], features_b[rows_b[is_new]])
     candidates = Matches(np.column_stack([rows_a, rows_b]), distances)
-    verified = verification(options, best.fitted, found, candidates, best.log10_false_alarms)
+    fitted = best.fitted if best.is_verified else None
+    verified = verification(options, fitted, found, candidates, best.log10_false_alarms)
     return ImageMatch(
         **vars(verified),
         a=features_a,

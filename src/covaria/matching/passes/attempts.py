@@ -9,6 +9,7 @@ from covaria.matching.chance import (
     MOST_LOG10_FALSE_ALARMS,
     descriptor_false_alarms,
     distinct_places,
+    is_promising,
     pixel_false_alarms,
 )
 from covaria.matching.correspondences import NO_ROW, Correspondences
@@ -21,6 +22,7 @@ from covaria.matching.side import Side
 
 _AMPLE_PLACES = 300  # A model with inliers at so many distinct places gains little from more.
 _TESTS_A_PASS = 2  # one on the descriptors, and one on the pixels
+_CLEAR_EVIDENCE = 15.0
 _FEWEST_SEEDS = 3
 _EXACT_STEP = 2.0  # Windows with samples this many pixels apart still meet the default threshold.
 
@@ -30,14 +32,19 @@ class Attempt(NamedTuple):
 
     name: str
     candidates: Correspondences
-    fitted: Estimate | None = None  # only if it is better than chance
+    fitted: Estimate | None = None
     log10_false_alarms: float = math.inf
     evidence: float = 0.0  # for a verified model, the sum over both tests of −log₁₀ false alarms
-    places: int = 0  # the distinct places of its inliers
+    places: int = 0  # for a verified model, the distinct places of its inliers
+
+    @property
+    def is_verified(self) -> bool:
+        """Whether the model is better than chance."""
+        return self.log10_false_alarms < MOST_LOG10_FALSE_ALARMS
 
     @property
     def inliers(self) -> Correspondences:
-        """The candidates that agree with the model."""
+        """The candidates that agree with the model, be it verified or not."""
         return self.candidates[slice(0) if self.fitted is None else self.fitted.inliers]
 
     @property
@@ -62,30 +69,32 @@ class Judge:
         self._log10_tests = math.log10(_TESTS_A_PASS * pass_count)
 
     def attempt(
-        self,
-        name: str,
-        seeds: Correspondences,
-        known: Correspondences | None = None,
-        grows: bool = True,
+        self, name: str, seeds: Correspondences, growths: int, known: Correspondences | None = None
     ) -> Attempt:
-        """Judge a pass's matches. If they are few, grow them and the `known` ones first."""
-        seeds = self._prepared(seeds)
-        ungrown = self._judged(name, seeds, self._options)
-        if ungrown.is_ample or len(seeds) < _FEWEST_SEEDS or not (grows and self._has_pixels):
-            return ungrown
+        """Judge a pass's matches.
 
-        seeds = self._uncovered(Correspondences.joined([known, seeds]) if known else seeds)
-        new = self._prepared(grow(self._a, self._b, seeds))
-        # Other seeds are placed too roughly, and what was right in them has grown.
-        trusted = seeds.is_refined | (seeds.rows[:, 0] != NO_ROW)
-        matches = Correspondences.joined([new, seeds[trusted]])
-        coarseness = sample_spacing(new) / (_EXACT_STEP * self._b.fine_step)
-        grown = self._judged(name, self._uncovered(matches), self._options.widened(coarseness))
-        return max(ungrown, grown, key=lambda attempt: attempt.merit)
+        While they are few, they are grown up to `growths` times: first together with the `known`
+        ones, and then from the inliers of the model alone.
+        """
+        seeds = self._prepared(seeds)
+        best = self._judged(name, seeds, self._options)
+        if best.is_ample or len(seeds) < _FEWEST_SEEDS or not (growths and self._has_pixels):
+            return best
+
+        seeds = Correspondences.joined([known, seeds]) if known else seeds
+        # The others are placed too roughly to be fitted, and what is right in them will grow.
+        exact = seeds[seeds.is_refined | seeds.is_distinctive | (seeds.rows[:, 0] != NO_ROW)]
+        grown = self._grown(name, seeds, exact, is_tended=False)
+        best = max(best, grown, key=lambda attempt: attempt.merit)
+        if growths > 1 and best.evidence < _CLEAR_EVIDENCE and is_promising(grown.inliers):
+            # A verified model is only being improved, so all of its witnesses count.
+            tended = self._grown(name, grown.inliers, exact, is_tended=not grown.is_verified)
+            best = max(best, tended, key=lambda attempt: attempt.merit)
+        return best
 
     def confirms(self, later: Attempt, earlier: Attempt) -> bool:
-        """Whether both have a model, and most inliers of the earlier one fit the later one."""
-        if later.fitted is None or earlier.fitted is None:
+        """Whether the earlier model was verified, and most of its inliers fit the later one."""
+        if later.fitted is None or not earlier.is_verified:
             return False
         points = earlier.inliers.points_a, earlier.inliers.points_b
         errors = model_errors(self._options.model, later.fitted.matrix, *points)
@@ -99,27 +108,35 @@ class Judge:
     def _uncovered(self, matches: Correspondences) -> Correspondences:
         return matches[~self._overlays.covers(matches)]
 
-    def _judged(self, name: str, matches: Correspondences, options: FitOptions) -> Attempt:
-        limit = MOST_LOG10_FALSE_ALARMS - self._log10_tests
+    def _grown(
+        self, name: str, seeds: Correspondences, kept: Correspondences, is_tended: bool
+    ) -> Attempt:
+        """Judge what grows from the seeds, together with the `kept` matches."""
+        new = self._prepared(grow(self._a, self._b, self._uncovered(seeds)))
+        options = self._options.widened(sample_spacing(new) / (_EXACT_STEP * self._b.fine_step))
+        matches = self._uncovered(Correspondences.joined([new, kept]))
+        return self._judged(name, matches, options, is_tended)
+
+    def _judged(
+        self, name: str, matches: Correspondences, options: FitOptions, is_tended: bool = False
+    ) -> Attempt:
         distinctive = matches[matches.is_distinctive]
-        # No model is sought where even one that all matches agreed with would fail both tests.
-        too_few = len(distinctive) <= options.sample_size
-        if too_few and pixel_false_alarms(options, matches) >= limit:
-            return Attempt(name, matches)
-        fitted = options.fit(matches)
+        has_a_chance = len(distinctive) > options.sample_size or is_promising(matches)
+        fitted = options.fit(matches) if has_a_chance else None
         if fitted is None:
             return Attempt(name, matches)
 
         inliers = matches[fitted.inliers]
         tests = (
-            descriptor_false_alarms(self._options, fitted.matrix, distinctive),
-            pixel_false_alarms(options, inliers),
+            descriptor_false_alarms(options, fitted.matrix, distinctive),
+            pixel_false_alarms(options, inliers, is_tended),
         )
-        false_alarms = min(tests) + self._log10_tests
-        if min(tests) >= limit:
-            return Attempt(name, matches, None, false_alarms)
+        attempt = Attempt(name, matches, fitted, min(tests) + self._log10_tests)
+        if not attempt.is_verified:
+            return attempt
         if self._overlays.find_strip(inliers):
-            return self._judged(name, self._uncovered(matches), options)
-        evidence = -sum(min(test, 0) for test in tests)
-        places = distinct_places(inliers, 2 * options.threshold)
-        return Attempt(name, matches, fitted, false_alarms, evidence, places)
+            return self._judged(name, self._uncovered(matches), options, is_tended)
+        return attempt._replace(
+            evidence=-sum(min(test, 0) for test in tests),
+            places=distinct_places(inliers, 2 * self._options.threshold),
+        )

@@ -59,7 +59,7 @@ def grow(a: Side, b: Side, seeds: Correspondences) -> Correspondences:
         rows = rows[np.unique((nodes if ring else guesses)[rows], return_index=True)[1]]
         tried = np.concatenate([tried, guesses[rows]])
         moved, new_leads = _seek(a, b, proposed.take(rows))
-        clear = np.argsort(-new_leads, kind="stable")[: np.count_nonzero(new_leads)]
+        clear = _clearest_first(new_leads)
         if not len(clear):
             break
 
@@ -71,9 +71,11 @@ def grow(a: Side, b: Side, seeds: Correspondences) -> Correspondences:
         spreads = count_support(*found, _AGREEMENT)[first_new:] >= min(ring, 1)
         proposed = _around(a, b, found.take(first_new + np.flatnonzero(spreads)))
 
-    kept = np.flatnonzero(count_support(*found, _AGREEMENT) >= _LEAST_SUPPORT)
-    kept = kept[np.argsort(-leads[kept], kind="stable")]
-    return _as_matches(a, b, found.take(kept), leads[kept])
+    # The maps have improved since each window was found. That sharpens the right peaks only.
+    found, leads = _seek(a, b, found.take(count_support(*found, _AGREEMENT) >= _LEAST_SUPPORT))
+    clear = _clearest_first(leads)
+    found = found.take(clear)
+    return _as_matches(a, b, found._replace(maps=refitted_maps(*found)), leads[clear])
 
 
 def sample_spacing(grown: Correspondences) -> float:
@@ -118,6 +120,10 @@ def _seek(a: Side, b: Side, windows: _Windows) -> tuple[_Windows, Array]:
     score, rival = peaks["score"], peaks["rival"]
     is_clear = (score > _LEAST_SCORE) & (rival < _LARGEST_RIVAL * score) & b.admits(points_b)
     return windows._replace(points_b=points_b), np.where(is_clear, score - rival, 0)
+
+
+def _clearest_first(leads: Array) -> Array:
+    return np.argsort(-leads, kind="stable")[: np.count_nonzero(leads)]
 
 
 def _around(a: Side, b: Side, matches: _Windows) -> _Windows:

@@ -48,14 +48,18 @@ class Search:
     def first_pass(self) -> Attempt:
         """The first pass alone. It fails on a mirror image, whose symmetric parts would match."""
         seeds = nearest_matches(self._a.features, self._b.features, self._conditions)
-        return Attempt(FIRST, seeds) if self._is_mirrored else self._judge.attempt(FIRST, seeds)
+        return (
+            Attempt(FIRST, seeds)
+            if self._is_mirrored
+            else self._judge.attempt(FIRST, seeds, growths=1)
+        )
 
     def all_passes(self) -> Attempt:
         """The best attempt of as many passes as it takes."""
         best = self.first_pass()
         if best.is_ample:
             return best
-        for attempt in self._later_attempts(best.inliers):
+        for attempt in self._later_attempts(best):
             if attempt.merit > best.merit:
                 # A pass that only adds matches to a verified model has not found it.
                 is_same = self._judge.confirms(attempt, best)
@@ -64,25 +68,23 @@ class Search:
                 break
         return best
 
-    def _later_attempts(self, first_inliers: Correspondences) -> Iterator[Attempt]:
+    def _later_attempts(self, first: Attempt) -> Iterator[Attempt]:
         a, b, judge = self._a, self._b, self._judge
         if self._is_mirrored:
-            yield judge.attempt(MIRRORED, self._mirrored_matches())
+            yield judge.attempt(MIRRORED, self._mirrored_matches(), growths=1)
         if not self._has_pixels:
             return
         assert self._standard is not None
         circles = Circles(a), Circles(b)
         # Windows that the first pass grew are left out: they will grow again.
-        known = first_inliers[first_inliers.rows[:, 0] != NO_ROW]
-        yield judge.attempt(UPRIGHT, upright_matches(*circles), known)
-        yield judge.attempt(TILTED, tilted_matches(a, b, *self._standard), known)
+        known = first.inliers[first.inliers.rows[:, 0] != NO_ROW] if first.is_verified else None
+        yield judge.attempt(UPRIGHT, upright_matches(*circles), growths=2, known=known)
+        yield judge.attempt(TILTED, tilted_matches(a, b, *self._standard), growths=1, known=known)
         if self._may_mirror and not self._is_mirrored:
             # Mirrored windows would grow over any symmetric façade, so descriptors must suffice.
-            doubtful = judge.attempt(
-                MIRRORED, self._mirrored_matches(_STANDARD_REGIONS), grows=False
-            )
+            doubtful = judge.attempt(MIRRORED, self._mirrored_matches(_STANDARD_REGIONS), growths=0)
             yield doubtful._replace(evidence=doubtful.evidence / MIRROR_HANDICAP)
-        yield judge.attempt(TURNED, turned_matches(*circles))
+        yield judge.attempt(TURNED, turned_matches(*circles), growths=1)
 
     def _mirrored_matches(self, regions: int | None = None) -> Correspondences:
         assert self._standard is not None
