@@ -127,16 +127,16 @@ class Judge:
             return Attempt(name, matches)
 
         inliers = matches[fitted.inliers]
-        tests = (
-            descriptor_false_alarms(options, fitted.matrix, distinctive),
-            pixel_false_alarms(options, inliers, is_tended),
-        )
-        attempt = Attempt(name, matches, fitted, min(tests) + self._log10_tests)
+        by_descriptors = descriptor_false_alarms(options, fitted.matrix, distinctive)
+        by_pixels = pixel_false_alarms(options, inliers, is_tended)
+        attempt = Attempt(name, matches, fitted, min(by_descriptors, by_pixels) + self._log10_tests)
         if not attempt.is_verified:
             return attempt
         if self._overlays.find_strip(inliers):
             return self._judged(name, self._uncovered(matches), options, is_tended)
+        if is_tended:  # Verified models are compared on all their witnesses.
+            by_pixels = pixel_false_alarms(options, inliers, is_tended=False)
         return attempt._replace(
-            evidence=-sum(min(test, 0) for test in tests),
+            evidence=-min(by_descriptors, 0) - min(by_pixels, 0),
             places=distinct_places(inliers, 2 * self._options.threshold),
         )

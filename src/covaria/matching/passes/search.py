@@ -79,7 +79,7 @@ class Search:
         # Windows that the first pass grew are left out: they will grow again.
         known = first.inliers[first.inliers.rows[:, 0] != NO_ROW] if first.is_verified else None
         yield judge.attempt(UPRIGHT, upright_matches(*circles), growths=2, known=known)
-        yield judge.attempt(TILTED, tilted_matches(a, b, *self._standard), growths=1, known=known)
+        yield judge.attempt(TILTED, tilted_matches(a, b, *self._standard), growths=2, known=known)
         if self._may_mirror and not self._is_mirrored:
             # Mirrored windows would grow over any symmetric façade, so descriptors must suffice.
             doubtful = judge.attempt(MIRRORED, self._mirrored_matches(_STANDARD_REGIONS), growths=0)
