@@ -70,20 +70,28 @@ class FitOptions:
             return self
         return replace(self, threshold=factor * self.threshold)
 
-    def fit(self, matches: Correspondences) -> Estimate | None:
-        """The model that most matches agree on, or None."""
+    def fit(self, matches: Correspondences, starts: int = 1) -> Estimate | None:
+        """The model that most matches agree on, or None. It is the best of `starts` searches."""
         if len(matches) <= self.sample_size:
             return None
-        return estimate(
-            self.model,
-            matches.points_a,
-            matches.points_b,
-            matches.maps,
-            threshold=self.threshold,
-            seed=self.seed,
-            intrinsics=self.intrinsics,
-            weights=1 / matches.variances,
+        estimates = (
+            estimate(
+                self.model,
+                matches.points_a,
+                matches.points_b,
+                matches.maps,
+                threshold=self.threshold,
+                seed=self.seed + start,
+                intrinsics=self.intrinsics,
+                weights=1 / matches.variances,
+            )
+            for start in range(starts)
         )
+        return max(filter(None, estimates), key=self._agreement, default=None)
+
+    def _agreement(self, fitted: Estimate) -> float:
+        """MSAC's score: an exact inlier counts 1, and one at the threshold 0."""
+        return float(np.sum(1 - (fitted.errors[fitted.inliers] / self.threshold) ** 2))
 
 
 def _camera_matrices(intrinsics: ArrayLike) -> tuple[Array, Array]:

@@ -23,6 +23,8 @@ from covaria.matching.side import Side
 _AMPLE_PLACES = 300  # A model with inliers at so many distinct places gains little from more.
 _TESTS_A_PASS = 2  # one on the descriptors, and one on the pixels
 _CLEAR_EVIDENCE = 15.0
+# Grown matches come in patches, and an epipolar geometry has a local optimum for each few.
+_STARTS = 3
 _FEWEST_SEEDS = 3
 _EXACT_STEP = 2.0  # Windows with samples this many pixels apart still meet the default threshold.
 
@@ -121,8 +123,10 @@ class Judge:
         self, name: str, matches: Correspondences, options: FitOptions, is_tended: bool = False
     ) -> Attempt:
         distinctive = matches[matches.is_distinctive]
-        has_a_chance = len(distinctive) > options.sample_size or is_promising(matches)
-        fitted = options.fit(matches) if has_a_chance else None
+        has_promise = is_promising(matches)
+        if len(distinctive) <= options.sample_size and not has_promise:
+            return Attempt(name, matches)
+        fitted = options.fit(matches, _STARTS if has_promise and options.is_epipolar else 1)
         if fitted is None:
             return Attempt(name, matches)
 

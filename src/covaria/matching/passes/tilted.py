@@ -1,10 +1,11 @@
 """The pass for extreme viewpoints: simulated tilts (Morel and Yu 2009; Mishkin et al. 2015).
 
 Affine regions follow a plane until it looks about three times narrower. Beyond that, both images
-are squeezed along several directions. A quick search over all pairs of these views finds the few
+are squeezed along several directions. A quick search over pairs of these views finds the few
 that look alike, and those are matched in full.
 """
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -22,7 +23,8 @@ from covaria.matching.passes.views import reduced_view, tilted
 from covaria.matching.side import Side
 
 # Directions in degrees, with their tilts. Most views are oblique from the side or from above.
-_VIEWS = [(degrees, 4) for degrees in range(0, 180, 30)] + [(0, 9), (90, 9), (0, 20), (90, 20)]
+_COMMON = (0, 4), (90, 4), (0, 9), (90, 9)
+_RARE = (30, 4), (60, 4), (120, 4), (150, 4), (0, 20), (90, 20)
 _MOST_PIXELS = 600_000
 _REGIONS = 3000  # of an image that is not squeezed
 _LEAST_REGIONS = 400
@@ -39,11 +41,12 @@ class _Regions(NamedTuple):
 def tilted_matches(a: Side, b: Side, plain_a: Features, plain_b: Features) -> Correspondences:
     """The matches of the views that look most alike. `plain_a` and `plain_b` are not squeezed."""
     views_a, views_b = _all_views(a, plain_a), _all_views(b, plain_b)
-    likeness = np.column_stack([_likeness(views_a, view) for view in views_b])
-    likeness[0, 0] = -1  # That was the first pass.
+    # Planes that are oblique in both images, and along different directions, need two views.
+    pairs = [(first, views_b[0]) for first in views_a[1:]]
+    pairs += [(views_a[0], second) for second in views_b[1:]]
+    pairs += itertools.product(views_a[1 : 1 + len(_COMMON)], views_b[1 : 1 + len(_COMMON)])
     parts, supports = [], []
-    for best in np.argsort(-likeness, axis=None, kind="stable")[:_PAIRS_MATCHED]:
-        first, second = views_a[best // len(views_b)], views_b[best % len(views_b)]
+    for first, second in sorted(pairs, key=_likeness, reverse=True)[:_PAIRS_MATCHED]:
         found = nearest_matches(first.features, second.features, Conditions())
         supports.append(count_support(found.points_a, found.points_b, found.maps))
         parts.append(
@@ -58,7 +61,7 @@ def tilted_matches(a: Side, b: Side, plain_a: Features, plain_b: Features) -> Co
 
 def _all_views(side: Side, plain: Features) -> list[_Regions]:
     whole, views = reduced_view(side, _MOST_PIXELS), [_Regions(plain[:_REGIONS], np.eye(3))]
-    for degrees, tilt in _VIEWS:
+    for degrees, tilt in _COMMON + _RARE:
         view = tilted(whole, math.radians(degrees), tilt)
         found = Extraction(max_features=max(_REGIONS // tilt, _LEAST_REGIONS)).features_of(
             view.grey
@@ -68,14 +71,11 @@ def _all_views(side: Side, plain: Features) -> list[_Regions]:
     return views
 
 
-def _likeness(views_a: list[_Regions], view_b: _Regions) -> Array:
-    """For each view of `a`, how well its matches with one view of `b` support each other."""
-    b, scores = view_b.features, []
-    for a, _ in views_a:
-        # From the smaller set, whose regions are the likelier to have a partner.
-        few, many = sorted((a, b), key=len)
-        nearest = nearest_neighbours(few.descriptors, many.descriptors).index
-        frames, partners = few.frames[nearest >= 0], many.frames[nearest[nearest >= 0]]
-        support = count_support(frames[:, :, 2], partners[:, :, 2], maps_between(frames, partners))
-        scores.append(np.square(support).sum())
-    return np.array(scores)
+def _likeness(pair: tuple[_Regions, _Regions]) -> float:
+    """How well the nearest neighbours between two views support each other."""
+    # From the smaller set, whose regions are the likelier to have a partner.
+    few, many = sorted((view.features for view in pair), key=len)
+    nearest = nearest_neighbours(few, many).index
+    frames, partners = few.frames[nearest >= 0], many.frames[nearest[nearest >= 0]]
+    support = count_support(frames[:, :, 2], partners[:, :, 2], maps_between(frames, partners))
+    return float(np.square(support).sum())
