@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from covaria import class_similarity, embedding_similarity, read_reference, write_results
 from covaria.taxonomy import write_demo_collection
@@ -109,10 +110,12 @@ def test_only_associations_are_drawn_as_ellipses(tmp_path, visit):
     assert all(len(pair.matched.first) == pair.similarity for pair in found.illustrations)
 
 
-def test_a_thousand_classes_stay_small_and_searchable(nested, tmp_path, visit):
+def test_a_thousand_classes_stay_small_and_searchable(tmp_path, visit):
     random, labels = np.random.default_rng(0), np.arange(2000) // 2
     vectors = random.normal(size=(40, 16))[labels % 40] + random.normal(size=(2000, 16))
-    paths = np.resize(sorted(nested.rglob("*.jpg")), 2000)
+    paths = [tmp_path / f"{number}.bmp" for number in range(2000)]
+    for path in paths:
+        Image.fromarray(random.integers(256, size=(48, 48, 3), dtype=np.uint8)).save(path)
     write_results(embedding_similarity(vectors, [f"class {n}" for n in labels], paths), tmp_path)
     assert (tmp_path / "report.html").stat().st_size < 15e6
     page = visit(tmp_path)
