@@ -7,9 +7,11 @@ from covaria.arrays import Array
 from covaria.compiled.jit import inline, subroutine
 
 Triple: TypeAlias = tuple[float, float, float]
+Matrix: TypeAlias = tuple[Triple, Triple, Triple]
+"""The columns of a 3 × 3 matrix as values, which stay in registers."""
 
-_INVERSE_ITERATIONS = 4
-_RIDGE = 1e-13  # of the trace: enough to make a singular matrix positive definite
+IDENTITY = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
+ZEROS = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
 
 
 @inline
@@ -31,89 +33,94 @@ def scaled(vector: Triple, factor: float) -> Triple:
 
 
 @inline
-def column(matrix: Array, index: int) -> Triple:
-    """Return one column of a 3 × 3 matrix."""
-    return matrix[0, index], matrix[1, index], matrix[2, index]
+def added(a: Triple, b: Triple, factor: float) -> Triple:
+    """Return a + factor · b."""
+    return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
 
 
 @inline
-def columns(matrix: Array) -> tuple[Triple, Triple, Triple]:
-    """Return a 3 × 3 matrix as values, which a loop can keep in registers."""
-    return column(matrix, 0), column(matrix, 1), column(matrix, 2)
-
-
-@inline
-def applied(matrix: tuple[Triple, Triple, Triple], x: float, y: float) -> Triple:
-    """Return M · (x, y, 1), for the `columns` of M."""
+def applied(matrix: Matrix, vector: Triple) -> Triple:
+    """Return M · v."""
     first, second, third = matrix
+    x, y, z = vector
     return (
-        first[0] * x + second[0] * y + third[0],
-        first[1] * x + second[1] * y + third[1],
-        first[2] * x + second[2] * y + third[2],
+        first[0] * x + second[0] * y + third[0] * z,
+        first[1] * x + second[1] * y + third[1] * z,
+        first[2] * x + second[2] * y + third[2] * z,
     )
 
 
 @inline
-def set_column(matrix: Array, index: int, values: Triple) -> None:
-    """Write one column of a 3 × 3 matrix."""
-    matrix[0, index] = values[0]
-    matrix[1, index] = values[1]
-    matrix[2, index] = values[2]
+def product(a: Matrix, b: Matrix) -> Matrix:
+    """Return A · B."""
+    return applied(a, b[0]), applied(a, b[1]), applied(a, b[2])
 
 
-@subroutine
-def copy(source: Array, target: Array) -> None:
-    """Copy a 3 × 3 matrix."""
-    for index in range(3):
-        set_column(target, index, column(source, index))
+@inline
+def combined(a: Matrix, b: Matrix, factor: float) -> Matrix:
+    """Return A + factor · B."""
+    return added(a[0], b[0], factor), added(a[1], b[1], factor), added(a[2], b[2], factor)
 
 
-@subroutine
-def multiply(a: Array, b: Array, product: Array) -> None:
-    """Write a · b of 3 × 3 matrices into a third."""
-    for row in range(3):
-        for index in range(3):
-            product[row, index] = dot((a[row, 0], a[row, 1], a[row, 2]), column(b, index))
+@inline
+def inner(a: Matrix, b: Matrix) -> float:
+    """Return the sum of the entries' products."""
+    return dot(a[0], b[0]) + dot(a[1], b[1]) + dot(a[2], b[2])
+
+
+@inline
+def cofactors(matrix: Matrix) -> Matrix:
+    """Return det M · M⁻ᵀ."""
+    first, second, third = matrix
+    return cross(second, third), cross(third, first), cross(first, second)
+
+
+@inline
+def read(rows: Array, at: int) -> Matrix:
+    """Return the matrix whose entries begin a row of an array, row by row."""
+    return (
+        (rows[at, 0], rows[at, 3], rows[at, 6]),
+        (rows[at, 1], rows[at, 4], rows[at, 7]),
+        (rows[at, 2], rows[at, 5], rows[at, 8]),
+    )
+
+
+@inline
+def write(rows: Array, at: int, matrix: Matrix) -> None:
+    """Store a matrix for `read`."""
+    rows[at, 0], rows[at, 3], rows[at, 6] = matrix[0]
+    rows[at, 1], rows[at, 4], rows[at, 7] = matrix[1]
+    rows[at, 2], rows[at, 5], rows[at, 8] = matrix[2]
 
 
 @subroutine
 def factorise(system: Array, size: int, ridge: float) -> None:
-    """Replace a lower triangle by Cholesky's factor, after adding `ridge` times the trace."""
+    """Replace a lower triangle by Cholesky's factor L, after adding `ridge` times the trace.
+
+    The diagonal holds the reciprocals of L's, which spares all later divisions.
+    """
     trace = 0.0
     for row in range(size):
         trace += system[row, row]
     for row in range(size):
         system[row, row] += ridge * trace
-        for index in range(row + 1):
-            rest = system[row, index]
-            for earlier in range(index):
-                rest -= system[row, earlier] * system[index, earlier]
-            system[row, index] = math.sqrt(rest) if index == row else rest / system[index, index]
+    for pivot in range(size):
+        reciprocal = 1 / math.sqrt(system[pivot, pivot])
+        system[pivot, pivot] = reciprocal
+        for row in range(pivot + 1, size):
+            system[row, pivot] *= reciprocal
+            for index in range(pivot + 1, row + 1):
+                system[row, index] -= system[row, pivot] * system[index, pivot]
 
 
 @subroutine
 def solve(factor: Array, size: int, values: Array) -> None:
     """Replace b by the x with L Lᵀ x = b."""
-    for row in range(size):
-        for earlier in range(row):
-            values[row] -= factor[row, earlier] * values[earlier]
-        values[row] /= factor[row, row]
-    for row in range(size - 1, -1, -1):
-        for later in range(row + 1, size):
-            values[row] -= factor[later, row] * values[later]
-        values[row] /= factor[row, row]
-
-
-@subroutine
-def null_vector(system: Array, size: int, vector: Array) -> None:
-    """Write the unit eigenvector of the least eigenvalue, found by inverse iteration."""
-    factorise(system, size, _RIDGE)
-    for index in range(size):
-        vector[index] = math.sqrt(index + 2.0)  # a start that no regular pattern is normal to
-    for _ in range(_INVERSE_ITERATIONS):
-        solve(system, size, vector)
-        square = 0.0
-        for index in range(size):
-            square += vector[index] * vector[index]
-        for index in range(size):
-            vector[index] /= math.sqrt(square)
+    for pivot in range(size):
+        values[pivot] *= factor[pivot, pivot]
+        for row in range(pivot + 1, size):
+            values[row] -= factor[row, pivot] * values[pivot]
+    for pivot in range(size - 1, -1, -1):
+        values[pivot] *= factor[pivot, pivot]
+        for row in range(pivot):
+            values[row] -= factor[pivot, row] * values[pivot]

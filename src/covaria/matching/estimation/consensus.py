@@ -14,13 +14,15 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.matching.estimation import hypotheses
+from covaria.matching.estimation.algebra import Matrix, Triple
 from covaria.matching.estimation.fitting import fit
 from covaria.matching.estimation.hypotheses import Batch
 from covaria.matching.estimation.models import ESSENTIAL, FUNDAMENTAL, MODELS, PLANAR, Model
 from covaria.matching.estimation.pose import choose_pose
 from covaria.matching.estimation.problem import Problem, Room
+from covaria.matching.estimation.samples import chances_of_ranks, draw
 
-MOST_HYPOTHESES = 10_000
+MOST_HYPOTHESES = 5000
 
 _BEST_OF = {
     PLANAR: hypotheses.best_planar,
@@ -32,13 +34,16 @@ _FIRST_BATCH, _LARGEST_BATCH = 8, 96
 _FIRST_JUDGES = 256  # matches; later rounds, which seek a smaller share, take more
 _CHANCE_OF_A_MISS = 1e-3
 # How often a sample of right matches leads to the right model, at a low estimate.
-_YIELD_OF_FRAMES, _YIELD_OF_POINTS = 0.05, 0.25
+_YIELD_OF_FRAMES, _YIELD_OF_POINTS = 0.08, 0.25
+_WORTH_FITTING = 0.6  # of the best hypothesis's agreement
 _LOOSE = 4.0  # thresholds: the limit at which hypotheses are judged
 # Each step's limit and spread, in thresholds.
-_SHRINKING = np.array([[8, 2], [4, 1], [3, 0.6], [2, 0.4], [1.5, 0.3], [1, 0.25], [1, 0.25]])
-_SPREADS_PER_MEDIAN = 2.0
+_SHRINKING = np.array([[4, 1], [3, 0.8], [2, 0.6], [1.5, 0.5], [1, 0.4], [1, 0.4]])
+_SPREADS_PER_MEDIAN = 2.5
 _FINAL_PASSES, _FINAL_STEPS = 2, 4
 _DOMINANT_SHARE = 0.6  # of the inliers, on one plane
+_PLANE_HYPOTHESES = 24
+_INNER_ROUNDS, _INNER_BATCH, _INNER_SAMPLE = 2, 16, 12
 _PARALLAX_ROUNDS, _PARALLAX_BATCH = 3, 48
 
 
@@ -46,10 +51,10 @@ _PARALLAX_ROUNDS, _PARALLAX_BATCH = 3, 48
 class Candidate:
     """A fitted model."""
 
-    matrix: Array
+    matrix: Array  # (1, 9)
     agreement: float
     squares: Array  # each match's squared error
-    pose: Array | None = None  # [R | t], for an essential matrix
+    pose: tuple[Matrix, Triple] | None = None  # R and t, for an essential matrix
 
 
 class Search:
@@ -72,14 +77,20 @@ class Search:
         self._room = Room.of(model, self._count)
         self._shrinking = problem.threshold * _SHRINKING
         self._best: Candidate | None = None
-        self._inlier_share = 0.0
+        self._chances = chances_of_ranks(len(by_rank))
+        self._inlier_share = 0.0  # of the draws
+        self._best_judged = 0.0  # the largest share of judges that agreed with a hypothesis
 
     def run(self, most_hypotheses: int) -> Candidate | None:
         """Return the best model after its final fit, or None if no sample gave one."""
         self._sample_rounds(most_hypotheses)
-        if self._best is not None and self._model.family == FUNDAMENTAL:
+        if self._best is None:
+            return None
+        if self._model.family == FUNDAMENTAL:  # It has the most freedom, and many local optima.
             self._escape_dominant_plane(self._best)
-        return None if self._best is None else self._polished(self._best)
+            for _ in range(_INNER_ROUNDS):
+                self._resample_inliers(self._best)
+        return self._polished(self._best)
 
     def _sample_rounds(self, most_hypotheses: int) -> None:
         model, has_frames = self._model, len(self._problem.maps) > 0
@@ -103,24 +114,37 @@ class Search:
                 return
 
     def _samples(self, pool: Array, count: int, size: int) -> Array:
-        """(count, size) members of a ranked pool. Half are drawn from its best quarter."""
-        places = self._random.random((count, size)) ** 2
-        return pool[(places * len(pool)).astype(np.intp)]
+        samples = np.empty((count, size), np.intp)
+        draw(pool, self._random.random((count, size)), samples)
+        return samples
 
     def _try(
-        self, best_of: Callable[..., float], samples: Array, with_frames: bool, judges: int
+        self,
+        best_of: Callable[..., float],
+        samples: Array,
+        with_frames: bool,
+        judges: int,
+        plane: Array | None = None,
     ) -> None:
         """Fit the best hypothesis of some samples, and keep it if it beats the best so far."""
-        starts = self._random.standard_normal((len(samples), 3))
-        batch = Batch(samples, with_frames, starts, judges, _LOOSE * self._problem.threshold)
-        matrix = np.empty((3, 3))
-        if best_of(self._problem, batch, self._room, matrix) == 0:
+        starts = self._random.standard_normal((len(samples), 3)) if plane is None else plane
+        batch = Batch(
+            samples,
+            with_frames,
+            starts,
+            judges,
+            _LOOSE * self._problem.threshold,
+        )
+        matrix = np.empty((1, 9))
+        judged = best_of(self._problem, batch, self._room, matrix) / judges
+        self._best_judged = max(self._best_judged, judged)
+        if judged <= _WORTH_FITTING * self._best_judged:
             return
         to_beat = self._best.agreement if self._best else 0.0
         candidate = self._fitted(matrix, judges, self._shrinking, to_beat)
         if candidate is not None:
             self._best = candidate
-            self._inlier_share = self._inliers(candidate).mean()
+            self._inlier_share = self._chances @ self._inliers(candidate)[self._by_rank]
 
     def _fitted(
         self, matrix: Array, count: int, schedule: Array, to_beat: float
@@ -128,8 +152,8 @@ class Search:
         problem, squares, pose = self._problem, self._room.squares, None
         agreement = fit(problem, matrix, count, schedule, self._room)
         if agreement > to_beat and problem.family == ESSENTIAL:
-            pose = np.empty((3, 4))
-            agreement = choose_pose(problem, matrix, squares, pose)
+            rotation, translation, agreement = choose_pose(problem, matrix, squares)
+            pose = rotation, translation
         return Candidate(matrix, agreement, squares.copy(), pose) if agreement > to_beat else None
 
     def _inliers(self, candidate: Candidate) -> Array:
@@ -144,7 +168,7 @@ class Search:
         planar = self._problem._replace(family=PLANAR, generators=homography.generators)
         inliers = self._by_rank[self._inliers(best)[self._by_rank]]
         search = Search(homography, planar, inliers, self._random)
-        search._sample_rounds(most_hypotheses=3 * _FIRST_BATCH)
+        search._sample_rounds(_PLANE_HYPOTHESES)
         if search._best is None:
             return
         on_plane = search._best.squares < (2 * planar.threshold) ** 2
@@ -152,9 +176,15 @@ class Search:
         if on_plane.sum() < _DOMINANT_SHARE * len(inliers) or len(off_plane) < 2:
             return
         for _ in range(_PARALLAX_ROUNDS):
-            self._room.moves[0] = search._best.matrix
             samples = self._samples(off_plane, _PARALLAX_BATCH, 2)
-            self._try(hypotheses.best_with_plane, samples, False, self._count)
+            self._try(hypotheses.best_with_plane, samples, False, self._count, search._best.matrix)
+
+    def _resample_inliers(self, best: Candidate) -> None:
+        """Samples of a rough model's near matches are mostly right, so they can be large."""
+        near = best.squares < (_LOOSE * self._problem.threshold) ** 2
+        samples = self._samples(self._by_rank[near[self._by_rank]], _INNER_BATCH, _INNER_SAMPLE)
+        judges = min(self._count, 2 * _FIRST_JUDGES)
+        self._try(hypotheses.best_fundamental, samples, False, judges)
 
     def _polished(self, best: Candidate) -> Candidate:
         """The final fit, on all points, with weights that suit the noise that they really have."""

@@ -88,16 +88,17 @@ def estimate(
         return None
 
     if kind.family == PLANAR:
-        matrix = np.linalg.solve(to_b, found.matrix @ to_a)
+        matrix = np.linalg.solve(to_b, found.matrix.reshape(3, 3) @ to_a)
         matrix /= matrix[2, 2] or 1
     else:
-        matrix = to_b.T @ found.matrix @ to_a
+        matrix = to_b.T @ found.matrix.reshape(3, 3) @ to_a
         matrix /= np.linalg.norm(matrix)
     errors = model_errors(model, matrix, points_a, points_b)
     errors[~np.isfinite(found.squares[by_rank])] = np.inf  # behind a camera, or folded over
     if found.pose is None:
         return Estimate(matrix, errors <= threshold, errors)
-    return Estimate(matrix, errors <= threshold, errors, found.pose[:, :3], found.pose[:, 3])
+    columns, translation = found.pose
+    return Estimate(matrix, errors <= threshold, errors, np.array(columns).T, np.array(translation))
 
 
 def model_errors(model: str, matrix: Array, points_a: Array, points_b: Array) -> Array:

@@ -1,9 +1,4 @@
-"""Models from small samples of matches. Each kernel tries a batch, and keeps its best.
-
-An affine match says where a point goes, and where its surroundings go. So it enters as three
-pairs of points: its centre, and two satellites that its map carries along. One match then
-determines an affine map, two an essential matrix, and three a fundamental matrix.
-"""
+"""Models from small samples of matches. Each kernel tries a batch, and keeps its best."""
 
 import math
 from typing import Any, NamedTuple
@@ -11,27 +6,29 @@ from typing import Any, NamedTuple
 from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel, subroutine
 from covaria.matching.estimation.algebra import (
+    IDENTITY,
+    Matrix,
     Triple,
     applied,
-    column,
-    columns,
-    copy,
+    cofactors,
+    combined,
     cross,
     dot,
-    null_vector,
+    factorise,
+    inner,
+    read,
     scaled,
-    set_column,
+    solve,
+    write,
 )
-from covaria.matching.estimation.fitting import along, step, sum_products
-from covaria.matching.estimation.models import PLANAR
-from covaria.matching.estimation.problem import ENTRIES, RESIDUAL, XA, XB, YA, YB, Problem, Room
-from covaria.matching.estimation.residuals import agreement, measure, write_epipolar, write_planar
+from covaria.matching.estimation.fitting import step, sum_products, times_normal
+from covaria.matching.estimation.problem import ENTRIES, XA, XB, YA, YB, Problem, Room
+from covaria.matching.estimation.residuals import agreement, measure
+from covaria.matching.estimation.samples import offsets, write_sample
 
-_SATELLITE_PIXELS = 10.0  # A map errs by a tenth, so at this distance it errs as a point does.
-_MAP_TOLERANCE = 0.25  # of the distance over which a map predicts
-_COMPANIONS = 5
 _MOST_ESSENTIAL_STEPS = 8
-_SETTLED = 1e-6  # a squared step, in radians
+_SETTLED = 1e-4  # a squared step, in radians
+_RIDGE = 1e-13  # of the trace: enough to make a singular matrix positive definite
 
 
 class Batch(NamedTuple):
@@ -39,7 +36,7 @@ class Batch(NamedTuple):
 
     samples: Array  # (hypotheses, matches in each): columns of the problem's points
     with_frames: bool
-    starts: Array  # (hypotheses, 3): random directions
+    starts: Array  # (hypotheses, 3): random directions; for `best_with_plane`, its homography
     count: int  # how many of the matches judge
     limit: float  # in pixels
 
@@ -64,173 +61,130 @@ def best_essential(problem: Problem, batch: Batch, room: Room, best: Array) -> f
 
 @kernel
 def best_with_plane(problem: Problem, batch: Batch, room: Room, best: Array) -> float:
-    """As `best_fundamental`, from the homography in `room.moves[0]` and two matches off it."""
+    """As `best_fundamental`, from a homography and two matches off its plane."""
     return _best_of(problem, batch, room, best, _plane_and_parallax)
 
 
 @inline
 def _best_of(problem: Problem, batch: Batch, room: Room, best: Array, solver: Any) -> float:
+    """A solver writes a sample's models into `room.trials`, and returns how many there are."""
     most = 0.0
     for index in range(len(batch.samples)):
-        solver(problem, batch, index, room)
-        measure(problem, room.trial, batch.count, room.squares)
-        score = agreement(room.squares, batch.count, batch.limit)
-        if score > most:
-            most = score
-            copy(room.trial, best)
+        for trial in range(solver(problem, batch, index, room)):
+            matrix = read(room.trials, trial)
+            measure(problem, matrix, batch.count, room.squares)
+            score = agreement(room.squares, batch.count, batch.limit)
+            if score > most:
+                most = score
+                write(best, 0, matrix)
     return most
 
 
-@subroutine
-def _planar(problem: Problem, batch: Batch, index: int, room: Room) -> None:
-    """The equations are linear, so one step from the identity solves them."""
+@inline
+def _sum_sample(problem: Problem, batch: Batch, index: int, room: Room) -> None:
+    """The sample's equations are J · m = 0 for the matrix's entries m. Write JᵀJ."""
     sample = batch.samples[index]
-    written = _write_sample(problem, sample, batch.with_frames, room.equations)
-    if batch.with_frames:
-        written = _write_companions(problem, sample[0], batch.count, room.equations, written)
+    written = write_sample(problem, sample, batch.with_frames, batch.count, room.equations)
     sum_products(room.equations, written, room.normal)
-    set_column(room.trial, 0, (1.0, 0.0, 0.0))
-    set_column(room.trial, 1, (0.0, 1.0, 0.0))
-    set_column(room.trial, 2, (0.0, 0.0, 1.0))
-    _algebraic_step(problem, room)
 
 
-@subroutine
-def _fundamental(problem: Problem, batch: Batch, index: int, room: Room) -> None:
-    """The eight-point algorithm, and then the nearest matrix of rank two: F − (F e) eᵀ."""
-    matrix, vector = room.trial, room.solution
-    written = _write_sample(problem, batch.samples[index], batch.with_frames, room.equations)
-    sum_products(room.equations, written, room.normal)
-    null_vector(room.normal, ENTRIES, vector)
-    for entry in range(ENTRIES):
-        matrix[entry // 3, entry % 3] = vector[entry]
-    for row in range(3):
-        for other in range(3):
-            room.system[row, other] = dot(column(matrix, row), column(matrix, other))
-    null_vector(room.system, 3, vector)
-    epipole = vector[0], vector[1], vector[2]
-    for row in range(3):
-        excess = dot((matrix[row, 0], matrix[row, 1], matrix[row, 2]), epipole)
-        for other in range(3):
-            matrix[row, other] -= excess * epipole[other]
+@inline
+def _planar(problem: Problem, batch: Batch, index: int, room: Room) -> int:
+    """The equations are linear, so one step from the identity solves them."""
+    _sum_sample(problem, batch, index, room)
+    matrix, _ = step(problem, IDENTITY, times_normal(room.normal, IDENTITY), room)
+    write(room.trials, 0, matrix)
+    return 1
 
 
-@subroutine
-def _essential(problem: Problem, batch: Batch, index: int, room: Room) -> None:
+@inline
+def _essential(problem: Problem, batch: Batch, index: int, room: Room) -> int:
     """Descend from E = [t]× R, for a random t and the roll R that the sample shows.
 
     This finds one of the sample's few solutions, for less than it costs to find them all.
     """
-    sample, points = batch.samples[index], problem.points
-    written = _write_sample(problem, sample, batch.with_frames, room.equations)
-    sum_products(room.equations, written, room.normal)
-    xa, ya, xb, yb = _offsets(points, sample[0], sample[1])
+    _sum_sample(problem, batch, index, room)
+    xa, ya, xb, yb = offsets(problem.points, batch.samples[index, 0], batch.samples[index, 1])
     roll = math.atan2(xa * yb - ya * xb, xa * xb + ya * yb)
+    cos, sin = math.cos(roll), math.sin(roll)
     start = batch.starts[index, 0], batch.starts[index, 1], batch.starts[index, 2]
-    translation = scaled(start, 1 / math.sqrt(dot(start, start)))
-    set_column(room.trial, 0, cross(translation, (math.cos(roll), math.sin(roll), 0.0)))
-    set_column(room.trial, 1, cross(translation, (-math.sin(roll), math.cos(roll), 0.0)))
-    set_column(room.trial, 2, cross(translation, (0.0, 0.0, 1.0)))
+    t = scaled(start, 1 / math.sqrt(dot(start, start)))
+    matrix = cross(t, (cos, sin, 0.0)), cross(t, (-sin, cos, 0.0)), cross(t, (0.0, 0.0, 1.0))
     for _ in range(_MOST_ESSENTIAL_STEPS):
-        if _algebraic_step(problem, room) < _SETTLED:
+        matrix, length = step(problem, matrix, times_normal(room.normal, matrix), room)
+        if length < _SETTLED:
             break
-
-
-@subroutine
-def _plane_and_parallax(problem: Problem, batch: Batch, index: int, room: Room) -> None:
-    """Each match off the plane lies on a line through the epipole e, and F = [e]× H."""
-    plane, sample = room.moves[0], batch.samples[index]
-    first = _parallax_line(problem.points, plane, sample[0])
-    second = _parallax_line(problem.points, plane, sample[1])
-    epipole = cross(first, second)
-    for other in range(3):
-        set_column(room.trial, other, cross(epipole, column(plane, other)))
+    write(room.trials, 0, matrix)
+    return 1
 
 
 @inline
-def _parallax_line(points: Array, plane: Array, at: int) -> Triple:
-    on_plane = applied(columns(plane), points[XA, at], points[YA, at])
-    return cross(on_plane, (points[XB, at], points[YB, at], 1.0))
-
-
-@subroutine
-def _algebraic_step(problem: Problem, room: Room) -> float:
-    """A step on equations J whose residuals are J · m, for the trial's entries m."""
-    for entry in range(ENTRIES):
-        room.normal[RESIDUAL, entry] = along(room.normal[entry], room.trial)
-    return step(problem, room.trial, room)
-
-
-@subroutine
-def _write_sample(problem: Problem, sample: Array, with_frames: bool, equations: Array) -> int:
-    written = 0
-    for at in sample:
-        written = _write_pair(problem, at, 0.0, 0.0, equations, written)
-        if with_frames:
-            reach = _SATELLITE_PIXELS / problem.pixels_a
-            written = _write_pair(problem, at, reach, 0.0, equations, written)
-            written = _write_pair(problem, at, 0.0, reach, equations, written)
-    return written
-
-
-@subroutine
-def _write_companions(
-    problem: Problem, seed: int, count: int, equations: Array, written: int
-) -> int:
-    """Add some matches whose place and map the seed's map predicts. They steady its model."""
-    maps = problem.maps
-    size = (
-        maps[seed, 0, 0] ** 2
-        + maps[seed, 0, 1] ** 2
-        + maps[seed, 1, 0] ** 2
-        + maps[seed, 1, 1] ** 2
+def _fundamental(problem: Problem, batch: Batch, index: int, room: Room) -> int:
+    """The seven-point algorithm: the singular A + x B, for the two best solutions A and B."""
+    _sum_sample(problem, batch, index, room)
+    a, b = _two_null_vectors(room.normal, room.solution)
+    # det(A + x B) = det A + x ⟨cof A, B⟩ + x² ⟨cof B, A⟩ + x³ det B, and ⟨cof M, M⟩ = 3 det M.
+    of_a, of_b = cofactors(a), cofactors(b)
+    leading = inner(of_b, b) / 3
+    roots, count = _cubic_roots(
+        inner(of_b, a) / leading, inner(of_a, b) / leading, inner(of_a, a) / 3 / leading
     )
-    found = 0
-    for turn in range(1, count):
-        at = (seed + turn) % len(maps)
-        xa, ya, xb, yb = _offsets(problem.points, seed, at)
-        x, y = _mapped(maps, seed, xa, ya)
-        if (x - xb) ** 2 + (y - yb) ** 2 >= _MAP_TOLERANCE**2 * (x * x + y * y):
-            continue
-        difference = 0.0
-        for row in range(2):
-            for index in range(2):
-                difference += (maps[at, row, index] - maps[seed, row, index]) ** 2
-        if difference < (2 * _MAP_TOLERANCE) ** 2 * size:  # Both maps err.
-            written = _write_pair(problem, at, 0.0, 0.0, equations, written)
-            found += 1
-            if found == _COMPANIONS:
-                break
-    return written
+    for root in range(count):
+        write(room.trials, root, combined(a, b, roots[root]))
+    return count
 
 
 @subroutine
-def _write_pair(
-    problem: Problem, at: int, right: float, down: float, equations: Array, written: int
-) -> int:
-    """Write the equations of a match's centre, or of the satellite at this offset in `a`."""
-    points = problem.points
-    x, y = _mapped(problem.maps, at, right, down) if right or down else (0.0, 0.0)
-    xa, ya = points[XA, at] + right, points[YA, at] + down
-    xb, yb = points[XB, at] + x, points[YB, at] + y
-    if problem.family == PLANAR:
-        write_planar(equations, written, xa, ya, xb, yb, 1.0)
-        return written + 2
-    write_epipolar(equations, written, xa, ya, xb, yb, 1.0)
-    return written + 1
+def _two_null_vectors(normal: Array, vectors: Array) -> tuple[Matrix, Matrix]:
+    """The eigenvectors of the two least eigenvalues, or their plane, by inverse iteration."""
+    factorise(normal, ENTRIES, _RIDGE)
+    for entry in range(ENTRIES):  # starts that no regular pattern is normal to
+        vectors[0, entry] = math.sqrt(entry + 2.0)
+        vectors[1, entry] = (-1.1) ** entry
+    for _ in range(2):
+        solve(normal, ENTRIES, vectors[0])
+        solve(normal, ENTRIES, vectors[1])
+        first, second = read(vectors, 0), read(vectors, 1)
+        write(vectors, 1, combined(second, first, -inner(first, second) / inner(first, first)))
+    first, second = read(vectors, 0), read(vectors, 1)
+    return _unit(first), _unit(second)
 
 
 @inline
-def _mapped(maps: Array, at: int, x: float, y: float) -> tuple[float, float]:
-    return maps[at, 0, 0] * x + maps[at, 0, 1] * y, maps[at, 1, 0] * x + maps[at, 1, 1] * y
+def _unit(matrix: Matrix) -> Matrix:
+    factor = 1 / math.sqrt(inner(matrix, matrix))
+    return scaled(matrix[0], factor), scaled(matrix[1], factor), scaled(matrix[2], factor)
 
 
-@inline
-def _offsets(points: Array, start: int, end: int) -> tuple[float, float, float, float]:
-    """From one match to another: x and y in `a`, and then in `b`."""
+@subroutine
+def _cubic_roots(a: float, b: float, c: float) -> tuple[Triple, int]:
+    """The real roots of x³ + a x² + b x + c, and their number: Cardano's one, or Viète's three."""
+    q = (a * a - 3 * b) / 9
+    r = (2 * a**3 - 9 * a * b + 27 * c) / 54
+    if not r * r < q**3:
+        u = -math.copysign((abs(r) + math.sqrt(r * r - q**3)) ** (1 / 3), r)
+        return (u + q / u - a / 3, 0.0, 0.0), 1
+    angle = math.acos(r / math.sqrt(q**3)) / 3
+    radius, third = -2 * math.sqrt(q), 2 * math.pi / 3
     return (
-        points[XA, end] - points[XA, start],
-        points[YA, end] - points[YA, start],
-        points[XB, end] - points[XB, start],
-        points[YB, end] - points[YB, start],
-    )
+        radius * math.cos(angle) - a / 3,
+        radius * math.cos(angle + third) - a / 3,
+        radius * math.cos(angle - third) - a / 3,
+    ), 3
+
+
+@inline
+def _plane_and_parallax(problem: Problem, batch: Batch, index: int, room: Room) -> int:
+    """Each match off the plane lies on a line through the epipole e, and F = [e]× H."""
+    plane = read(batch.starts, 0)
+    first = _parallax_line(problem.points, plane, batch.samples[index, 0])
+    second = _parallax_line(problem.points, plane, batch.samples[index, 1])
+    e = cross(first, second)
+    write(room.trials, 0, _unit((cross(e, plane[0]), cross(e, plane[1]), cross(e, plane[2]))))
+    return 1
+
+
+@inline
+def _parallax_line(points: Array, plane: Matrix, at: int) -> Triple:
+    on_plane = applied(plane, (points[XA, at], points[YA, at], 1.0))
+    return cross(on_plane, (points[XB, at], points[YB, at], 1.0))

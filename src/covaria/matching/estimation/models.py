@@ -12,21 +12,20 @@ import numpy as np
 from covaria.arrays import Array
 
 PLANAR, FUNDAMENTAL, ESSENTIAL = range(3)
-LEFT, RIGHT = range(2)
 
 
 class Model(NamedTuple):
     """What the estimator needs to know of a model."""
 
     family: int
-    generators: Array  # (k, 2, 3, 3): LEFT and RIGHT
+    generators: Array  # (2k, 9): L₀, R₀, L₁, R₁ and so on
     points_needed: int  # for a hypothesis from points alone
     frames_needed: int  # for one from affine matches
 
 
 def _generators(left: list[Array], right: list[Array]) -> Array:
     still = np.zeros((3, 3))
-    return np.array([(one, still) for one in left] + [(still, one) for one in right])
+    return np.array([(one, still) for one in left] + [(still, one) for one in right]).reshape(-1, 9)
 
 
 _ENTRIES = list(np.eye(9).reshape(9, 3, 3))  # one for each entry, row by row
@@ -37,6 +36,6 @@ MODELS = {
     "similarity": Model(PLANAR, _generators(_SIMILARITY, []), 2, 1),
     "affine": Model(PLANAR, _generators(_ENTRIES[:6], []), 3, 1),
     "homography": Model(PLANAR, _generators(_ENTRIES[:8], []), 4, 1),
-    "fundamental": Model(FUNDAMENTAL, _generators(_TURNS, _ENTRIES), 8, 3),
+    "fundamental": Model(FUNDAMENTAL, _generators(_TURNS, _ENTRIES), 7, 3),
     "essential": Model(ESSENTIAL, _generators(_TURNS, _TURNS), 5, 2),
 }

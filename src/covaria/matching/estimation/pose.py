@@ -5,73 +5,67 @@ import math
 from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel, subroutine
 from covaria.matching.estimation.algebra import (
+    Matrix,
     Triple,
     applied,
-    column,
-    columns,
+    cofactors,
+    combined,
     cross,
     dot,
+    read,
     scaled,
-    set_column,
 )
 from covaria.matching.estimation.problem import XA, XB, YA, YB, Problem
 from covaria.matching.estimation.residuals import agreement
 
-_TRANSLATION = 3  # the last column of [R | t]
-
 
 @kernel
-def choose_pose(problem: Problem, essential: Array, squares: Array, pose: Array) -> float:
-    """Write the pose [R | t], and return the agreement of the matches in front of both cameras.
+def choose_pose(problem: Problem, essential: Array, squares: Array) -> tuple[Matrix, Triple, float]:
+    """Return R, t, and the agreement of the matches that lie ahead of both cameras.
 
-    `squares` holds the errors under the matrix. Those of matches behind a camera become infinite.
+    `squares` holds the errors under the matrix. Those of the other matches become infinite.
     """
-    most, chosen = -1, (1.0, 1.0)
-    for twist in (1.0, -1.0):
-        _write_pose(essential, twist, 1.0, pose)
-        rotation, translation = columns(pose), column(pose, _TRANSLATION)
+    matrix = read(essential, 0)
+    most, twist, direction = -1, 1.0, 1.0
+    for sign in (1.0, -1.0):
+        rotation, translation = _pose(matrix, sign)
         ahead = behind = 0
         for at in range(len(squares)):
-            if squares[at] < problem.threshold**2:
-                is_ahead, is_behind = _sides(problem, rotation, translation, at)
-                ahead += is_ahead
-                behind += is_behind
-        if max(ahead, behind) > most:  # Reversing t swaps ahead and behind.
-            most, chosen = max(ahead, behind), (twist, 1.0 if ahead >= behind else -1.0)
+            is_ahead, is_behind = _sides(problem, rotation, translation, at)
+            is_inlier = squares[at] < problem.threshold**2
+            ahead += is_inlier & is_ahead
+            behind += is_inlier & is_behind
+        if max(ahead, behind) > most:
+            most, twist = max(ahead, behind), sign
+            direction = 1.0 if ahead >= behind else -1.0  # Reversing t swaps the two.
 
-    _write_pose(essential, chosen[0], chosen[1], pose)
-    rotation, translation = columns(pose), column(pose, _TRANSLATION)
+    rotation, translation = _pose(matrix, twist)
+    translation = scaled(translation, direction)
     for at in range(len(squares)):
         is_ahead, _ = _sides(problem, rotation, translation, at)
         squares[at] = squares[at] if is_ahead else math.inf
-    return agreement(squares, len(squares), problem.threshold)
+    return rotation, translation, agreement(squares, len(squares), problem.threshold)
 
 
 @subroutine
-def _write_pose(essential: Array, twist: float, direction: float, pose: Array) -> None:
+def _pose(essential: Matrix, sign: float) -> tuple[Matrix, Triple]:
     """For E = [t]× R and |t| = 1, the cofactors of E are t tᵀ R, and [t]× E = (t tᵀ − I) R.
 
-    So R is their difference, and t lies along any column of cofactors (Horn 1990).
+    So R is their difference, and ±t lies along any column of cofactors (Horn 1990).
     """
-    first, second, third = entries = columns(essential)
-    cofactors = cross(second, third), cross(third, first), cross(first, second)
-    longest = cofactors[0]
-    for cofactor in cofactors:
-        longest = cofactor if dot(cofactor, cofactor) > dot(longest, longest) else longest
-    translation = scaled(longest, twist / math.sqrt(dot(longest, longest)))
-    for index in range(3):
-        turned = cross(translation, entries[index])
-        for row in range(3):
-            pose[row, index] = cofactors[index][row] - turned[row]
-    set_column(pose, _TRANSLATION, scaled(translation, direction))
+    along_t = cofactors(essential)
+    longest = along_t[0]
+    for one in along_t:
+        longest = one if dot(one, one) > dot(longest, longest) else longest
+    t = scaled(longest, sign / math.sqrt(dot(longest, longest)))
+    crossed = cross(t, essential[0]), cross(t, essential[1]), cross(t, essential[2])
+    return combined(along_t, crossed, -1.0), t
 
 
 @inline
-def _sides(
-    problem: Problem, rotation: tuple[Triple, Triple, Triple], translation: Triple, at: int
-) -> tuple[bool, bool]:
+def _sides(problem: Problem, rotation: Matrix, translation: Triple, at: int) -> tuple[bool, bool]:
     """Whether a match may lie ahead of both cameras, and whether behind both."""
-    ray_a = applied(rotation, problem.points[XA, at], problem.points[YA, at])
+    ray_a = applied(rotation, (problem.points[XA, at], problem.points[YA, at], 1.0))
     ray_b = problem.points[XB, at], problem.points[YB, at], 1.0
     # Crossing depth_b · ray_b = depth_a · ray_a + t with each ray gives the other's depth.
     parallax = cross(ray_a, ray_b)

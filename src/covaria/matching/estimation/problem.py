@@ -34,25 +34,21 @@ class Room(NamedTuple):
     squares: Array  # (n,): each match's squared error, in pixels
     equations: Array  # (10, at least 2n)
     normal: Array  # (10, 10): the sums of the equations' products
-    directions: Array  # (generators, 3, 3): how each moves the matrix
+    directions: Array  # (generators, 9): how each moves the matrix
     system: Array  # a small symmetric matrix to be solved, in its upper left corner
-    solution: Array
-    moves: Array  # (2, 3, 3): a step's LEFT and RIGHT factors
-    product: Array  # (3, 3)
-    trial: Array  # (3, 3): the hypothesis in hand
+    solution: Array  # (2, unknowns)
+    trials: Array  # (3, 9): the models of the sample in hand
 
     @classmethod
     def of(cls, model: Model, count: int) -> "Room":
         """Return room for `count` matches."""
-        unknowns = max(len(model.generators), ENTRIES)
+        unknowns = max(len(model.generators) // 2, ENTRIES)
         return cls(
             squares=np.empty(count),
             equations=np.empty((ENTRIES + 1, max(2 * count, _MOST_SAMPLE_EQUATIONS))),
             normal=np.empty((ENTRIES + 1, ENTRIES + 1)),
-            directions=np.empty((unknowns, 3, 3)),
+            directions=np.empty((unknowns, ENTRIES)),
             system=np.empty((unknowns, unknowns)),
-            solution=np.empty(unknowns),
-            moves=np.empty((2, 3, 3)),
-            product=np.empty((3, 3)),
-            trial=np.empty((3, 3)),
+            solution=np.empty((2, unknowns)),
+            trials=np.empty((3, ENTRIES)),
         )

@@ -9,24 +9,24 @@ import math
 
 from covaria.arrays import Array
 from covaria.compiled.jit import inline, subroutine
-from covaria.matching.estimation.algebra import Triple, applied, columns, cross, dot
+from covaria.matching.estimation.algebra import Matrix, Triple, applied, cross, dot
 from covaria.matching.estimation.models import PLANAR
 from covaria.matching.estimation.problem import RESIDUAL, XA, XB, YA, YB, Problem, Room
 
 # A map that folds the image over, or shrinks it to a dot, would agree with many wrong matches.
 _LARGEST_AREA_CHANGE = 1e3
-_KERNEL_WIDTH = 1 / 3  # of the limit
+_KERNEL_WIDTH = 1 / 2  # of the limit
 
 
 @subroutine
-def measure(problem: Problem, matrix: Array, count: int, squares: Array) -> None:
+def measure(problem: Problem, matrix: Matrix, count: int, squares: Array) -> None:
     """Write the squared errors of the first `count` matches."""
-    points, entries = problem.points, columns(matrix)
+    points = problem.points
     if problem.family == PLANAR:
-        determinant = dot(entries[0], cross(entries[1], entries[2]))
+        determinant = dot(matrix[0], cross(matrix[1], matrix[2]))
         in_pixels = determinant * (problem.pixels_b / problem.pixels_a) ** 2
         for at in range(count):
-            x, y, w = applied(entries, points[XA, at], points[YA, at])
+            x, y, w = applied(matrix, (points[XA, at], points[YA, at], 1.0))
             scale = 1 / w
             square = (x * scale - points[XB, at]) ** 2 + (y * scale - points[YB, at]) ** 2
             area_change = in_pixels * scale**3  # the determinant of the map's Jacobian
@@ -36,7 +36,7 @@ def measure(problem: Problem, matrix: Array, count: int, squares: Array) -> None
             squares[at] = square * problem.pixels_b**2 if plausible else math.inf
     else:
         for at in range(count):
-            value, slope, _, _ = _epipolar_terms(problem, entries, at)
+            value, slope, _, _ = _epipolar_terms(problem, matrix, at)
             squares[at] = 2 * value * value / slope
 
 
@@ -58,13 +58,13 @@ def agreement(squares: Array, count: int, limit: float) -> float:
 
 @subroutine
 def linearise(
-    problem: Problem, matrix: Array, count: int, limit: float, spread: float, room: Room
+    problem: Problem, matrix: Matrix, count: int, limit: float, spread: float, room: Room
 ) -> int:
     """Write the weighted equations of the matches within `limit`, and return how many there are.
 
     A match with the error e weighs 1 / (1 + e² / spread²), as under Cauchy's distribution.
     """
-    points, entries = problem.points, columns(matrix)
+    points = problem.points
     measure(problem, matrix, count, room.squares)
     written = 0
     for at in range(count):
@@ -74,13 +74,13 @@ def linearise(
         root_weight = math.sqrt(weight / (1 + weight * room.squares[at] / spread**2))
         xa, ya, xb, yb = points[XA, at], points[YA, at], points[XB, at], points[YB, at]
         if problem.family == PLANAR:
-            x, y, w = applied(entries, xa, ya)
+            x, y, w = applied(matrix, (xa, ya, 1.0))
             write_planar(room.equations, written, xa, ya, x / w, y / w, root_weight / w)
             room.equations[RESIDUAL, written] = root_weight * (x / w - xb)
             room.equations[RESIDUAL, written + 1] = root_weight * (y / w - yb)
             written += 2
         else:
-            value, slope, line_a, line_b = _epipolar_terms(problem, entries, at)
+            value, slope, line_a, line_b = _epipolar_terms(problem, matrix, at)
             # The derivative of Sampson's distance is that of bᵀ F a at the nearest exact pair.
             shift_a = value / (slope * problem.pixels_a**2)
             shift_b = value / (slope * problem.pixels_b**2)
@@ -117,13 +117,13 @@ def write_epipolar(
 
 @inline
 def _epipolar_terms(
-    problem: Problem, entries: tuple[Triple, Triple, Triple], at: int
+    problem: Problem, matrix: Matrix, at: int
 ) -> tuple[float, float, tuple[float, float], Triple]:
     """bᵀ F a, the square of its gradient over both points' pixels, and the two epipolar lines."""
     points = problem.points
     b = points[XB, at], points[YB, at], 1.0
-    line_b = applied(entries, points[XA, at], points[YA, at])
-    line_a = dot(entries[0], b), dot(entries[1], b)
+    line_b = applied(matrix, (points[XA, at], points[YA, at], 1.0))
+    line_a = dot(matrix[0], b), dot(matrix[1], b)
     slope_a = (line_a[0] ** 2 + line_a[1] ** 2) * (1 / problem.pixels_a**2)
     slope_b = (line_b[0] ** 2 + line_b[1] ** 2) * (1 / problem.pixels_b**2)
     return dot(line_b, b), slope_a + slope_b, line_a, line_b
