@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from covaria.errors import CovariaError, require
@@ -53,7 +53,7 @@ class DescriptorIdentity:
             raise CovariaError("the descriptor's identity is damaged") from error
 
     def _known(self) -> dict[str, Any]:
-        return {part: value for part, value in asdict(self).items() if value is not None}
+        return {part: value for part, value in vars(self).items() if value is not None}
 
     def __str__(self) -> str:
         text = self.name or "descriptors"

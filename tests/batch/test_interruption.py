@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from covaria import Cache, Pairing, extract_files
-from covaria.batch import pairs
 from covaria.files.writing import result_folder
+from covaria.matching.many import pair
 
 # The command, which sends itself a signal inside the transaction that stores one entry.
 STOPPING = """
@@ -101,8 +101,8 @@ def test_the_drafts_of_a_killed_run_are_removed_and_those_of_a_live_one_kept(tmp
 
 
 def test_stopped_matching_resumes_from_the_cache(classes, tmp_path, monkeypatch):
-    calls, match = [], pairs.match
-    monkeypatch.setattr(pairs, "match", lambda *a, **k: calls.append(1) or match(*a, **k))
+    calls, search = [], pair._search
+    monkeypatch.setattr(pair, "_search", lambda *given: calls.append(1) or search(*given))
 
     def stop(stage, done, total):
         if stage == "Matching pairs" and done == 30:

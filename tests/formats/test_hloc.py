@@ -28,7 +28,9 @@ def test_features_and_matches_have_hlocs_layout(images, tmp_path, command):
     expected = covaria.extract(PIXELS)
     with h5py.File(tmp_path / "f.h5") as file, h5py.File(tmp_path / "f-matches.h5") as pairs:
         known, query = file["db/a.png"], file["query/a.png"]
-        assert known["keypoints"][()] == pytest.approx(expected.centres)
+        refined_by = np.abs(known["keypoints"][()] - expected.centres)
+        assert np.median(refined_by) < 0.01
+        assert refined_by.max() < 3
         assert known["scales"][()] == pytest.approx(expected.radii / 3)
         assert known["image_size"][()].tolist() == [240, 200]
         assert known["descriptors"].shape == (128, len(expected))
@@ -72,7 +74,9 @@ def test_the_uncertainty_grows_as_the_image_is_reduced(images, tmp_path, max_siz
 def test_dot_products_of_binary_descriptors_give_hamming_distances(images, tmp_path):
     pytest.importorskip("cv2")
     orb = Extraction(detector="opencv:ORB", descriptor="opencv:ORB", max_features=100)
-    done = extract_files(images, tmp_path / "f.h5", extraction=orb, pairing=Pairing())
+    done = extract_files(
+        images, tmp_path / "f.h5", extraction=orb, pairing=Pairing(ratio=0.8, verify=False)
+    )
     a, b = (orb.features_of(images / name) for name in done.regions)
     expected = covaria.match(a, b)
     rows, partners = expected.pairs.T

@@ -8,7 +8,8 @@ from itertools import chain
 from pathlib import Path
 
 from covaria.batch.extraction import Extracted, extract_each
-from covaria.batch.pairs import Pair, Pairing, match_pairs
+from covaria.batch.pairs import Pair, Pairing, PairMatcher
+from covaria.batch.resuming import resumable
 from covaria.errors import CovariaError, look_up, require
 from covaria.extraction.options import Extraction
 from covaria.extraction.resolver import as_descriptor
@@ -19,6 +20,7 @@ from covaria.files.replacing import exists
 from covaria.files.writing import PathLike, result_folder, whole_file
 from covaria.formats.files import FORMATS, FileFormat, StoreFormat, implied_format
 from covaria.formats.hloc.files import require_distinct_keys
+from covaria.formats.intrinsics import IntrinsicsLike, read_calibration
 from covaria.formats.store import Store
 from covaria.runtime.cache import Cache, CacheLike, as_cache
 from covaria.runtime.progress import Progress, silent
@@ -38,7 +40,7 @@ class Export:
         regions: For each image that was written, its name and its number of regions.
         kept: The images that COLMAP's or hloc's file already held, which stay as they were.
         skipped: The files that could not be used, with the reasons.
-        matches: For each pair that was written, its number of matches.
+        matches: For each pair that was written, its number of matches: 0 if it does not overlap.
     """
 
     root: Path
@@ -64,6 +66,7 @@ def extract_files(
     pairing: Pairing | None = None,
     root: PathLike | None = None,
     single_camera: bool = False,
+    intrinsics: IntrinsicsLike | None = None,
     workers: Workers = 1,
     progress: Progress = silent,
     cache: CacheLike = False,
@@ -77,9 +80,10 @@ def extract_files(
         format: "colmap", "hloc", or one of `write_features`. By default the suffix of `out`
             decides, and a folder gets "npz".
         extraction: The methods. "colmap" and "hloc" keep 8,192 features unless it says otherwise.
-        pairing: Also write matches, for "colmap" and "hloc".
+        pairing: Also write verified matches, for "colmap" and "hloc".
         root: The folder from which images are named. By default the deepest that holds them all.
         single_camera: For "colmap": images of one size share one camera.
+        intrinsics: For "colmap": the known cameras, as for `reconstruct`.
         workers: A number of threads, or an executor.
         progress: Called with a stage's name, its finished steps and its total.
         cache: True for the user's cache, a folder, or a `Cache`: results kept between runs.
@@ -103,21 +107,24 @@ def extract_files(
     require(pairing is None or is_store, "matches need the format colmap or hloc")
     require(not (is_folder and is_store), f"{name} needs a file's name, not {out}")
     require(not single_camera or name == "colmap", "a single camera needs the format colmap")
+    require(intrinsics is None or name == "colmap", "intrinsics need the format colmap")
+    calibration = read_calibration(intrinsics)
 
     inputs = [images] if isinstance(images, str | os.PathLike) else images
     sources = find_sources(inputs, root, extraction.mask)
+    calibration.require_any_of(sources.names)
     if is_store and extraction.max_features is None:
         extraction = replace(extraction, max_features=_STORE_FEATURES)
     export = Export(sources.root, [out])
     job = _Job(export, sources.names, extraction, workers, progress, as_cache(cache))
 
     if isinstance(chosen, StoreFormat):
-        options = (
-            _hloc_options(job, pairing) if name == "hloc" else {"single_camera": single_camera}
-        )
+        cameras = {"single_camera": single_camera, "intrinsics": calibration}
+        options = _hloc_options(job, pairing) if name == "hloc" else cameras
         # The drawings appear last, once the store has taken the features that they show.
         with ExitStack() as drawings, chosen.open(out, sources.root, **options) as store:
-            _add_to_store(job, store, pairing, drawings)
+            kept = drawings.enter_context(resumable(job.cache, out))
+            _add_to_store(replace(job, cache=kept), store, pairing, drawings)
     elif sources.single and out.suffix and not is_folder:
         _write_file(job, out, chosen)
     else:
@@ -202,9 +209,9 @@ def _add_to_store(job: _Job, store: Store, pairing: Pairing | None, drawings: Ex
             _draft_of(drafts, name, DRAWING_SUFFIX).write_bytes(found.drawing)
 
     if pairing is not None:
-        export.matches = match_pairs(
-            store, job.names, pairing, job.workers, job.progress, job.cache, store.identity.metric
-        )
+        added, max_size = set(export.regions), job.extraction.max_size
+        matcher = PairMatcher(store, pairing, added, max_size, job.workers, job.progress, job.cache)
+        export.matches = matcher.run(job.names)
 
 
 def _require_same_pictures(job: _Job, store: Store) -> None:

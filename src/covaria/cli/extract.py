@@ -12,7 +12,6 @@ from covaria.cli.options import (
     Detector,
     MaxSize,
     Mutual,
-    Ratio,
     Scheduler,
     Upright,
     UseCache,
@@ -20,6 +19,16 @@ from covaria.cli.options import (
     working_on,
 )
 from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
+
+SELECTIONS = "all|similar|sequence|gps"
+SELECT_HELP = "Which pairs to match: all, those that look alike, or neighbours in name or place."
+Intrinsics = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FX,FY,CX,CY|FILE",
+        help="The known camera, perhaps with k1,k2,p1,p2; or a JSON file with each image's K.",
+    ),
+]
 
 
 def run(
@@ -72,17 +81,28 @@ def run(
         ),
     ] = None,
     match: Annotated[
-        bool, typer.Option("--match", help="For colmap and hloc: also match all pairs.")
+        bool, typer.Option("--match", help="For colmap and hloc: also match and verify.")
     ] = False,
+    select: Annotated[
+        str | None,
+        typer.Option(metavar=SELECTIONS, show_default="all", help=f"As --match. {SELECT_HELP}"),
+    ] = None,
     pairs: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="As --match, for the pairs listed, two names a line."),
     ] = None,
-    ratio: Ratio = 0.8,
+    ratio: Annotated[
+        float | None,
+        typer.Option(metavar="R", help="Have matches pass this ratio test too, which is slower."),
+    ] = None,
     mutual: Mutual = True,
+    verify: Annotated[
+        bool, typer.Option(help="Keep the matches that fit a rigid scene, and refine them.")
+    ] = True,
     single_camera: Annotated[
         bool, typer.Option("--single-camera", help="For colmap: images of one size share a camera.")
     ] = False,
+    intrinsics: Intrinsics = None,
     workers: Workers = ALL_CORES,
     scheduler: Scheduler = None,
     cache: UseCache = True,
@@ -107,16 +127,24 @@ def run(
         mask=mask,
         draw=covaria.draw_regions if draw else None,
     )
-    pairing = Pairing(pairs=read_pairs(pairs) if pairs else None, ratio=ratio, mutual=mutual)
+    match = match or pairs is not None or select is not None
+    pairing = Pairing(
+        pairs=read_pairs(pairs) if pairs else None,
+        select=select or "all",
+        ratio=ratio,
+        mutual=mutual,
+        verify=verify,
+    )
     with working_on(scheduler, workers) as pool, progress_bars() as progress:
         done = extract_files(
             images,
             out,
             format,
             extraction=extraction,
-            pairing=pairing if match or pairs else None,
+            pairing=pairing if match else None,
             root=root,
             single_camera=single_camera,
+            intrinsics=intrinsics,
             workers=pool,
             cache=cache,
             progress=progress,
@@ -126,6 +154,10 @@ def run(
     print(f"Images: {len(done.regions):,}. Regions: {sum(done.regions.values()):,}.")
     if done.kept:
         print(f"Images that {out} already held, and keeps as they were: {len(done.kept):,}.")
-    if match or pairs:
-        print(f"Pairs: {len(done.matches):,}. Unverified matches: {sum(done.matches.values()):,}.")
+    counts = list(done.matches.values())
+    if match and verify:
+        overlapping = f"{sum(map(bool, counts)):,} overlap"
+        print(f"Pairs: {len(counts):,}, of which {overlapping}. Verified matches: {sum(counts):,}.")
+    elif match:
+        print(f"Pairs: {len(counts):,}. Unverified matches: {sum(counts):,}.")
     print(f"Results are in {' and '.join(map(str, done.outputs))}")

@@ -39,25 +39,31 @@ class Exif:
         camera: Make, model and focal length.
         position: Latitude and longitude in degrees, and altitude in metres.
         focal_length: In lengths of the picture's longer side.
+        place: Latitude and longitude, also where the altitude is missing.
     """
 
     orientation: int | None = None
     camera: tuple[str, str, str] | None = None
     position: tuple[float, float, float] | None = None
     focal_length: float | None = None
+    place: tuple[float, float] | None = None
 
     @classmethod
     def read(cls, source: Encoded) -> Self:
         """The facts of an image file, from its header. Damaged tags count as missing."""
-        camera = position = focal_length = None
+        camera = position = focal_length = place = None
         with open_image(source) as file:
             with suppress(Exception):
                 tags = file.exif()
-                position = _position(tags.get_ifd(IFD.GPSInfo))
+                gps = tags.get_ifd(IFD.GPSInfo)
+                position = _position(gps)
+                on_ground = _position({**gps, GPS.GPSAltitude: 0})
+                # A receiver that has no fix writes zeros.
+                place = on_ground[:2] if on_ground and any(on_ground) else None
                 details = tags.get_ifd(IFD.Exif)
                 camera = _camera(tags, details)
                 focal_length = _focal_length(details, file.size)
-            return cls(file.orientation, camera, position, focal_length)
+            return cls(file.orientation, camera, position, focal_length, place)
 
     @property
     def down(self) -> tuple[int, int]:

@@ -9,13 +9,14 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.errors import CovariaError, require, require_range
-from covaria.features import Features
+from covaria.features import Features, determinants
 from covaria.formats.exif import Exif
+from covaria.formats.two_views import TwoViews
 from covaria.identity import DescriptorIdentity, common_identity
 from covaria.imaging.decoding import image_size
 from covaria.matches import Matches, MatchesLike, as_matches
 
-_SAME_POSITION = 0.01  # pixels; stores round to float32
+_SAME_SHAPE = 0.01  # pixels; stores round to float32
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class NewImage:
 
 @dataclass(repr=False)
 class Store(ABC):
-    """The features and matches of many images. Nothing that it holds is ever replaced.
+    """The features and matches of many images. Nothing from an earlier run is ever replaced.
 
     Attributes:
         root: The folder of the images. An image's name is its path from there, with slashes.
@@ -72,17 +73,22 @@ class Store(ABC):
         self._write(NewImage(name, exif.stored(features), exif, checksum, uncertainty))
         self.identity = identity
 
-    def add_matches(self, a: str, b: str, matches: MatchesLike) -> None:
-        """Add the matches, or (k, 2) row numbers, between two images that have been added."""
+    def add_matches(
+        self, a: str, b: str, matches: MatchesLike, geometry: TwoViews | None = None
+    ) -> None:
+        """Add the matches, or (k, 2) row numbers, between two images that have been added.
+
+        With their `geometry`, COLMAP takes them as verified.
+        """
         for name in (a, b):
             require(self.has_features(name), f"{name} has no features yet")
         require(a != b, f"{a} cannot be matched with itself")
         require(not self.has_matches(a, b), f"{a} and {b} already have matches")
         try:
-            checked = as_matches(matches, self._count(a), self._count(b))
+            checked = as_matches(matches, self.count(a), self.count(b))
         except CovariaError as error:
             raise CovariaError(f"{a} and {b}: {error}") from None
-        self._write_matches(a, b, checked)
+        self._write_matches(a, b, checked, geometry)
 
     def require_descriptor(self, identity: DescriptorIdentity) -> None:
         """Raise an error unless such descriptors can be matched with those that it holds."""
@@ -108,10 +114,38 @@ class Store(ABC):
         return stored_size is not None and sorted(size) != sorted(stored_size)
 
     def holds(self, name: str, features: Features) -> bool:
-        """Return whether an image's keypoints lie where `add` would put these features."""
-        centres = Exif.read(self.root / name).stored(features).centres
-        stored = self.centres(name)
-        return stored.shape == centres.shape and np.allclose(stored, centres, atol=_SAME_POSITION)
+        """Return whether an image's keypoints are these features, whose centres may have moved."""
+        given, stored = Exif.read(self.root / name).stored(features), self.frames(name)
+        if len(stored) != len(given):
+            return False
+        shifts = np.linalg.norm(stored[:, :, 2] - given.centres, axis=1)
+        has_shapes = np.allclose(stored[:, :, :2], given.frames[:, :, :2], atol=_SAME_SHAPE)
+        return has_shapes and bool((shifts <= 2 * given.radii).all())
+
+    def frames(self, name: str) -> Array:
+        """Return an image's (n, 2, 3) frames. A keypoint that has no shape is a unit circle."""
+        frames = self._frames(name).astype(np.float64)
+        require(np.isfinite(frames[:, :, 2]).all(), f"the keypoints of {name} are damaged")
+        areas = determinants(frames)
+        frames[~(np.isfinite(areas) & (areas > 0)), :, :2] = np.eye(2)
+        return frames
+
+    def features(self, name: str) -> Features:
+        """Return an image's keypoints and descriptors, for matching with its other images."""
+        frames, descriptors = self.frames(name), self._compact_descriptors(name)
+        require(len(frames) == len(descriptors), f"the descriptors of {name} are damaged")
+        # The others' tools keep no order of strength, but their largest regions serve as well.
+        is_ranked = self._checksum(name) is not None
+        response = -np.arange(len(frames)) if is_ranked else determinants(frames)
+        identity = DescriptorIdentity(metric=self.identity.metric)
+        return Features(frames, response, self.image_size(name), descriptors, None, identity)
+
+    def camera_matrix(self, name: str) -> Array | None:
+        """Return an image's (3, 3) K with Covaria's origin, if its focal length is known."""
+        return None
+
+    def _compact_descriptors(self, name: str) -> Array:
+        return self.descriptors(name)
 
     def __repr__(self) -> str:
         return f"Store({str(self.path)!r}, {self.identity})"
@@ -137,7 +171,15 @@ class Store(ABC):
         """Return a pair's (k, 2) row numbers in `a` and in `b`, or None if it was not matched."""
 
     @abstractmethod
-    def _count(self, name: str) -> int: ...
+    def count(self, name: str) -> int:
+        """Return an image's number of keypoints."""
+
+    @abstractmethod
+    def move_keypoints(self, name: str, rows: Array, centres: Array) -> None:
+        """Give new (k, 2) centres to some keypoints of an image that this run has added."""
+
+    @abstractmethod
+    def _frames(self, name: str) -> Array: ...
 
     @abstractmethod
     def image_size(self, name: str) -> tuple[int, int] | None:
@@ -150,7 +192,15 @@ class Store(ABC):
     def _write(self, image: NewImage) -> None: ...
 
     @abstractmethod
-    def _write_matches(self, a: str, b: str, matches: Matches) -> None: ...
+    def _write_matches(
+        self, a: str, b: str, matches: Matches, geometry: TwoViews | None
+    ) -> None: ...
+
+
+def turned_circles(centres: Array, radii: Array, angles: Array) -> Array:
+    """Return the (n, 2, 3) frames of keypoints that have only a scale and an angle in radians."""
+    cos, sin = radii * np.cos(angles), radii * np.sin(angles)
+    return np.array([[cos, -sin, centres[:, 0]], [sin, cos, centres[:, 1]]]).transpose(2, 0, 1)
 
 
 def _checksum_of(path: Path) -> str | None:

@@ -13,12 +13,18 @@ from PIL import Image
 from PIL.ExifTags import IFD, Base
 from PIL.TiffImagePlugin import IFDRational
 
+from covaria.arrays import Array
+from covaria.errors import naming
 from covaria.formats.colmap.schema import Tables
 from covaria.formats.exif import Exif
+from covaria.formats.intrinsics import Calibration, Intrinsics
 from covaria.runtime.extras import import_extra
 
+FIRST_CENTRE = 0.5
+"""Where COLMAP has the centre of the first pixel."""
+
 # COLMAP's codes.
-_SIMPLE_RADIAL = 2
+_SIMPLE_PINHOLE, _PINHOLE, _SIMPLE_RADIAL, _RADIAL, _OPENCV, _FULL_OPENCV = 0, 1, 2, 3, 4, 6
 _CAMERA_SENSOR = 0
 _WGS84 = 0
 
@@ -32,10 +38,12 @@ class ImageImporter:
 
     Attributes:
         single_camera: They share it if their size agrees.
+        calibration: The cameras that are known. Images share one if its numbers agree.
     """
 
     tables: Tables
-    single_camera: bool
+    single_camera: bool = False
+    calibration: Calibration = field(default_factory=lambda: Calibration({}))
     _cameras: dict[object, tuple[int, int | None]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -46,9 +54,16 @@ class ImageImporter:
 
     def add(self, name: str, size: tuple[int, int], exif: Exif) -> int:
         """Add an image, and return its number."""
-        shared = size if self.single_camera else (size, exif.camera or name)
+        shared: object
+        if known := self.calibration.of(name):
+            with naming(name):
+                camera = _calibrated_camera(known.stored(size, exif))
+            shared = size, camera["params"]
+        else:
+            camera = _guessed_camera(size, exif)
+            shared = size if self.single_camera else (size, exif.camera or name)
         if shared not in self._cameras:
-            self._cameras[shared] = self._add_camera(size, exif)
+            self._cameras[shared] = self._add_camera(camera | {"width": size[0], "height": size[1]})
         camera_id, rig_id = self._cameras[shared]
 
         row: dict[str, object] = {"name": os.fsencode(name), "camera_id": camera_id}
@@ -63,18 +78,8 @@ class ImageImporter:
         self._add_pose_prior(image_id, camera_id, exif)
         return image_id
 
-    def _add_camera(self, size: tuple[int, int], exif: Exif) -> tuple[int, int | None]:
+    def _add_camera(self, camera: dict[str, object]) -> tuple[int, int | None]:
         """Returns the numbers of the camera and of its rig."""
-        width, height = size
-        known = exif.focal_length or _focal_length_by_sensor(exif.camera)
-        focal_length = (known or _DEFAULT_FOCAL_LENGTH) * max(size)
-        camera = {
-            "model": _SIMPLE_RADIAL,
-            "width": width,
-            "height": height,
-            "params": _doubles([focal_length, width / 2, height / 2, 0]),
-            "prior_focal_length": bool(known),
-        }
         camera_id = self.tables.insert("cameras", camera)
         rig = {"ref_sensor_id": camera_id, "ref_sensor_type": _CAMERA_SENSOR}
         return camera_id, self.tables.insert("rigs", rig) if self._uses_frames else None
@@ -95,6 +100,38 @@ class ImageImporter:
             "gravity": _doubles((*exif.down, 0) if has_gravity else _UNKNOWN),
         }
         self.tables.insert("pose_priors", prior)
+
+
+def known_camera_matrix(tables: Tables, image_id: int) -> Array | None:
+    """Return an image's K with Covaria's origin, if it is known and the lens is an ordinary one."""
+    query = """SELECT model, params FROM cameras JOIN images USING (camera_id)
+        WHERE image_id = ? AND prior_focal_length"""
+    model, values = tables.one(query, image_id) or (None, b"")
+    parameters = np.frombuffer(values or b"").tolist()
+    if model in (_SIMPLE_PINHOLE, _SIMPLE_RADIAL, _RADIAL):
+        parameters = parameters[:1] + parameters
+    elif model not in (_PINHOLE, _OPENCV, _FULL_OPENCV):
+        return None
+    if len(parameters) < 4 or not min(parameters[:2]) > 0:
+        return None
+    fx, fy, cx, cy = parameters[:4]
+    return np.array([[fx, 0, cx - FIRST_CENTRE], [0, fy, cy - FIRST_CENTRE], [0, 0, 1]])
+
+
+def _guessed_camera(size: tuple[int, int], exif: Exif) -> dict[str, object]:
+    known = exif.focal_length or _focal_length_by_sensor(exif.camera)
+    focal_length = (known or _DEFAULT_FOCAL_LENGTH) * max(size)
+    parameters = _doubles([focal_length, size[0] / 2, size[1] / 2, 0])
+    return {"model": _SIMPLE_RADIAL, "params": parameters, "prior_focal_length": bool(known)}
+
+
+def _calibrated_camera(known: Intrinsics) -> dict[str, object]:
+    distortion = known.distortion
+    model = {0: _PINHOLE, 4: _OPENCV}.get(len(distortion), _FULL_OPENCV)
+    if model == _FULL_OPENCV:
+        distortion = np.pad(distortion, (0, 8 - len(distortion)))
+    parameters = _doubles([*known.focal_lengths, *known.centre + FIRST_CENTRE, *distortion])
+    return {"model": model, "params": parameters, "prior_focal_length": True}
 
 
 def _doubles(values: ArrayLike) -> bytes:

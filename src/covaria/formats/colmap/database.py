@@ -17,22 +17,30 @@ from covaria.arrays import Array
 from covaria.errors import require
 from covaria.features import RADIUS_PER_SIGMA
 from covaria.files.writing import PathLike
-from covaria.formats.colmap.cameras import ImageImporter
+from covaria.formats.colmap.cameras import FIRST_CENTRE, ImageImporter, known_camera_matrix
+from covaria.formats.colmap.geometry import geometry_columns
 from covaria.formats.colmap.notes import Notes, identity_of_values
-from covaria.formats.colmap.schema import MOST_IMAGES, Tables, open_tables, read_tables
+from covaria.formats.colmap.schema import MOST_IMAGES, open_tables, read_tables
+from covaria.formats.intrinsics import IntrinsicsLike, read_calibration
 from covaria.formats.sift_order import SIFT_KINDS, SIFT_LENGTH, swap_convention
-from covaria.formats.store import NewImage, Store
+from covaria.formats.store import NewImage, Store, turned_circles
+from covaria.formats.two_views import TwoViews
 from covaria.identity import DescriptorIdentity
 from covaria.matches import Matches
 
-_FIRST_CENTRE = 0.5
 _SIFT_TYPE = 0  # COLMAP's code; before 4.0 it had no other descriptor.
 _SAMPLED_IMAGES = 5
 _MATCH_TABLES = ("matches", "two_view_geometries")
 
 
 @contextmanager
-def open_colmap(path: PathLike, root: PathLike, *, single_camera: bool = False) -> Iterator[Store]:
+def open_colmap(
+    path: PathLike,
+    root: PathLike,
+    *,
+    single_camera: bool = False,
+    intrinsics: IntrinsicsLike | None = None,
+) -> Iterator[Store]:
     """Open a new or existing COLMAP database. It changes only if the block succeeds.
 
     It takes one of the descriptors sift, rootsift and dsp-sift, or regions without descriptors.
@@ -43,6 +51,7 @@ def open_colmap(path: PathLike, root: PathLike, *, single_camera: bool = False) 
         path: The database.
         root: The folder that COLMAP will get as its image path.
         single_camera: Give new images of one size one camera, whatever their EXIF data says.
+        intrinsics: The known cameras of new images, as for `reconstruct`.
 
     Returns:
         A context that gives the `Store`. Meanwhile no other program can write to the database.
@@ -56,22 +65,23 @@ def open_colmap(path: PathLike, root: PathLike, *, single_camera: bool = False) 
         ...     database.descriptors("camera.png").shape
         (50, 128)
     """
+    calibration = read_calibration(intrinsics)
     with open_tables(Path(path)) as tables:
-        yield _Database(Path(root), Path(path), tables, single_camera)
+        yield _Database(Path(root), Path(path), ImageImporter(tables, single_camera, calibration))
 
 
 @contextmanager
 def read_colmap(path: PathLike, root: PathLike) -> Iterator[Store]:
     """Return a context that gives an existing database's `Store`, for reading only."""
     with read_tables(Path(path)) as tables:
-        yield _Database(Path(root), Path(path), tables, single_camera=False)
+        yield _Database(Path(root), Path(path), ImageImporter(tables))
 
 
 class _Database(Store):
-    def __init__(self, root: Path, path: Path, tables: Tables, single_camera: bool) -> None:
+    def __init__(self, root: Path, path: Path, importer: ImageImporter) -> None:
+        self._importer, tables = importer, importer.tables
         self._tables, self._notes = tables, Notes(tables)
         self._match_tables = [table for table in _MATCH_TABLES if table in tables.columns]
-        self._importer = ImageImporter(tables, single_camera)
         names = tables.run("SELECT CAST(name AS BLOB), image_id FROM images")
         self._ids: dict[str, int] = {os.fsdecode(name): image_id for name, image_id in names}
         self._counts: dict[int, int] = dict(tables.run("SELECT image_id, rows FROM keypoints"))
@@ -113,12 +123,38 @@ class _Database(Store):
         require(name in self._ids, f"{name} is not in the database")
         return self._ids[name]
 
-    def _count(self, name: str) -> int:
+    def count(self, name: str) -> int:
         return self._counts[self._id(name)]
 
     def centres(self, name: str) -> Array:
         keypoints = cast(Array, self._read_matrix("keypoints", self._id(name), np.float32))
-        return keypoints[:, :2] - _FIRST_CENTRE
+        return keypoints[:, :2] - FIRST_CENTRE
+
+    def camera_matrix(self, name: str) -> Array | None:
+        return known_camera_matrix(self._tables, self._id(name))
+
+    def move_keypoints(self, name: str, rows: Array, centres: Array) -> None:
+        image_id = self._id(name)
+        note = self._notes.read(image_id)
+        keypoints = cast(Array, self._read_matrix("keypoints", image_id, np.float32))
+        keypoints[rows, :2] = centres + FIRST_CENTRE
+        query = "UPDATE keypoints SET data = ? WHERE image_id = ?"
+        self._tables.run(query, [keypoints.tobytes(), image_id])
+        if note:
+            self._notes.write(image_id, DescriptorIdentity.from_json(note.identity), note.checksum)
+
+    def _frames(self, name: str) -> Array:
+        """COLMAP's keypoints have 2, 4 (with a scale and an angle) or 6 columns."""
+        keypoints = cast(Array, self._read_matrix("keypoints", self._id(name), np.float32))
+        count, columns = keypoints.shape
+        if not count:
+            return np.empty((0, 2, 3))
+        require(columns in (2, 4, 6), f"the keypoints of {name} are damaged")
+        centres = keypoints[:, :2] - FIRST_CENTRE
+        if columns == 6:
+            return np.dstack([RADIUS_PER_SIGMA * keypoints[:, 2:].reshape(-1, 2, 2), centres])
+        scales, angles = keypoints[:, 2:].T if columns == 4 else np.zeros((2, count))
+        return turned_circles(centres, RADIUS_PER_SIGMA * scales, angles)
 
     def image_size(self, name: str) -> tuple[int, int] | None:
         query = "SELECT width, height FROM cameras JOIN images USING (camera_id) WHERE image_id = ?"
@@ -143,18 +179,22 @@ class _Database(Store):
 
         image_id = self._ids[name]
         shapes = features.frames[:, :, :2].reshape(-1, 4) / RADIUS_PER_SIGMA
-        keypoints = np.hstack([features.centres + _FIRST_CENTRE, shapes], dtype=np.float32)
+        keypoints = np.hstack([features.centres + FIRST_CENTRE, shapes], dtype=np.float32)
         self._write_matrix("keypoints", keypoints, image_id=image_id)
         if descriptors is not None:
             self._write_matrix("descriptors", descriptors, image_id=image_id, type=_SIFT_TYPE)
         self._notes.write(image_id, features.descriptor_identity, image.checksum)
         self._counts[image_id] = len(features)
 
-    def _write_matches(self, a: str, b: str, matches: Matches) -> None:
+    def _write_matches(self, a: str, b: str, matches: Matches, geometry: TwoViews | None) -> None:
         id_a, id_b = self._id(a), self._id(b)
         # The first column belongs to the image with the lower number.
         pairs = matches.pairs if id_a < id_b else matches.pairs[:, ::-1]
-        self._write_matrix("matches", pairs.astype(np.uint32), pair_id=_pair_id(id_a, id_b))
+        pairs, pair_id = pairs.astype(np.uint32), _pair_id(id_a, id_b)
+        self._write_matrix("matches", pairs, pair_id=pair_id)
+        if geometry is not None and "two_view_geometries" in self._match_tables:
+            columns = geometry_columns(geometry if id_a < id_b else geometry.reversed())
+            self._write_matrix("two_view_geometries", pairs, pair_id=pair_id, **columns)
 
     def _stored_identity(self) -> DescriptorIdentity:
         """Mixtures are refused, so the first images speak for all."""
@@ -194,7 +234,7 @@ class _Database(Store):
         )
         return np.frombuffer(content, dtype).reshape(rows, columns)
 
-    def _write_matrix(self, table: str, values: Array, **keys: int) -> None:
+    def _write_matrix(self, table: str, values: Array, **keys: object) -> None:
         rows, columns = values.shape
         self._tables.insert(
             table, {**keys, "rows": rows, "cols": columns, "data": values.tobytes()}

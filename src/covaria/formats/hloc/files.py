@@ -21,8 +21,9 @@ from covaria.files.writing import PathLike
 from covaria.formats.hloc.hdf5 import Group, Hdf5File, open_hdf5, read_hdf5
 from covaria.formats.implied_identity import implied_identity
 from covaria.formats.opencv import packed_bits
-from covaria.formats.sift_order import swap_convention
-from covaria.formats.store import NewImage, Store
+from covaria.formats.sift_order import SIFT_KINDS, swap_convention
+from covaria.formats.store import NewImage, Store, turned_circles
+from covaria.formats.two_views import TwoViews
 from covaria.identity import HAMMING, DescriptorIdentity
 from covaria.matches import Matches
 
@@ -31,7 +32,8 @@ _NAME_KEY, _IDENTITY_KEY, _CHECKSUM_KEY = "descriptor", "descriptor_identity", "
 _UNNAMED = "unnamed"
 
 _PAIRS_A_WRITE = 256
-_REMEMBERED_IMAGES = 64  # whose descriptors give the scores; 4 MB each at 8,192 regions
+_REMEMBERED_IMAGES = 32  # whose descriptors give the scores; 1 MB each at 8,192 regions of SIFT
+_SIFT_NORM = 512
 
 
 @contextmanager
@@ -122,7 +124,8 @@ class _Files(Store):
         self.pair_keys = pairs.read(lambda file: _groups_with(file, "matches0")) if pairs else set()
         self._names_by_key: dict[str, str] = {}
         self._waiting: list[Group] = []
-        self._remembered = lru_cache(_REMEMBERED_IMAGES)(self._read_descriptors)
+        self._remembered = lru_cache(_REMEMBERED_IMAGES)(self._read_compact)
+        self._sizes = cache(lambda name: self._array(name, "image_size"))
         self._counts = cache(lambda name: len(self.centres(name)))
         super().__init__(root, path, features.read(self._stored_identity))
 
@@ -145,7 +148,7 @@ class _Files(Store):
         return pairs if forward else pairs[:, ::-1]
 
     def descriptors(self, name: str) -> Array:
-        vectors = self._remembered(name)
+        vectors = self._read_descriptors(name)
         return (vectors > 0).astype(np.uint8) if self.identity.metric == HAMMING else vectors
 
     def write_waiting_pairs(self) -> None:
@@ -181,18 +184,47 @@ class _Files(Store):
     def _read_descriptors(self, name: str) -> Array:
         columns = self._array(name, "descriptors")
         require(columns is not None, f"the file has no descriptors for {name}")
-        rows = np.ascontiguousarray(cast(Array, columns).T, np.float32)
-        rows.flags.writeable = False
-        return rows
+        return np.ascontiguousarray(cast(Array, columns).T, np.float32)
 
-    def _count(self, name: str) -> int:
+    def _compact_descriptors(self, name: str) -> Array:
+        vectors = self._remembered(name)
+        return (vectors > 0).astype(np.uint8) if self.identity.metric == HAMMING else vectors
+
+    def _read_compact(self, name: str) -> Array:
+        """SIFT becomes the bytes that it was, which are matched several times as fast."""
+        if self.identity.name not in SIFT_KINDS:
+            return self._read_descriptors(name)
+        columns = self._array(name, "descriptors")
+        require(columns is not None, f"the file has no descriptors for {name}")
+        scaled = np.multiply(cast(Array, columns), _SIFT_NORM, dtype=np.float32)
+        return np.ascontiguousarray(
+            scaled.round(out=scaled).clip(0, 255, scaled).astype(np.uint8).T
+        )
+
+    def _frames(self, name: str) -> Array:
+        if (frames := self._array(name, "frames")) is not None:
+            return frames
+        centres = self.centres(name).astype(np.float64).reshape(-1, 2)
+        scales, degrees = self._array(name, "scales"), self._array(name, "oris")
+        if scales is None or degrees is None:
+            scales = degrees = np.zeros(len(centres))
+        return turned_circles(centres, RADIUS_PER_SIGMA * scales, np.radians(degrees))
+
+    def move_keypoints(self, name: str, rows: Array, centres: Array) -> None:
+        frames = self._frames(name)
+        frames[rows, :, 2] = centres
+        if len(rows):
+            self._features.overwrite(f"{as_unicode(name)}/frames", frames)
+            self._features.overwrite(f"{as_unicode(name)}/keypoints", frames[:, :, 2])
+
+    def count(self, name: str) -> int:
         return self._counts(name)
 
     def centres(self, name: str) -> Array:
         return cast(Array, self._array(name, "keypoints"))
 
     def image_size(self, name: str) -> tuple[int, int] | None:
-        size = self._array(name, "image_size")
+        size = self._sizes(name)
         return None if size is None else (int(size[0]), int(size[1]))
 
     def _checksum(self, name: str) -> str | None:
@@ -225,14 +257,14 @@ class _Files(Store):
         self._features.add([Group(name, arrays, attributes)], of_file)
         self.images.add(name)
 
-    def _write_matches(self, a: str, b: str, matches: Matches) -> None:
+    def _write_matches(self, a: str, b: str, matches: Matches, geometry: TwoViews | None) -> None:
         rows, partners = matches.pairs.T
-        partner_of = np.full(self._count(a), -1, np.int32)
-        partner_of[rows] = partners
-        scores = np.zeros(len(partner_of), np.float16)
+        partner_of = np.broadcast_to(np.int32(-1), self.count(a))
+        scores = np.broadcast_to(np.float16(0), len(partner_of))
         if len(rows):
-            vectors_a, vectors_b = self._remembered(a)[rows], self._remembered(b)[partners]
-            cosines = np.einsum("ij,ij->i", vectors_a, vectors_b)
+            partner_of, scores = partner_of.copy(), scores.copy()
+            partner_of[rows] = partners
+            cosines = _cosines(self._remembered(a)[rows], self._remembered(b)[partners])
             scores[rows] = (cosines + 1) / 2  # as hloc's nearest-neighbour matcher scores
 
         key = f"{_key(a)}/{_key(b)}"
@@ -240,6 +272,12 @@ class _Files(Store):
         self.pair_keys.add(key)
         if len(self._waiting) >= _PAIRS_A_WRITE:
             self.write_waiting_pairs()
+
+
+def _cosines(first: Array, second: Array) -> Array:
+    first, second = first.astype(np.float32), second.astype(np.float32)
+    lengths = np.sqrt(np.vecdot(first, first) * np.vecdot(second, second))
+    return np.vecdot(first, second) / np.maximum(lengths, 1e-12)
 
 
 def _unit_vectors(features: Features) -> Array:

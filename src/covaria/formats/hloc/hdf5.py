@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,7 +35,7 @@ class Group:
 
     Attributes:
         name: Its path in the file.
-        arrays: Its datasets.
+        arrays: Its datasets. One that is broadcast from a single value takes no room.
         attributes: For a dataset's name, or "." for the group, its attributes.
     """
 
@@ -112,6 +112,10 @@ class Hdf5File:
 
         self._run(write)
 
+    def overwrite(self, dataset: str, values: Array) -> None:
+        """Give new values to a dataset that was added to this draft."""
+        self._run(lambda: self._file[dataset].write_direct(np.ascontiguousarray(values)))
+
     def finish(self) -> None:
         """Close the file, and check that its draft is whole and may replace it."""
         self._run(self._close_handles)
@@ -169,6 +173,7 @@ class _GroupWriter:
         self._link.set_create_intermediate_group(True)
         self._link.set_char_encoding(h5py.h5t.CSET_UTF8)
         self._group = lists.create(lists.GROUP_CREATE)
+        self._filled = cache(self._filled_with)
         self._large, self._small = (lists.create(lists.DATASET_CREATE) for _ in range(2))
         self._small.set_layout(h5py.h5d.COMPACT)  # The values go into the dataset's header.
         for settings in (self._group, self._large, self._small):
@@ -179,11 +184,21 @@ class _GroupWriter:
         created = h5py.h5g.create(file.id, group.name.encode(), self._link, self._group)
         for name, values in group.arrays.items():
             kind, space = self._types[values.dtype.char], self._space(values.shape)
+            if values.size and not any(values.strides):
+                filled = self._filled(values.dtype.char, values.item(0))
+                h5py.h5d.create(created, name.encode(), kind, space, filled)
+                continue
             layout = self._small if 0 < values.nbytes <= _SMALL_BYTES else self._large
             dataset = h5py.h5d.create(created, name.encode(), kind, space, layout)
             dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(values), kind)
         for name, attributes in group.attributes.items():
             h5py.Group(created)[name].attrs.update(attributes)
+
+    def _filled_with(self, code: str, value: float) -> Any:
+        """The settings of a dataset that is never written, and so reads as one value."""
+        settings = self._large.copy()
+        settings.set_fill_value(np.array(value, code))
+        return settings
 
 
 class _ForgivingFile(io.FileIO):

@@ -1,0 +1,51 @@
+"""Lucas–Kanade refinement in two steps, of which each needs only one image in memory."""
+
+import numpy as np
+
+from covaria.arrays import Array
+from covaria.imaging.levels import Level, LevelPlan, Levels
+from covaria.imaging.patches import PATCH_BLUR, sample_patches
+from covaria.matching.local.alignment import SIZE, align_windows
+
+TEMPLATE = np.dtype((np.float16, (2, SIZE, SIZE)))
+"""The pixels of a window and of a wider one, each without their mean."""
+
+_FINE, _WIDE = range(2)
+_WIDENING = np.array([2.5, 2.5, 1.0])  # of a frame's columns
+_LEAST_CORRELATION = 0.82
+
+
+def cut_templates(space: Levels, windows: Array) -> Array:
+    """Return a `TEMPLATE` for each of (n, 2, 3) windows, whose columns are the sampling steps."""
+    both = np.stack([windows, windows * _WIDENING], axis=1).reshape(-1, 2, 3)
+    patches = sample_patches(space, both, SIZE, magnification=SIZE / 2)
+    patches -= patches.mean(axis=(1, 2), keepdims=True)
+    return patches.astype(TEMPLATE.base).reshape(-1, *TEMPLATE.shape)
+
+
+def align_templates(templates: Array, space: Levels, windows: Array) -> Array:
+    """Return `ALIGNED` records: where each template lies in an image, from a rough window.
+
+    Where the fine window starts too far off, the wide one brings it closer for a second try.
+    """
+    aligned = _align(templates[:, _FINE], space, windows)
+    rows = np.flatnonzero(~is_aligned(aligned))
+    wide = _align(templates[rows, _WIDE], space, windows[rows] * _WIDENING)
+    rows, closer = rows[is_aligned(wide)], wide["frame"][is_aligned(wide)] / _WIDENING
+    aligned[rows] = _align(templates[rows, _FINE], space, closer)
+    return aligned
+
+
+def is_aligned(aligned: Array) -> Array:
+    """Return for each `ALIGNED` record whether its pixels came to agree."""
+    return aligned["correlation"] >= _LEAST_CORRELATION
+
+
+def _align(patches: Array, space: Levels, windows: Array) -> Array:
+    # Stacked, the patches are an image that the sampler reads as it is, being blurred enough.
+    count = len(patches)
+    stack = Levels(LevelPlan([Level(SIZE, SIZE * max(count, 1), 1.0, PATCH_BLUR)]))
+    stack.view(0)[: SIZE * count].reshape(patches.shape)[:] = patches
+    in_stack = np.tile([[1, 0, (SIZE - 1) / 2], [0, 1, (SIZE - 1) / 2]], (count, 1, 1))
+    in_stack[:, 1, 2] += SIZE * np.arange(count)
+    return align_windows(stack, space, in_stack, windows)  # type: ignore[arg-type]
