@@ -5,6 +5,8 @@ from . import formats as formats
 from . import taxonomy as taxonomy
 from .batch.export import Export as Export
 from .batch.export import extract_files as extract_files
+from .batch.models.result import Reconstruction as Reconstruction
+from .batch.models.result import SparseModel as SparseModel
 from .batch.pairs import Pairing as Pairing
 from .benchmark.protocols.recall import recall_precision as recall_precision
 from .benchmark.protocols.regions import matching_score as matching_score
@@ -36,6 +38,7 @@ from .matching.refinement import Refinement as Refinement
 from .matching.refinement import refine_matches as refine_matches
 from .matching.verification import Verification as Verification
 from .matching.verification import verify as verify
+from .reconstruction import reconstruct as reconstruct
 from .report.drawing import draw_matches as draw_matches
 from .report.drawing import draw_regions as draw_regions
 from .report.scores import write_scores as write_scores

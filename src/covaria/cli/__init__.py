@@ -32,6 +32,7 @@ COMMANDS: list[str] = [
     "download",
     "extract",
     "match",
+    "reconstruct",
     "oxford",
     "cache",
 ]

@@ -12,7 +12,7 @@ from covaria.files.tables import read_text
 from covaria.files.writing import PathLike
 
 DRAWING_SUFFIX = ".regions.png"
-_LIST_SUFFIXES = (".txt", ".lst", ".list")
+LIST_SUFFIXES = (".txt", ".lst", ".list")
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def find_sources(
         if path.is_dir():
             starts.add(path)
             paths += [found for found in images_below(path) if _is_data(found, path, mask_path)]
-        elif path.suffix.lower() in _LIST_SUFFIXES:
+        elif path.suffix.lower() in LIST_SUFFIXES:
             start = stated_root or path.parent
             for number, line in _lines(path):
                 image = _absolute(start / line)

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -76,7 +77,7 @@ class Selector:
 
     def gps(self) -> Iterator[Numbers]:
         """Each image with those taken nearest to it. One without a position takes similar ones."""
-        places = np.array([place_on_earth(self._store, name) for name in self._names])
+        places = np.array([place_on_earth(self._store.root / name) for name in self._names])
         placed = np.flatnonzero(np.isfinite(places[:, 0]))
         nearest = np.full((len(places), _NEAREST_PLACES + 1), -1)
         if len(placed):
@@ -150,10 +151,10 @@ def natural_key(name: str) -> list[str | int]:
     return [int(part) if at % 2 else part for at, part in enumerate(parts)]
 
 
-def place_on_earth(store: Store, name: str) -> Array:
+def place_on_earth(image: Path) -> Array:
     """Return where an image was taken, in metres from the Earth's centre, or three NaNs."""
     try:
-        place = Exif.read(store.root / name).place
+        place = Exif.read(image).place
     except CovariaError:
         place = None
     if place is None:

@@ -1,8 +1,12 @@
 """A pair's verified geometry, in the columns of COLMAP's table `two_view_geometries`."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 
 from covaria.formats.colmap.cameras import FIRST_CENTRE
+from covaria.formats.colmap.schema import MOST_IMAGES, read_tables
 from covaria.formats.two_views import TwoViews
 
 # COLMAP's codes.
@@ -26,3 +30,13 @@ def geometry_columns(geometry: TwoViews) -> dict[str, object]:
     if is_planar:
         columns["config"] = _PLANAR_OR_PANORAMIC
     return columns
+
+
+def planar_pairs(database: Path) -> set[frozenset[str]]:
+    """Return the names of the pairs of images that one homography explains."""
+    with read_tables(database) as tables:
+        rows = tables.run("SELECT image_id, CAST(name AS BLOB) FROM images")
+        names = {image_id: os.fsdecode(name) for image_id, name in rows}
+        query = "SELECT pair_id FROM two_view_geometries WHERE config = ?"
+        pairs = [divmod(pair, MOST_IMAGES) for (pair,) in tables.run(query, [_PLANAR_OR_PANORAMIC])]
+    return {frozenset((names[a], names[b])) for a, b in pairs}
