@@ -21,6 +21,7 @@ from covaria.formats.exif import Exif
 from covaria.formats.store import Store
 from covaria.runtime.progress import Progress
 from covaria.runtime.tasks import Workers
+from covaria.search.similar import similar_images
 
 Numbers: TypeAlias = tuple[int, int]
 
@@ -92,8 +93,6 @@ class Selector:
 
     @cached_property
     def _most_similar(self) -> Array:
-        from covaria.search.similar import similar_images
-
         def strongest_first(image: int) -> Array:
             features = self._store.features(self._names[image])
             assert features.descriptors is not None

@@ -1,0 +1,1 @@
+"""Find the images that show the same thing."""
