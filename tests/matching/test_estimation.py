@@ -89,13 +89,20 @@ def test_the_final_fit_is_the_least_of_its_loss():
     )
     found = estimate("homography", a, b, maps, threshold=3, seed=0)
 
-    def errors(entries):
-        return model_errors("homography", np.append(entries, 1).reshape(3, 3), a, b)
-
     spread = 2.5 * np.median(found.errors)
+
+    def matrix_of(entries):
+        return np.append(entries, 1).reshape(3, 3)
+
+    def residuals(entries):
+        """Offsets whose squared lengths are the losses."""
+        offsets = mapped(matrix_of(entries), a) - b
+        squares = (offsets**2).sum(axis=1, keepdims=True) / spread**2
+        return (offsets * np.sqrt(np.log1p(squares) / squares)).ravel()
+
     start = PLANAR["homography"].ravel()[:8]
-    best = least_squares(errors, start, loss="cauchy", f_scale=spread, x_scale="jac", ftol=1e-14).x
-    assert np.abs(errors(best) - found.errors).max() < 0.005
+    best = least_squares(residuals, start, jac="cs", x_scale="jac", ftol=1e-14).x
+    assert np.abs(mapped(matrix_of(best), a) - mapped(found.matrix, a)).max() < 1e-4
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -104,7 +111,8 @@ def test_a_pose_among_wrong_matches(seed):
     turn, shift = random_pose(random)
     a, b, maps = matches(view(turn, shift, hills), 150, 350, random)
     found = estimate("essential", a, b, maps, threshold=2, seed=0, intrinsics=(K, K))
-    assert degrees_apart(found, turn, shift) < 0.6
+    # The noise in a translation's direction falls with the baseline's length.
+    assert degrees_apart(found, turn, shift) < 0.4 / np.linalg.norm(shift)
     assert_allclose(found.rotation @ found.rotation.T, np.eye(3), atol=1e-9)
     essential = np.cross(np.eye(3), found.translation) @ found.rotation
     assert abs(np.corrcoef((K.T @ found.matrix @ K).ravel(), essential.ravel())[0, 1]) > 1 - 1e-9
