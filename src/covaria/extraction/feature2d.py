@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import cv2
 import numpy as np
 
 from covaria.arrays import Array
@@ -16,8 +15,12 @@ from covaria.extraction.stages import describe
 from covaria.features import Features
 from covaria.formats.opencv import from_keypoints, to_descriptors, to_keypoints
 from covaria.imaging.scene import Scene
+from covaria.runtime.extras import import_extra
 
-Keypoints: TypeAlias = tuple[cv2.KeyPoint, ...]
+if TYPE_CHECKING:
+    import cv2
+
+Keypoints: TypeAlias = tuple["cv2.KeyPoint", ...]
 
 _FLAT = np.zeros((1, 1), np.uint8)
 
@@ -48,7 +51,7 @@ class Feature2D:
         return tuple(to_keypoints(self._extraction().regions_of(_scene(image), mask)))
 
     def compute(
-        self, image: Array, keypoints: Sequence[cv2.KeyPoint], descriptors: Any = None
+        self, image: Array, keypoints: Sequence["cv2.KeyPoint"], descriptors: Any = None
     ) -> tuple[Keypoints, Array]:
         """The keypoints, from any detector, and a descriptor for each."""
         return tuple(keypoints), self._descriptors(_scene(image), from_keypoints(keypoints))
@@ -67,11 +70,11 @@ class Feature2D:
 
     def descriptorType(self) -> int:
         """`cv2.CV_32F`."""
-        return cv2.CV_32F
+        return import_extra("cv2", "opencv").CV_32F
 
     def defaultNorm(self) -> int:
         """`cv2.NORM_L2`."""
-        return cv2.NORM_L2
+        return import_extra("cv2", "opencv").NORM_L2
 
     def getDefaultName(self) -> str:
         """The name, in OpenCV's style."""
