@@ -1,1 +1,1 @@
-"""Find the images that show the same thing."""
+"""Image search: visual words, an inverted file, and verification by the affine frames."""

@@ -1,22 +1,18 @@
-"""For each image of a collection, the others that share the most visual words with it."""
+"""Which images of a collection look most like each other."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from covaria.arrays import Array
-from covaria.matching.neighbours import nearest_neighbours
 from covaria.runtime.progress import Progress, silent, tracked
 from covaria.runtime.tasks import Workers, map_tasks
+from covaria.search.inverted import Bag, InvertedFile, best_first
+from covaria.search.vocabulary import SAMPLES_A_WORD, Vocabulary, sample_rows, words_for
 
-_REGIONS = 1024  # the strongest of each image
-_MOST_WORDS = 16_384
-_REGIONS_A_WORD = 4
-_SAMPLED_IMAGES = 512
-_SCORES_AT_ONCE = 2**22
+_MOST_REGIONS = 2000
+_SAMPLED_IMAGES = 500
 
 
 def similar_images(
@@ -26,50 +22,47 @@ def similar_images(
     workers: Workers = 1,
     progress: Progress = silent,
 ) -> tuple[Array, Array]:
-    """Rank images by the cosine of their tf-idf vectors. The words are sampled descriptors.
+    """Rank the other images for each of `count` images. Nothing is verified.
 
     Args:
-        load: From an image's number to its (n, d) descriptors, the strongest first.
+        load: An image's (n, d) descriptors, strongest first. Only this thread calls it.
         count: How many images there are.
-        top: How many to give for each.
-        workers: A number of threads, or an executor.
-        progress: Called as images are indexed.
+        top: How many to list for each.
+        workers: A number of threads. With an executor, the work stays on this thread.
+        progress: Called as images are finished.
 
     Returns:
-        (count, top) numbers of images, the best first and −1 for none, and their scores.
+        (count, top) image numbers, best first and padded with −1, and their similarities.
     """
-    vocabulary = _sampled_words(load, count)
-    strongest = (load(image)[:_REGIONS] for image in range(count))
-    found = map_tasks(partial(_words, vocabulary), strongest, workers)
-    words = list(tracked(found, "Indexing images", count, progress))
+    neighbours, scores = np.full((count, top), -1), np.zeros((count, top), np.float32)
+    threads = workers if isinstance(workers, int) else 1
 
-    columns, lengths = np.concatenate(words), [len(own) for own in words]
-    rows = np.repeat(np.arange(count), lengths)
-    weights = np.log((count + 1) / np.bincount(columns)[columns])
-    weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
-    vectors = csr_array((weights, (rows, columns)), shape=(count, len(vocabulary) + 1))
-    inverted = vectors.T.tocsr()
+    def strongest(images: range) -> Iterator[Array]:
+        return (load(image)[:_MOST_REGIONS] for image in images)
 
-    neighbours, scores = np.full((count, top), -1), np.zeros((count, top))
-    step = _SCORES_AT_ONCE // count + 1
-    for first in range(0, count, step):
-        block = (vectors[first : first + step] @ inverted).toarray()
-        np.fill_diagonal(block[:, first:], 0)
-        best = np.argsort(-block, axis=1, kind="stable")[:, :top]
-        place = slice(first, first + step), slice(best.shape[1])
-        scores[place] = np.take_along_axis(block, best, axis=1)
-        neighbours[place] = np.where(scores[place] > 0, best, -1)
+    sampled = range(0, count, count // _SAMPLED_IMAGES + 1)
+    described = [rows for rows in strongest(sampled) if len(rows)]
+    if not described:
+        return neighbours, scores
+    regions = sum(map(len, described))
+    words = words_for(regions * sampled.step)
+    sample = [sample_rows(rows, words * SAMPLES_A_WORD / regions) for rows in described]
+    del described
+    vocabulary = Vocabulary.learn(np.concatenate(sample), words, threads)
+
+    found = map_tasks(partial(_bags, vocabulary), strongest(range(count)), threads)
+    stored, queries = zip(*tracked(found, "Indexing images", count, progress), strict=True)
+    inverted = InvertedFile.of(stored)
+    rows = map_tasks(inverted.similarities, queries, threads)
+    for image, similarities in enumerate(tracked(rows, "Finding similar images", count, progress)):
+        similarities[image] = 0
+        best = best_first(similarities, top)
+        neighbours[image, : len(best)], scores[image, : len(best)] = best, similarities[best]
     return neighbours, scores
 
 
-def _sampled_words(load: Callable[[int], Array], count: int) -> Array:
-    images = range(0, count, math.ceil(count / _SAMPLED_IMAGES))
-    pool = np.concatenate([load(image)[:_REGIONS].copy() for image in images])
-    size = min(_MOST_WORDS, len(pool) // _REGIONS_A_WORD)
-    return pool[np.random.default_rng(0).choice(len(pool), size, replace=False)]
-
-
-def _words(vocabulary: Array, descriptors: Array) -> Array:
-    """Each counts once, so that a repeated pattern does not outweigh all else."""
-    nearest = nearest_neighbours(descriptors, vocabulary).index
-    return np.unique(nearest[nearest >= 0])
+def _bags(vocabulary: Vocabulary, descriptors: Array) -> tuple[Bag, Bag]:
+    """The image as it is stored, and as a query, which tries two words for each region."""
+    points = vocabulary.reduce(descriptors.reshape(-1, len(vocabulary.mean)))
+    words = vocabulary.nearest_words(points)
+    return Bag.of(vocabulary, points, words[:, :1]), Bag.of(vocabulary, points, words)
