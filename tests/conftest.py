@@ -28,7 +28,8 @@ def users_hub_cache(tmp_path_factory):
 
     users, empty = constants.HF_HUB_CACHE, str(tmp_path_factory.mktemp("hub"))
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"HF_HUB_CACHE": empty, "HF_HUB_OFFLINE": True}.items():
+        hidden = {"HF_HUB_CACHE": empty, "HF_ASSETS_CACHE": empty, "HF_HUB_OFFLINE": True}
+        for name, value in hidden.items():
             patch.setattr(constants, name, value)
             patch.setenv(name, str(value))
         yield users

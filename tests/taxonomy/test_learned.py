@@ -218,14 +218,16 @@ def hub(tiny, tmp_path, monkeypatch):
     learned._load.cache_clear()
 
 
-def test_the_pinned_revision_is_downloaded_once(hub, folder):
-    assert class_similarity(folder).settings["measure"] == "learned"
+def test_the_pinned_revision_is_downloaded_and_converted_once(hub, folder, monkeypatch):
+    first = class_similarity(folder)
+    assert first.settings["measure"] == "learned"
     files = [path for path in hub.requests if "/resolve/" in path]
     assert files
     assert all(f"dinov2-small/resolve/{hub_weights.REVISION}/" in path for path in files)
     learned._load.cache_clear()
     hub.requests.clear()
-    Learned().prepare()
+    monkeypatch.setattr("covaria.taxonomy.measures.network.dinov2._graph", pytest.fail)
+    assert np.array_equal(class_similarity(folder).matrix, first.matrix)
     assert not hub.requests
 
 

@@ -14,8 +14,12 @@ from covaria.arrays import Array
 from covaria.descriptors.histograms.normalisation import unit_rows
 from covaria.imaging.reading import ImageLike, as_bytes, read_picture
 from covaria.taxonomy.measures.base import Comparison, Measure
-from covaria.taxonomy.measures.network.base import Network
-from covaria.taxonomy.measures.network.weights import DEFAULT_MODEL, default_folder
+from covaria.taxonomy.measures.network.base import VERSION, Network
+from covaria.taxonomy.measures.network.weights import (
+    DEFAULT_MODEL,
+    converted_graphs,
+    default_folder,
+)
 from covaria.taxonomy.measures.vectors import DotProducts
 
 _LOADING = threading.Lock()
@@ -34,7 +38,7 @@ class Learned(Measure):
     """
 
     name: ClassVar[str] = "learned"
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = VERSION
     compares: ClassVar[str] = (
         "whole images through a pretrained network, which responds mostly to the kind of object"
     )
@@ -94,5 +98,5 @@ def _load(model: str, device: str, stamps: object) -> Network:
 
     place = str(default_folder()) if model == DEFAULT_MODEL else model
     if device == "cpu" and Path(place).is_dir() and holds_dinov2(Path(place)):
-        return Dinov2(Path(place))
+        return Dinov2(Path(place), converted_graphs() if model == DEFAULT_MODEL else None)
     return PyTorchNetwork(place, device)

@@ -6,6 +6,11 @@ from PIL import Image
 
 from covaria.arrays import Array
 
+VERSION = 1
+"""That of the learned measure. Raise it when a network gives an image other tokens."""
+PATCHES_A_SIDE = 11
+"""For DINOv2: 154 pixels. With fewer, images are less often nearest their own class."""
+
 
 class Network(ABC):
     """A loaded vision model. Any number of threads may call it.

@@ -1,6 +1,5 @@
-"""Write an ONNX graph one operator at a time, and open it in ONNX Runtime."""
+"""Write an ONNX graph one operator at a time."""
 
-import os
 from typing import Any
 
 import numpy as np
@@ -33,21 +32,13 @@ class Graph:
         """Cut a value into equal parts along its first axis. Returns their names."""
         return self._add("Split", (value,), parts, {"axis": 0})
 
-    def session(self, output: str) -> Any:
-        """An `InferenceSession` that computes `output` on the thread that calls it."""
-        runtime = import_runtime()
+    def serialised(self, output: str) -> Array:
+        """The bytes of the model that computes `output`."""
         result = helper.make_tensor_value_info(output, TensorProto.FLOAT, None)
         graph = helper.make_graph(self._nodes, "network", [self._input], [result], self._constants)
         opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(_RUNTIME_DOMAIN, 1)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads = 1  # The workers share out the images.
-        options.log_severity_level = 4  # Failures are raised, and need not be printed too.
-        # Higher levels swap in fused operators, whose rounding depends on the processor.
-        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        return runtime.InferenceSession(
-            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-        )
+        return np.frombuffer(model.SerializeToString(), np.uint8)
 
     def _add(
         self, operator: str, inputs: tuple[str | Array, ...], count: int, attributes: dict[str, Any]
@@ -63,12 +54,3 @@ class Graph:
         stored = values.astype(np.float32) if values.dtype.kind == "f" else values
         self._constants.append(numpy_helper.from_array(stored, name))
         return name
-
-
-def import_runtime() -> Any:
-    """ONNX Runtime, without the usage reports that its makers' builds send by default."""
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read once, at the import.
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    return onnxruntime

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from covaria.errors import CovariaError, require
+from covaria.runtime.cache import Cache
 from covaria.taxonomy.measures.network.base import first_line
 
 DEFAULT_MODEL = "facebook/dinov2-small"
@@ -36,6 +37,13 @@ def cached_folder() -> Path | None:
 
     paths = [try_to_load_from_cache(DEFAULT_MODEL, name, revision=REVISION) for name in _FILES]
     return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
+
+
+def converted_graphs() -> Cache:
+    """Where the default model is kept at 8 bits: the hub client's folder for derived files."""
+    from huggingface_hub import constants
+
+    return Cache(Path(constants.HF_ASSETS_CACHE) / "covaria")
 
 
 def file_digest(path: Path) -> str:
