@@ -20,19 +20,26 @@ from covaria.taxonomy.audit.sketches import THUMBNAIL_SIDE, Sketch, mirror_signs
 
 _TREES = 8
 _IMAGES_AT_ONCE = 2000
-_PARTNERS = 3
+_PARTNERS = 4
 # The least correlations of the thumbnails: under a region's map, and after each alignment.
-_LEAST_AT_FIRST = 0.5
+_LEAST_AT_FIRST = 0.4
 _LEAST_COARSE = 0.88
-_LEAST_FINE = 0.92
+_LEAST_FINE = 0.93
 _COARSE_STEPS, _FINE_STEPS = 6, 4
 
 
 class Candidates(NamedTuple):
-    """(n, 2) positions among the sketches, the lower first, and (n, 2, 3) maps between them."""
+    """Pairs of images whose thumbnails agree.
+
+    Attributes:
+        pairs: (n, 2) positions among the sketches.
+        maps: (n, 2, 3) between their unit squares.
+        is_best: (n,): whether one of the two has no likelier partner.
+    """
 
     pairs: Array
     maps: Array
+    is_best: Array
 
 
 class SketchIndex:
@@ -62,11 +69,18 @@ class SketchIndex:
         parts = np.split(matches, np.searchsorted(self._images[regions], firsts))
         tested = map_tasks(self._tested, parts, self._threads)
         found = list(tracked(tested, "Seeking duplicates", len(parts), progress))
-        pairs, maps = map(np.concatenate, zip(*found, strict=True))
+        pairs, maps, likeness = map(np.concatenate, zip(*found, strict=True))
+        is_best = np.isin(np.arange(len(pairs)), best_of_each(pairs[:, 0], likeness, 1))
+        # Each pair once, with the lower position first, under the better of its two maps.
         is_backwards = pairs[:, 0] > pairs[:, 1]
         maps[is_backwards] = inverted(maps[is_backwards])
-        pairs, distinct = np.unique(np.sort(pairs), axis=0, return_index=True)
-        return Candidates(pairs, maps[distinct])
+        pairs, numbers = np.sort(pairs), self._numbered(np.sort(pairs))
+        kept = best_of_each(numbers, likeness, 1)
+        return Candidates(pairs[kept], maps[kept], np.bincount(numbers, is_best) > 0)
+
+    def _numbered(self, pairs: Array) -> Array:
+        """Each pair's place among the distinct ones."""
+        return np.unique(pairs @ [len(self._fine), 1], return_inverse=True)[1]
 
     def _neighbours(self, groups: Array, wanted: Array) -> Array:
         """Each region's nearest one in any tree, or −1."""
@@ -77,12 +91,12 @@ class SketchIndex:
             distances = np.minimum(distances, other_distances)
         return neighbours
 
-    def _tested(self, matches: Array) -> Candidates:
-        """Those pairs of images whose thumbnails bear out one of the (n, 2) matched regions."""
+    def _tested(self, matches: Array) -> tuple[Array, Array, Array]:
+        """The pairs of images that bear out one of (n, 2) matches, their maps and correlations."""
         pairs, maps = self._images[matches], self._maps(*matches.T)
         likeness = correlations(self._coarse, pairs, maps)
         kept = np.flatnonzero(likeness >= _LEAST_AT_FIRST)
-        _, pair_numbers = np.unique(pairs[kept] @ [len(self._fine), 1], return_inverse=True)
+        pair_numbers = self._numbered(pairs[kept])
         votes = np.bincount(pair_numbers, likeness[kept])
         kept = kept[best_of_each(pair_numbers, likeness[kept], 1)]
         kept = kept[best_of_each(pairs[kept, 0], votes, _PARTNERS)]
@@ -93,8 +107,9 @@ class SketchIndex:
         )
         for thumbnails, steps, least in stages:
             maps, likeness = aligned(thumbnails, pairs, maps, steps)
-            pairs, maps = pairs[likeness >= least], maps[likeness >= least]
-        return Candidates(pairs, maps)
+            kept = np.flatnonzero(likeness >= least)
+            pairs, maps, likeness = pairs[kept], maps[kept], likeness[kept]
+        return pairs, maps, likeness
 
     def _maps(self, first: Array, second: Array) -> Array:
         """The maps that take some regions' frames to others', mirrored where the keys say so."""

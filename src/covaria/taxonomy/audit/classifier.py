@@ -16,17 +16,38 @@ _MOST_DIMENSIONS = 2048
 _TINY = 1e-6
 
 
-def shortened(vectors: Array) -> Array:
+class Stacked:
+    """Arrays of vectors, one below the other. Joining them would take as much memory again."""
+
+    def __init__(self, *parts: Array) -> None:
+        self._parts, self._starts = parts, np.cumsum([0, *map(len, parts)])
+        self.shape = int(self._starts[-1]), parts[0].shape[1]
+
+    def __getitem__(self, rows: Array) -> Array:
+        result = np.empty((len(rows), self.shape[1]), np.float32)
+        for start, part in zip(self._starts, self._parts, strict=False):
+            is_here = (start <= rows) & (rows < start + len(part))
+            result[is_here] = part[rows[is_here] - start]
+        return result
+
+
+Vectors = Array | Stacked
+
+
+def shortened(vectors: Vectors) -> Vectors:
     """Return vectors with nearly the same dot products, in at most N and 2,048 dimensions."""
     count, length = vectors.shape
+    rows = np.arange(count)
     if length <= min(count, _MOST_DIMENSIONS):
         return vectors
     if count <= _MOST_DIMENSIONS:
-        products = (vectors @ vectors.T).astype(float)
+        whole = vectors[rows]
+        products = (whole @ whole.T).astype(float)
         # A little on the diagonal outweighs rounding, which may leave negative eigenvalues.
         products[np.diag_indices(count)] += _TINY * (np.trace(products) + 1)
         return cholesky(products, lower=True).astype(np.float32)
-    return vectors @ np.random.default_rng(0).standard_normal((length, _MOST_DIMENSIONS), "f4")
+    probes = np.random.default_rng(0).standard_normal((length, _MOST_DIMENSIONS), np.float32)
+    return Stacked(*(vectors[rows[part]] @ probes for part in chunks(count, length)))
 
 
 class LeaveOneOut:
@@ -41,15 +62,18 @@ class LeaveOneOut:
         is_fitted: (N,): the images to learn from. Each class needs two.
     """
 
-    def __init__(self, vectors: Array, labels: Array, is_fitted: Array) -> None:
+    def __init__(self, vectors: Vectors, labels: Array, is_fitted: Array) -> None:
         self._vectors, self._labels, self._is_fitted = vectors, labels, is_fitted
         self._sizes = np.bincount(labels, is_fitted).astype(np.float32)
-        lengths = np.sqrt(np.vecdot(vectors, vectors)).clip(_TINY)
-        self._means = membership(labels, is_fitted / lengths) @ vectors / self._sizes[:, None]
         fitted = np.flatnonzero(is_fitted)
+        parts = [fitted[part] for part in chunks(len(fitted), vectors.shape[1])]
+        self._means = np.zeros((len(self._sizes), vectors.shape[1]), np.float32)
+        for rows in parts:
+            sums = membership(labels[rows]) @ unit_rows(vectors[rows])
+            self._means[: len(sums)] += sums
+        self._means /= self._sizes[:, None]
         scatter = np.zeros((vectors.shape[1],) * 2, np.float32)
-        for part in chunks(len(fitted), len(scatter)):
-            residuals = self._residuals(fitted[part])
+        for residuals in map(self._residuals, parts):
             scatter += residuals.T @ residuals
         # Never so little that rounding decides, however many or alike the images are.
         unit = np.trace(scatter) * max(1 / len(fitted), 10 * _TINY) + _TINY

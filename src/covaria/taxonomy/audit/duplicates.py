@@ -102,9 +102,10 @@ def _links(images: Images) -> Links:
         return links
     threads = images.workers if isinstance(images.workers, int) else 1
     index = SketchIndex(images.sketches, threads, images.progress)
-    groups, wanted, tested = np.arange(count, dtype=np.int32), np.ones(count, bool), set()
-    while wanted.any():
-        pairs, maps = index.candidates(groups, wanted, images.progress)
+    groups, wanted = np.arange(count, dtype=np.int32), np.ones(count, bool)
+    tested: set[tuple[int, int]] = set()
+
+    def confirmed(pairs: Array, maps: Array) -> Links:
         tests = {
             (a, b): partial(confirm, a_to_b)
             for (a, b), a_to_b in zip(pairs.tolist(), maps, strict=True)
@@ -112,10 +113,17 @@ def _links(images: Images) -> Links:
         }
         tested.update(tests)
         results = images.compare(tests, READ_SIDE, "Confirming duplicates")
-        confirmed = {pair: found for pair, found in sorted(results.items()) if found}
-        links |= confirmed
+        return {pair: found for pair, found in sorted(results.items()) if found}
+
+    while wanted.any():
+        pairs, maps, is_best = index.candidates(groups, wanted, images.progress)
+        new = confirmed(pairs[is_best], maps[is_best])
+        # Where many images merely look alike, each thus costs one test and no more.
+        is_promising = np.isin(pairs, [*links, *new]).any(axis=1)
+        new |= confirmed(pairs[is_promising], maps[is_promising])
+        links |= new
         groups = _components(count, list(links))
-        wanted = np.isin(groups, [groups[a] for a, _ in confirmed])
+        wanted = np.isin(groups, [groups[a] for a, _ in new])
     return links
 
 

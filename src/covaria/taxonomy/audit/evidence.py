@@ -15,6 +15,7 @@ from covaria.imaging.reading import read_rgb
 from covaria.runtime.progress import Progress
 from covaria.runtime.tasks import Workers
 from covaria.sources.examples import Example
+from covaria.taxonomy.audit.classifier import Stacked, Vectors
 from covaria.taxonomy.audit.sketches import Sketch, read_with_size, sketch
 from covaria.taxonomy.collection import Collection
 from covaria.taxonomy.measures.base import Comparison, Measure
@@ -62,7 +63,7 @@ def held_out_comparison(
     return measure.compare(descriptions, np.zeros(len(descriptions), np.intp))
 
 
-def image_vectors(comparison: Comparison, sums: ClassSums, evidence: Evidence) -> Array:
+def image_vectors(comparison: Comparison, sums: ClassSums, evidence: Evidence) -> Vectors:
     """Return centred float32 vectors of the used images, and then of those held out.
 
     Where a measure has no vectors, an image's mean similarity with each class serves as one.
@@ -73,7 +74,7 @@ def image_vectors(comparison: Comparison, sums: ClassSums, evidence: Evidence) -
         if not isinstance(others, DotProducts):
             return used.vectors
         held_out = (others.for_images.original() - used.centre.astype(np.float32)) / used.scale
-        return np.vstack([used.vectors, held_out])
+        return Stacked(used.vectors, held_out)
 
     labels, profiles = sums.labelling.labels, [sums.image_profiles.rows(slice(None))]
     if others:

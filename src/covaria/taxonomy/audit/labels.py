@@ -15,7 +15,7 @@ from scipy.special import expit
 from covaria.arrays import Array
 from covaria.runtime.progress import Progress, silent
 from covaria.runtime.serial_blas import serial_blas
-from covaria.taxonomy.audit.classifier import LeaveOneOut, shortened
+from covaria.taxonomy.audit.classifier import LeaveOneOut, Vectors, shortened
 from covaria.taxonomy.statistics.profiles import chunks
 
 FLAGGED_ABOVE = 0.5
@@ -38,7 +38,7 @@ class Verdicts(NamedTuple):
 
 
 def judge_labels(
-    vectors: Array, labels: Array, groups: Array, progress: Progress = silent
+    vectors: Vectors, labels: Array, groups: Array, progress: Progress = silent
 ) -> Verdicts:
     """Judge each image by the others.
 
@@ -75,7 +75,7 @@ def judge_labels(
 
 
 def _verdicts(
-    vectors: Array, labels: Array, is_judged: Array, is_doubted: Array, progress: Progress
+    vectors: Vectors, labels: Array, is_judged: Array, is_doubted: Array, progress: Progress
 ) -> Verdicts:
     trusted = np.bincount(labels, is_judged & ~is_doubted)
     is_fitted = is_judged & ~(is_doubted & (trusted[labels] >= _FEWEST_IMAGES))

@@ -21,6 +21,8 @@ _ALIGNED_SIDE, _ALIGNING_STEPS = 64, 5
 _MATCHED_SIDE, _REGIONS = 112, 80
 _MATCH_TOLERANCE = 2.5  # pixels
 _LEAST_MATCHES = 7
+# A smooth or tiny picture has few regions, so fewer will do where hardly any detail differs.
+_LEAST_MATCHES_IF_CLOSE, _MOST_UNEXPLAINED_IF_CLOSE = 2, 0.1
 # Of the areas of the two images. A shared logo or caption covers less.
 _LEAST_SMALLER_SHARE, _LEAST_LARGER_SHARE = 0.2, 0.45
 _MOST_UNEXPLAINED, _MOST_IN_A_WINDOW = 0.35, 0.9
@@ -50,10 +52,12 @@ def confirm(a_to_b: Array, a: Array, b: Array) -> Confirmation | None:
     if not _is_edit(in_pixels):
         return None
     found = agreement(a, b, a_to_b)
-    if found is None or not _shows_one_picture(found):
+    if found is None or not _shows_one_picture(found, a_to_b):
         return None
     matched = _matched(a_to_b, grey_a, grey_b)
-    if len(matched.first) < _LEAST_MATCHES and not _keeps_outline(a_to_b):
+    is_close = found.unexplained <= _MOST_UNEXPLAINED_IF_CLOSE
+    least_matches = _LEAST_MATCHES_IF_CLOSE if is_close else _LEAST_MATCHES
+    if len(matched.first) < least_matches and not _keeps_outline(a_to_b):
         return None
     return Confirmation(_kind(a_to_b, in_pixels, found.recoloured), matched)
 
@@ -72,9 +76,11 @@ def _is_edit(linear: Array) -> bool:
     return False
 
 
-def _shows_one_picture(found: Agreement) -> bool:
+def _shows_one_picture(found: Agreement, a_to_b: Array) -> bool:
     smaller, larger = sorted(found.shares)
-    overlaps = smaller >= _LEAST_SMALLER_SHARE and larger >= _LEAST_LARGER_SHARE
+    # A long picture that is turned on its own canvas keeps little more than its middle.
+    keeps_centre = np.abs(a_to_b @ [0.5, 0.5, 1] - 0.5).max() <= _SAME_PLACE
+    overlaps = smaller >= _LEAST_SMALLER_SHARE and (keeps_centre or larger >= _LEAST_LARGER_SHARE)
     return overlaps and found.unexplained <= _MOST_UNEXPLAINED and found.worst <= _MOST_IN_A_WINDOW
 
 
