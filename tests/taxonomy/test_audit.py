@@ -131,6 +131,7 @@ def test_own_vectors_are_audited_with_their_images(leaky):
     labels = [file.parent.name for file in files]
     pairs = embedding_similarity(vectors, labels, files).audit().duplicates_frame()
     assert sorted(int(name[-6:-4]) for name in pairs.a) == list(range(len(CHANGES)))
+    assert list(pairs.kind).count("copy") == 3
     assert not embedding_similarity(vectors, labels).audit().duplicates
 
 

@@ -84,7 +84,7 @@ def test_classes_that_overlap_are_not_accused(classes, noise):
 
 @pytest.mark.parametrize("measure", ["pooled", "associations"])
 def test_a_test_image_in_the_wrong_class_comes_first(nested, measure, tmp_path):
-    for file in nested.glob("*/*/*.jpg"):
+    for file in nested.glob("*/c*/*.jpg"):
         split = "test" if file.stem == "view-01" else "train"
         label = "cup" if (split, file.parent.name) == ("test", "camera") else file.parent.name
         target = tmp_path / split / label / f"{file.parent.name}-{file.name}"

@@ -23,9 +23,10 @@ from covaria.taxonomy.collection import Collection
 from covaria.taxonomy.measures.base import Matched
 
 MOST_LISTED_IN_FULL = 20
-"""A larger group is listed as a tree that spans it, and not as all its pairs."""
+"""A larger group is listed by the pairs that were confirmed, which join it together."""
 
-Links = dict[tuple[int, int], Confirmation]
+Pair = tuple[int, int]
+Links = dict[Pair, Confirmation]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -74,25 +75,26 @@ def find_duplicates(
         (int(positions[a]), int(positions[b])): found for (a, b), found in _links(images).items()
     }
     copies = [(int(originals[at]), at) for at in order if originals[at] != at]
-    components = _components(len(originals), [*links, *copies])
-    members = defaultdict(list)
-    for at in np.array(order)[np.bincount(components)[components[order]] > 1].tolist():
-        members[components[at]].append(at)
+    groups, pairs = _grouped(len(originals), np.array(order), [*links, *copies])
+    listed = list(_described(collection, pairs, originals, links))
+    listed.sort(key=lambda pair: (not pair.leak, not pair.conflict, groups[pair.a]))
+    return groups, listed
 
-    groups, pairs = np.zeros(len(originals), int), []
+
+def _grouped(count: int, order: Array, edges: list[Pair]) -> tuple[Array, list[Pair]]:
+    """Each example's group, and all pairs of the small groups with the edges of the large ones."""
+    components = _components(count, edges)
+    sizes = np.bincount(components)[components]
+    members = defaultdict(list)
+    for at in order[sizes[order] > 1].tolist():
+        members[components[at]].append(at)
+    groups = np.zeros(count, int)
+    pairs = [edge for edge in edges if sizes[edge[0]] > MOST_LISTED_IN_FULL]
     for number, group in enumerate(members.values(), 1):
         groups[group] = number
         if len(group) <= MOST_LISTED_IN_FULL:
             pairs += combinations(group, 2)
-    pairs += [
-        pair
-        for pair in [*links, *copies]
-        if len(members[components[pair[0]]]) > MOST_LISTED_IN_FULL
-    ]
-    listed = _described(collection, pairs, originals, links)
-    return groups, sorted(
-        listed, key=lambda pair: (not pair.leak, not pair.conflict, groups[pair.a])
-    )
+    return groups, pairs
 
 
 def _links(images: Images) -> Links:
@@ -103,7 +105,7 @@ def _links(images: Images) -> Links:
     threads = images.workers if isinstance(images.workers, int) else 1
     index = SketchIndex(images.sketches, threads, images.progress)
     groups, wanted = np.arange(count, dtype=np.int32), np.ones(count, bool)
-    tested: set[tuple[int, int]] = set()
+    tested: set[Pair] = set()
 
     def confirmed(pairs: Array, maps: Array) -> Links:
         tests = {
@@ -127,21 +129,19 @@ def _links(images: Images) -> Links:
     return links
 
 
-def _components(count: int, pairs: list[tuple[int, int]]) -> Array:
+def _components(count: int, pairs: list[Pair]) -> Array:
     first, second = np.array(pairs, np.intp).reshape(-1, 2).T
     graph = coo_array((np.ones(len(pairs), bool), (first, second)), (count, count))
     return connected_components(graph, directed=False)[1].astype(np.int32)
 
 
 def _described(
-    collection: Collection, pairs: list[tuple[int, int]], originals: Array, links: Links
+    collection: Collection, pairs: list[Pair], originals: Array, links: Links
 ) -> Iterator[Duplicate]:
+    splits = [example.split for example in collection.everything]
+    training = {name for name in set(splits) if role_of(name) == "train"}
     for a, b in pairs:
-        if (
-            role_of(collection.everything[b].split)
-            == "train"
-            != role_of(collection.everything[a].split)
-        ):
+        if splits[b] in training and splits[a] not in training:
             a, b = b, a
         first, second = collection.everything[a], collection.everything[b]
         source_a, source_b = int(originals[a]), int(originals[b])

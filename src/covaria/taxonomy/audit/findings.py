@@ -177,10 +177,12 @@ def audit(
     """Return the `Audit` of a run's collection. Likely duplicates are read again."""
     collection, evidence = similarity.collection, similarity.evidence
     sketches, originals = evidence.sketches, evidence.originals
-    if sketches is None:
-        sketches = read_sketches(collection.everything, workers, progress)
-    if originals is None:
-        originals = find_originals(collection, sketches, workers, progress)
+    if sketches is None or originals is None:
+        if sketches is None:
+            sketches = read_sketches(collection.everything, workers, progress)
+        known = np.arange(len(collection.everything)) if originals is None else originals
+        distinct = {at: one for at, one in sketches.items() if known[at] == at}
+        originals = find_originals(collection, distinct, workers, progress)[known]
     groups, duplicates = find_duplicates(collection, sketches, originals, workers, progress)
     suspicion, suggested = _label_verdicts(similarity, groups, progress)
     return Audit(collection, suspicion, suggested, groups, duplicates, bool(sketches))

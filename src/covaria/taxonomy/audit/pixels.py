@@ -28,8 +28,8 @@ def are_copies(a: Array, b: Array) -> bool:
     """Return whether only saving, resizing, mirroring or even noise sets two images apart."""
     if np.array_equal(a, b):
         return True
-    size = np.minimum(a.shape[1::-1], b.shape[1::-1])
-    a, b = (one if one.shape[1::-1] == tuple(size) else resize(one, size) for one in (a, b))
+    size = min(a.shape[1], b.shape[1]), min(len(a), len(b))
+    a, b = (one if one.shape[1::-1] == size else resize(one, size) for one in (a, b))
     luma_a, luma_b = (one @ (LUMA / LUMA.sum()) for one in (a, b))
     if np.abs(luma_a - luma_b[:, ::-1]).sum() < np.abs(luma_a - luma_b).sum():
         b, luma_b = b[:, ::-1], luma_b[:, ::-1]
@@ -37,7 +37,7 @@ def are_copies(a: Array, b: Array) -> bool:
     if not _differ_by_noise(luma_a[..., None], luma_b[..., None], _BRIGHTNESS_CELL, calm):
         return False
     # JPEG keeps colour more coarsely than brightness.
-    coarse = np.maximum(size // _COLOUR_STEP, 1)
+    coarse = [max(side // _COLOUR_STEP, 1) for side in size]
     return _differ_by_noise(resize(a, coarse), resize(b, coarse), _COLOUR_CELL, calm)
 
 
@@ -104,14 +104,19 @@ def agreement(a: Array, b: Array, a_to_b: Array) -> Agreement | None:
         return None
     colours_a, colours_b = a[is_shared], b[is_shared]
     # Colour may have been lost on the way from either to the other.
-    fits = (
-        _differences(*both, is_shared) for both in [(colours_a, colours_b), (colours_b, colours_a)]
+    forwards = _differences(colours_a, colours_b, is_shared)
+    backwards = _differences(colours_b, colours_a, is_shared)
+    unexplained, worst = min(forwards, backwards)
+    return Agreement(
+        (share, share * zoom), unexplained, worst, _are_recoloured(colours_a, colours_b)
     )
-    change = np.abs(
-        np.quantile(colours_a, [0.25, 0.75], 0) - np.quantile(colours_b, [0.25, 0.75], 0)
-    )
-    is_recoloured = change.max() > _MOST_COLOUR_CHANGE * max(np.ptp(colours_a), np.ptp(colours_b))
-    return Agreement((share, share * zoom), *min(fits), bool(is_recoloured))
+
+
+def _are_recoloured(a: Array, b: Array) -> bool:
+    """Whether the quartiles of two sets of (n, 3) colours differ, which blur hardly moves."""
+    quartiles = [len(a) // 4, 3 * len(a) // 4]
+    change = np.abs(np.sort(a, axis=0)[quartiles] - np.sort(b, axis=0)[quartiles])
+    return bool(change.max() > _MOST_COLOUR_CHANGE * max(np.ptp(a), np.ptp(b)))
 
 
 def between_pixels(

@@ -111,7 +111,7 @@ def descriptor_study(
     def compare(name: str, images: Survey[list[Array]]) -> ClassSimilarity:
         column = list(measures).index(name)
         own = [None if each is None else each[column] for each in images.all_descriptions]
-        one_descriptor = replace(images, all_descriptions=own)
+        one_descriptor = Survey(images.collection, own, images.sketches, images.originals)
         stage = partial(_named_stage, progress, name)
         similarity = compared(one_descriptor, measures[name], seed, workers, stage, store)
         return replace(similarity, reference=categories, keep_copies=keep_copies)
