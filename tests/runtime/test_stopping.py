@@ -117,3 +117,10 @@ def test_the_first_compile_can_be_stopped(tmp_path, monkeypatch):
     lines, status = stopped(tmp_path, signal.SIGINT, work, before, pause=0.5)
     assert (re.sub("Compiling kernels.*\n", "", lines), status) == (NOTHING, 130)
     assert not (tmp_path / "new").exists()
+
+
+def test_a_stop_while_the_commands_load(tmp_path):
+    (tmp_path / "typer.py").write_text("import signal; signal.raise_signal(signal.SIGTERM)")
+    program = [sys.executable, "-m", "covaria", "--help"]  # It finds that module first.
+    done = subprocess.run(program, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (done.stderr, done.returncode) == (NOTHING, 143)
