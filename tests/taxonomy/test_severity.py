@@ -122,6 +122,16 @@ def test_the_scorer_takes_weights_and_serves_ridge_regression():
     assert ours.best_score_ == pytest.approx(theirs.best_score_ - 1)
 
 
+def test_two_class_ridge_regression_gets_no_made_up_score():
+    inputs, labels = np.random.default_rng(0).random((12, 2)), ["cat", "dog"] * 6
+    flat = covaria.cost_scorer(Costs(("cat", "dog"), 1 - np.eye(2)))
+    with pytest.raises(CovariaError, match="cv=5"):
+        RidgeClassifierCV(scoring=flat).fit(inputs, labels)
+    ours, theirs = (RidgeClassifierCV(scoring=by, cv=3) for by in (flat, "accuracy"))
+    expected = theirs.fit(inputs, labels).best_score_ - 1
+    assert ours.fit(inputs, labels).best_score_ == pytest.approx(expected)
+
+
 def test_tensors_are_labels_and_scores():
     torch = pytest.importorskip("torch")
     truth, logits = torch.tensor([2, 2, 2, 1]), torch.tensor(PROBABILITIES).log()

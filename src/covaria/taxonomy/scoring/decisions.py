@@ -1,6 +1,5 @@
 """Costs at work in training, model selection and prediction."""
 
-import logging
 from collections.abc import Mapping
 from functools import partial
 from os import PathLike
@@ -118,12 +117,11 @@ def _negative_mean_cost(
     sample_weight: ArrayLike | None = None,
 ) -> float:
     if type(estimator).__name__ == "_IdentityClassifier":
-        if np.size(inputs) == len(inputs):
-            # It passes 0 as every true label, so that its own scorers rate all models alike too.
-            logging.getLogger("covaria").warning(
-                "With two classes RidgeClassifierCV hides the labels from any scorer; give it cv=."
-            )
-            return 0.0
+        # It then passes 0 as every true label, so that any score would be wrong.
+        require(
+            np.size(inputs) > len(inputs),
+            "with two classes RidgeClassifierCV hides the labels from its scorer; give it cv=5",
+        )
         truth, answers = _from_leave_one_out(numbering, to_numpy(inputs), to_numpy(y_true))
     else:
         # One fold may be too small to show what whole numbers mean. All classes seen will.
