@@ -16,7 +16,7 @@ from gemm import gemm_association_counts
 from threadpoolctl import threadpool_info
 
 import covaria
-from covaria.compiled.dot import HAS_SHORT_SUMS, HAS_VNNI, WIDE
+from covaria.compiled.dot import HAS_VNNI, WIDE
 from covaria.matching.kernels.matcher import Matcher
 from covaria.matching.kernels.packing import pack
 from covaria.matching.kernels.ratio_test import not_failing, squared_ratio
@@ -48,7 +48,6 @@ def row(arrays):
         f"{32 * WIDE}-bit, {'with' if HAS_VNNI else 'no'} VNNI",
         threadpool_info()[0].get("architecture"),
         *(f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}×"),
-        "6×" if HAS_VNNI else "2×" if HAS_SHORT_SUMS else "",
         equal,
         *(share_of_peak(matcher.packed, layout) for layout in (matcher.screen, matcher.exact)),
     ]
@@ -69,5 +68,5 @@ if __name__ == "__main__":
     else:
         timing.print_machine()
         header = ["Path", "Kernel", "BLAS kernel", "Ours, µs a pair", "Product, µs", "Ratio"]
-        header += ["Target", "Equal counts", "Of peak: coarse search", "Exact search"]
+        header += ["Equal counts", "Of peak: coarse search", "Exact search"]
         timing.print_table(header, rows())

@@ -31,9 +31,8 @@ def against_sift(scenes, regions):
     cut = np.array([scenes[0].grey[k % 500 :, k // 5 :][:65, :65] for k in range(2000)])
     own = best_times(*(partial(covaria.describe_patches, cut, m) for m in METHODS), rounds=3)
     for method, seconds, patches in zip(METHODS, times, own, strict=True):
-        target = "≤ 5" if method.name == "dsp-sift" else "≤ 3"
         each, ratio = f"{seconds / count * 1e6:.1f}", f"{seconds / times[0]:.2f}"
-        yield method.name, each, ratio, target, f"{patches / len(cut) * 1e6:.0f}"
+        yield method.name, each, ratio, f"{patches / len(cut) * 1e6:.0f}"
 
 
 def against_pycolmap(scene):
@@ -47,7 +46,7 @@ def against_pycolmap(scene):
     regions = covaria.Features(frames, np.zeros(len(frames)), scene.size)
     ours = partial(covaria.describe, scene, regions, "dsp-sift")
     own, whole, rest = np.array(best_times(ours, pooled, plain, rounds=3)) / len(regions) * 1e6
-    yield len(regions), f"{own:.1f}", f"{whole - rest:.0f}", f"{(whole - rest) / own:.1f}", "≥ 5"
+    yield len(regions), f"{own:.1f}", f"{whole - rest:.0f}", f"{(whole - rest) / own:.1f}"
 
 
 def gemm_neighbours(queries, candidates):
@@ -90,7 +89,7 @@ def against_gemm(pair, photographs):
             length,
             *(f"{search * 1e3:.1f}", f"{peer * 1e3:.1f}", f"{peer / search:.2f}"),
             *(f"{count * per_pair:.1f}", f"{peer_count * per_pair:.1f}"),
-            *(f"{peer_count / count:.2f}", "≥ 1.3"),
+            f"{peer_count / count:.2f}",
         )
 
 
@@ -99,12 +98,12 @@ def main():
     print_machine()
     scenes = [covaria.Scene(data / f"oxford/{name}/img1.png") for name in ("wall", "ubc")]
     regions = [covaria.detect(scene, max_features=3000) for scene in scenes]
-    header = ["Descriptor", "µs a region", "× SIFT", "Target", "µs for your own 65 × 65 patch"]
+    header = ["Descriptor", "µs a region", "× SIFT", "µs for your own 65 × 65 patch"]
     print_table(header, against_sift(scenes, regions))
-    header = ["DSP-SIFT, pycolmap's regions", "Ours, µs each", "pycolmap", "Ratio", "Target"]
+    header = ["DSP-SIFT, pycolmap's regions", "Ours, µs each", "pycolmap", "Ratio"]
     print_table(header, against_pycolmap(scenes[1]))
     header = ["Floats", "3,000 × 3,000 neighbours, ms", "GEMM", "Ratio"]
-    header += ["150 × 150 associations, µs", "GEMM", "Ratio", "Target"]
+    header += ["150 × 150 associations, µs", "GEMM", "Ratio"]
     pair = [data / f"oxford/wall/img{number}.png" for number in (1, 2)]
     print_table(header, against_gemm(pair, read_collection(data / "caltech101").paths[::16]))
 

@@ -16,17 +16,17 @@ from covaria.benchmark import evaluate
 from covaria.detectors import HessianLaplace, ShapeAdaptation
 
 REGIONS = 1000
-HELD_OUT = ["wall", "bark", "trees", "ubc"]
+CHECKED_ON = ["wall", "bark", "trees", "ubc"]
 # At its own thresholds VLFeat finds far fewer regions than the budget.
 VLFEAT_HARRIS = partial(peers.vlfeat_affine, method=peers.HARRIS_LAPLACE, threshold=2e-8)
 VLFEAT_HESSIAN = partial(peers.vlfeat_affine, method=peers.HESSIAN_LAPLACE, threshold=5e-4)
-# The peer, and the repeatability and matching score to reach.
+# Each detector's peer.
 COMPARED = {
-    "harris-affine": ("VLFeat", VLFEAT_HARRIS, 55, 35),
-    "hessian-laplace, adapted": ("VLFeat", VLFEAT_HESSIAN, 57, 37),
-    "dog": ("OpenCV", peers.opencv_dog, 52, 35),
-    "harris-laplace": ("OpenCV", peers.opencv_harris_laplace, 50, 30),
-    "mser": ("OpenCV", peers.opencv_mser, 55, 40),
+    "harris-affine": ("VLFeat", VLFEAT_HARRIS),
+    "hessian-laplace, adapted": ("VLFeat", VLFEAT_HESSIAN),
+    "dog": ("OpenCV", peers.opencv_dog),
+    "harris-laplace": ("OpenCV", peers.opencv_harris_laplace),
+    "mser": ("OpenCV", peers.opencv_mser),
 }
 OBJECTS = {"hessian-laplace, adapted": HessianLaplace(adaptation=ShapeAdaptation())}
 WITHOUT_PEER = ["ibr", "ebr", "salient"]
@@ -58,22 +58,22 @@ def counts(results):
 
 def compared_rows(names):
     for name in names:
-        title, peer, repeated, matched = COMPARED[name]
+        title, peer = COMPARED[name]
         ours = run(OBJECTS.get(name, name))
         try:
             theirs = run(on_bytes(peer))
             peer_cells = f"{title}: {scores(theirs)}", counts(theirs)
         except peers.MissingPeerError as missing:
             peer_cells = f"{title}: {missing}", ""
-        held_out = scores(ours, sequence=HELD_OUT)
-        yield name, scores(ours), counts(ours), held_out, *peer_cells, f"{repeated}%, {matched}%"
+        checked = scores(ours, sequence=CHECKED_ON)
+        yield name, scores(ours), counts(ours), checked, *peer_cells
 
 
 def graf_rows(names):
     for name in names:
         rows = run(name, "graf").select("repeatability")
         cells = [f"{row.value:.0%} ({row.chance:.0%})" for row in (rows[0], rows[-1])]
-        yield name, *cells, "40%, 10%"
+        yield name, *cells
 
 
 def chosen(names):
@@ -81,8 +81,8 @@ def chosen(names):
 
 
 if __name__ == "__main__":
-    header = ["Detector", "Repeatability, matching score", "Corresponding", "Held-out half"]
-    header += ["Peer", "Peer's corresponding", "Target"]
+    header = ["Detector", "Repeatability, matching score", "Corresponding", "Check half"]
+    header += ["Peer", "Peer's corresponding"]
     timing.print_table(header, compared_rows(chosen(COMPARED)))
-    header = ["Detector", "graf at 20° (chance)", "At 60°", "Target"]
+    header = ["Detector", "graf at 20° (chance)", "At 60°"]
     timing.print_table(header, graf_rows(chosen(WITHOUT_PEER)))

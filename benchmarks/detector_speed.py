@@ -29,27 +29,19 @@ def unlimited(name):
     return lambda image, _: covaria.detect(image, name)
 
 
-# A peer, then each detector that it times, with the ratio to reach.
+WITHOUT_PEER = ["improved-harris", "foerstner", "cottier", "heitger", "horaud", "ibr"]
+WITHOUT_PEER += ["ebr", "salient"]
+# A peer, then each detector that is timed against it.
 CONTESTS = {
-    "OpenCV SIFT": (
-        peers.sift_keypoints,
-        {
-            **{
-                name: (unlimited(name), 0.5)
-                for name in ["improved-harris", "foerstner", "cottier", "heitger", "horaud", "ibr"]
-            },
-            "ebr": (unlimited("ebr"), 0.1),
-            "salient": (unlimited("salient"), 0.05),
-        },
-    ),
-    "cornerHarris + peaks": (peers.harris_peaks, {"harris": (budgeted("harris"), 1)}),
+    "OpenCV SIFT": (peers.sift_keypoints, {name: unlimited(name) for name in WITHOUT_PEER}),
+    "cornerHarris + peaks": (peers.harris_peaks, {"harris": budgeted("harris")}),
 }
 
 
 def contest(images, peer, ours):
     """A cell for each of our detectors: milliseconds an image, and the ratio."""
     budgets = [len(peer(image)) for image in images]
-    jobs = [lambda run=run: list(map(run, images, budgets)) for run, _ in ours.values()]
+    jobs = [lambda run=run: list(map(run, images, budgets)) for run in ours.values()]
     rounds = 2 if len(ours) > 1 else 15
     theirs, *times = timing.best_times(lambda: list(map(peer, images)), *jobs, rounds=rounds)
     scale = 1e3 / len(images)
@@ -59,8 +51,8 @@ def contest(images, peer, ours):
 def contest_rows(image_sets):
     for title, (peer, ours) in CONTESTS.items():
         columns = [contest(images, peer, ours) for images in image_sets.values()]
-        for (name, (_, target)), *cells in zip(ours.items(), *columns, strict=True):
-            yield name, title, *cells, f"{target}×"
+        for name, *cells in zip(ours, *columns, strict=True):
+            yield name, title, *cells
 
 
 def cost_a_pixel(name, size):
@@ -98,4 +90,4 @@ if __name__ == "__main__":
             + timing.grey_images("oxford/bark/img1.png"),
             "12 of Caltech-101": timing.grey_images("caltech101/*/*0007.jpg")[:12],
         }
-        timing.print_table(["Detector", "Peer", *image_sets, "Target"], contest_rows(image_sets))
+        timing.print_table(["Detector", "Peer", *image_sets], contest_rows(image_sets))

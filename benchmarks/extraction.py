@@ -22,7 +22,6 @@ class Contest(NamedTuple):
     ours: Callable  # of an image and max_features
     peer_name: str
     peer: Callable  # of an image; it gives one row for each feature
-    target: int
 
 
 def pyhesaff_features(image):
@@ -45,17 +44,13 @@ HARRIS_LAPLACE = "Harris-Laplace", alone(detectors.HarrisLaplace(threshold=0))
 HARRIS_AFFINE = "Harris-Affine", alone(detectors.HarrisAffine(threshold=0))
 LOOSE_MSER = detectors.Mser(max_variation=10, min_growth=1, min_area=20)
 CONTESTS = [
-    Contest(*HESSIAN, "pyhesaff", pyhesaff_features, 10),
-    Contest(*HESSIAN, "OpenCV SIFT", peers.sift_keypoints, 4),
-    Contest(*DOG, "OpenCV SIFT", peers.sift_keypoints, 3),
-    Contest(*HARRIS_LAPLACE, "OpenCV contrib", peers.harris_laplace_keypoints, 3),
-    Contest(
-        *HARRIS_AFFINE, "VLFeat", partial(peers.vlfeat_affine, method=peers.HARRIS_LAPLACE), 12
-    ),
-    Contest("MSER with ellipses", alone("mser"), "OpenCV detectRegions", peers.mser_pixels, 2),
-    Contest(
-        "MSER, limits loosened", alone(LOOSE_MSER), "OpenCV detectRegions", peers.mser_pixels, 2
-    ),
+    Contest(*HESSIAN, "pyhesaff", pyhesaff_features),
+    Contest(*HESSIAN, "OpenCV SIFT", peers.sift_keypoints),
+    Contest(*DOG, "OpenCV SIFT", peers.sift_keypoints),
+    Contest(*HARRIS_LAPLACE, "OpenCV contrib", peers.harris_laplace_keypoints),
+    Contest(*HARRIS_AFFINE, "VLFeat", partial(peers.vlfeat_affine, method=peers.HARRIS_LAPLACE)),
+    Contest("MSER with ellipses", alone("mser"), "OpenCV detectRegions", peers.mser_pixels),
+    Contest("MSER, limits loosened", alone(LOOSE_MSER), "OpenCV detectRegions", peers.mser_pixels),
 ]
 
 
@@ -98,13 +93,13 @@ def contest_rows(sets):
     for contest in CONTESTS:
         for megapixels, (images, rounds) in sets.items():
             cells = compared(contest, images, rounds)
-            yield contest.work, contest.peer_name, megapixels, *cells, f"{contest.target}×"
+            yield contest.work, contest.peer_name, megapixels, *cells
 
 
 def two_core_row(image):
     jobs = [partial(covaria.extract, image, workers=workers) for workers in (1, 2)]
     one, two = timing.best_times(*jobs, rounds=6, clock=time.perf_counter)
-    return f"{one * 1e3:,.0f}", f"{two * 1e3:,.0f}", f"{one / two:.2f}×", "1.7×"
+    return f"{one * 1e3:,.0f}", f"{two * 1e3:,.0f}", f"{one / two:.2f}×"
 
 
 if __name__ == "__main__":
@@ -113,8 +108,8 @@ if __name__ == "__main__":
         print(*compared(CONTESTS[0], sets["0.5"][0], rounds=1), sep=" | ")
     else:
         timing.print_machine()
-        timing.print_table(["Work", "Peer", "Megapixels", *measures, "Target"], contest_rows(sets))
-        header = ["12 megapixels on one core, ms", "On two", "Ratio", "Target"]
+        timing.print_table(["Work", "Peer", "Megapixels", *measures], contest_rows(sets))
+        header = ["12 megapixels on one core, ms", "On two", "Ratio"]
         timing.print_table(header, [two_core_row(*sets["12"][0])])
         header = ["Path: Hessian-Affine + SIFT against pyhesaff, 0.5 megapixels", *measures]
         timing.print_table(header, on_each_path(__file__, "--path"))

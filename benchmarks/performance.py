@@ -1,4 +1,4 @@
-"""Every table of docs/performance.md, in about 40 minutes. With --write, it renews the page.
+"""The tables of docs/performance.md. With --write, it renews the page.
 
 python benchmarks/performance.py [--write] [SCRIPT...]
 """
@@ -14,16 +14,11 @@ SCRIPTS = [
     "associations",
     "kernels",
     "quality",
-    "taxonomy_command",
-    "pooled",
-    "scoring",
     "detector_speed",
     "detector_quality",
     "descriptor_speed",
-    "study_speed",
     "repeatability",
     "tools",
-    "survey",
 ]
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The default measure on 1,000 photographs, against associations, and OpenCV with NumPy.
+"""The pooled measure on 1,000 photographs, against associations, and OpenCV with NumPy.
 
 The peers pool in the same way, and write no statistics and no report. The dense one describes
 the grid that Covaria does; the sparse one describes OpenCV's own, far fewer keypoints.
@@ -13,7 +13,7 @@ import commands
 import cv2
 import numpy as np
 
-VOCABULARY = Path(__file__).parents[1] / "src/covaria/taxonomy/data/vocabulary.npz"
+VOCABULARY = Path(__file__).parents[1] / "src/covaria/taxonomy/measures/data/vocabulary.npz"
 OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [0, -1, 1], [-1, 0.5, 0.5]], np.float32) / 255
 
 
@@ -70,14 +70,14 @@ def rows():
         commands.covaria("demo", "--measure", measure)
     command, associations = (commands.taxonomy(name, 1) for name in ("pooled", "associations"))
     script, dense, sparse = (commands.python(__file__, name) for name in SCRIPTS)
-    for work, peer_name, *runs, target in [
-        ("The matrix", "OpenCV SIFT on the same grid", script, dense, "3×"),
-        ("The matrix", "OpenCV SIFT at its keypoints", script, sparse, "3×"),
-        ("Whole command", "--measure associations", command, associations, "1×"),
-        ("Whole command", "OpenCV SIFT on the same grid, the matrix only", command, dense, ""),
+    for work, peer_name, *runs in [
+        ("The matrix", "OpenCV SIFT on the same grid", script, dense),
+        ("The matrix", "OpenCV SIFT at its keypoints", script, sparse),
+        ("Whole command", "--measure associations", command, associations),
+        ("Whole command", "OpenCV SIFT on the same grid, the matrix only", command, dense),
     ]:
         own, other = (run.cpu_seconds for run in runs)
-        yield work, peer_name, f"{own:.1f}", f"{other:.1f}", f"{other / own:.1f}×", target
+        yield work, peer_name, f"{own:.1f}", f"{other:.1f}", f"{other / own:.1f}×"
 
 
 if __name__ == "__main__":
@@ -85,4 +85,4 @@ if __name__ == "__main__":
         SCRIPTS[sys.argv[1]]()
     else:
         timing.print_machine()
-        timing.print_table(["Work", "Peer", "Ours, s", "Peer, s", "Ratio", "Target"], rows())
+        timing.print_table(["Work", "Peer", "Ours, s", "Peer, s", "Ratio"], rows())

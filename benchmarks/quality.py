@@ -18,7 +18,7 @@ from covaria.benchmark import synthetic_sequence
 from covaria.benchmark.homographies import map_points
 from covaria.detectors import HessianAffine
 
-TUNED_ON, HELD_OUT = ["graf", "boat", "bikes", "leuven"], ["wall", "bark", "trees", "ubc"]
+TUNED_ON, CHECKED_ON = ["graf", "boat", "bikes", "leuven"], ["wall", "bark", "trees", "ubc"]
 CHANGES = {"viewpoint": 50, "zoom": 1.6, "rotation": 45, "blur": 2, "jpeg": 90}
 
 
@@ -71,13 +71,12 @@ def summary(rows):
 
 def oxford_rows():
     for title, extract in EXTRACTORS.items():
-        tuned, held = (
+        tuned, checked = (
             np.concatenate([oxford_scores(extract, name) for name in names])
-            for names in (TUNED_ON, HELD_OUT)
+            for names in (TUNED_ON, CHECKED_ON)
         )
-        both, steep = np.concatenate([tuned, held]), f"{tuned[3:5, 0].mean():.1f}"
-        yield title, *map(summary, (both, tuned, held)), steep, f"{both[:, 3].mean():.1f}"
-    yield "Target", "420, 68%, 58%", "", "", "70", ""
+        both, steep = np.concatenate([tuned, checked]), f"{tuned[3:5, 0].mean():.1f}"
+        yield title, *map(summary, (both, tuned, checked)), steep, f"{both[:, 3].mean():.1f}"
 
 
 def stereo_matches(extract):
@@ -108,6 +107,6 @@ def elsewhere_rows():
 
 
 if __name__ == "__main__":
-    header = ["Extractor", "All 40 pairs", "Tuned on", "Held out", "graf at 50° and 60°"]
+    header = ["Extractor", "All 40 pairs", "Tuned on", "Checked on", "graf at 50° and 60°"]
     timing.print_table([*header, "Radius, px"], oxford_rows())
     timing.print_table(["Extractor", "Caltech-256 views", "Stereo pair"], elsewhere_rows())

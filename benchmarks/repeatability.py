@@ -77,7 +77,6 @@ def against_the_raster(name, image, count=3000):
         f"{result.correspondences} / {correspondences}",
         *(f"{1000 * seconds:.1f}" for seconds in (oxford, default, baseline)),
         f"{baseline / oxford:.0f}× / {baseline / default:.0f}×",
-        "10×",
     ]
 
 
@@ -113,7 +112,7 @@ if __name__ == "__main__":
     header = ["Pair, regions", "Correspondences: ours / twin", "oxford, ms", "default, ms"]
     pairs = [("graf", 2), ("graf", 4), ("wall", 2), ("trees", 3), ("ubc", 2), ("bark", 2)]
     timing.print_table(
-        [*header, "Raster twin, ms", "Ratio", "Target"],
+        [*header, "Raster twin, ms", "Ratio"],
         (against_the_raster(*pair) for pair in pairs),
     )
     costs = ["µs a region", "Bytes a region"]

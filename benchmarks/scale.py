@@ -69,7 +69,7 @@ def first_and_second_runs(work, measure, sizes):
             yield first, second, covaria.Cache(cache).usage().size
 
 
-def growth(work, measure, sizes, unit, each, targets):
+def growth(work, measure, sizes, unit, each):
     def rows():
         smallest = None
         for first, second, stored in first_and_second_runs(work, measure, sizes):
@@ -85,7 +85,6 @@ def growth(work, measure, sizes, unit, each, targets):
                 f"{second['all']:.2f} s, {first['all'] / second['all']:.1f}×",
                 f"{stored / 1e6:,.0f} MB",
             )
-        yield "Target", "", "", "", "", *targets, "10×", ""
 
     header = ["Describing", "First run", "Report", unit, "Growth", "Memory", "Second run", "Cache"]
     timing.print_table([f"Images, {measure}", *header], rows())
@@ -95,14 +94,14 @@ def pooled(work):
     def each(run):
         return 1e3 * run["all"] / run["images"]
 
-    growth(work, "pooled", (1000, 10_000, 30_000), "ms an image", each, ("1.2×", "2 GB"))
+    growth(work, "pooled", (1000, 10_000, 30_000), "ms an image", each)
 
 
 def associations(work):
     def each(run):
         return 1e6 * run[MATCHING] / (run["images"] * (run["images"] + 1) / 2)
 
-    growth(work, "associations", (1000, 10_000), "µs a pair", each, ("1.1×", "1 GB"))
+    growth(work, "associations", (1000, 10_000), "µs a pair", each)
 
 
 def one_image(path, rounds):
@@ -131,7 +130,7 @@ def photograph(work):
         for name, run, memory in (("graf", graf, ""), ("Tiled photographs", large, sizes))
     ]
     header = ["Image", "Megapixels", "Regions", "ns a pixel", "Growth", "Bytes a pixel"]
-    timing.print_table(header, [*rows, ["Target", "", "", "", "1.3×", "30"]])
+    timing.print_table(header, rows)
 
 
 def dask(work):
@@ -152,13 +151,13 @@ def dask(work):
                 rounds=2,
                 clock=time.perf_counter,
             )
-            yield measure, f"{remote:.1f} s", f"{threads:.1f} s", f"{threads / remote:.0%}", "80%"
+            yield measure, f"{remote:.1f} s", f"{threads:.1f} s", f"{threads / remote:.0%}"
 
     with (
         LocalCluster(n_workers=2, **options) as local,
         covaria.connect(local.scheduler_address) as cluster,
     ):
-        header = ["Measure", "Two Dask workers", "Two threads", "Speed", "Target"]
+        header = ["Measure", "Two Dask workers", "Two threads", "Speed"]
         timing.print_table(header, rows(cluster))
 
 

@@ -28,8 +28,8 @@ def main():
         seconds("taxonomy", "caltech101", *associations),
         seconds("study", "caltech101"),
     )
-    row = f"{study:.1f}", f"{taxonomy:.1f}", f"{study / taxonomy:.1f}", "≤ 8"
-    print_table(["Study on all cores, s", "Taxonomy by associations, s", "Ratio", "Target"], [row])
+    row = f"{study:.1f}", f"{taxonomy:.1f}", f"{study / taxonomy:.1f}"
+    print_table(["Study on all cores, s", "Taxonomy by associations, s", "Ratio"], [row])
 
 
 if __name__ == "__main__":

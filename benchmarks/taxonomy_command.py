@@ -45,9 +45,9 @@ def rows():
     commands.covaria("demo", "--measure", "associations")  # fills the kernel cache
     ours, theirs = commands.taxonomy("associations", 1), commands.python(__file__, "peer")
     seconds = f"{ours.cpu_seconds:.1f} s", f"{theirs.cpu_seconds:.1f} s"
-    yield "Whole command, one core", *seconds, f"{theirs.cpu_seconds / ours.cpu_seconds:.1f}×", "5×"
+    yield "Whole command, one core", *seconds, f"{theirs.cpu_seconds / ours.cpu_seconds:.1f}×"
     both = commands.taxonomy("associations", 2)
-    yield "Peak memory, two workers", f"{both.megabytes:.0f} MB", "", "", "under 600 MB"
+    yield "Peak memory, two workers", f"{both.megabytes:.0f} MB", "", ""
     runs = [[stages(workers) for workers in (1, 2)] for _ in range(3)]
     assert all(np.array_equal(first, second) for (_, first), (_, second) in runs)
     for stage in runs[0][0][0]:
@@ -72,7 +72,6 @@ def two_worker_row(work, one, two):
         f"{two:.1f} s",
         f"{one:.1f} s",
         f"{one / two:.2f}×",
-        "1.8×",
     )
 
 
@@ -81,4 +80,4 @@ if __name__ == "__main__":
         peer()
     else:
         timing.print_machine()
-        timing.print_table(["Work", "Ours", "Peer", "Ratio", "Target"], rows())
+        timing.print_table(["Work", "Ours", "Peer", "Ratio"], rows())

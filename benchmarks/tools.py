@@ -62,7 +62,7 @@ def overhead_rows():
     for format in ("npz", "colmap", "hloc"):
         overhead(GRAF / "img1.png", format)  # Loads the kernels and the format's library.
         for folder in ("oxford", "caltech101"):
-            yield format, folder, *overhead(DATA / folder, format), "under 15%"
+            yield format, folder, *overhead(DATA / folder, format)
 
 
 def start_up_row():
@@ -77,7 +77,7 @@ def start_up_row():
             for words in (extract, [Path(folder, "kernel.py")])
         ]
         ours, floor = timing.best_times(*jobs, rounds=8, clock=time.perf_counter)
-    return f"{ours:.2f} s", f"{floor:.2f} s", f"{ours / floor:.2f}", "under 2"
+    return f"{ours:.2f} s", f"{floor:.2f} s", f"{ours / floor:.2f}"
 
 
 def faiss_matches(a, b, mutual):
@@ -110,7 +110,7 @@ def matching_rows():
         assert abs(len(jobs[0]()) - len(jobs[1]())) <= 2
         ours, *peers = timing.best_times(*jobs)
         times = (f"{1000 * seconds:.0f} ms" for seconds in (ours, *peers))
-        yield "mutual" if mutual else "one way", *times, f"{min(peers) / ours:.1f}×", "3×"
+        yield "mutual" if mutual else "one way", *times, f"{min(peers) / ours:.1f}×"
 
 
 def registration_rows():
@@ -120,16 +120,16 @@ def registration_rows():
         truth = map_points(grid, read_homography(GRAF / f"H1to{view}p"))
         errors = np.hypot(*(map_points(grid, found.matrix) - truth).T)
         error = errors[points_inside(truth, found.b.image_size)].mean()
-        yield f"{10 * view}°", len(found.matches), f"{error:.1f} px", "under 5 px"
+        yield f"{10 * view}°", len(found.matches), f"{error:.1f} px"
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     timing.print_machine()
-    header = ["Format", "Folder", "Images", "Outside decoding and extraction", "Target"]
+    header = ["Format", "Folder", "Images", "Outside decoding and extraction"]
     timing.print_table(header, overhead_rows())
-    header = ["covaria extract, one 800 × 640 image", "Numba and one kernel", "Ratio", "Target"]
+    header = ["covaria extract, one 800 × 640 image", "Numba and one kernel", "Ratio"]
     timing.print_table(header, [start_up_row()])
-    header = ["8,000 × 8,000 SIFT, ratio 0.8", "Covaria", "faiss", "kornia", "Ratio", "Target"]
+    header = ["8,000 × 8,000 SIFT, ratio 0.8", "Covaria", "faiss", "kornia", "Ratio"]
     timing.print_table(header, matching_rows())
-    timing.print_table(["graf", "Verified matches", "Mean error", "Target"], registration_rows())
+    timing.print_table(["graf", "Verified matches", "Mean error"], registration_rows())
