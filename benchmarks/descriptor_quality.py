@@ -140,7 +140,15 @@ def main():
     sequences = {sequence.name: sequence for sequence in read_sequences(data_folder() / "oxford")}
     middle = [pairs(sequence, 4) for sequence in sequences.values()]
     results = run(middle, ALL)
-    header = ["Descriptor", "graf 1→4", "His", "graf 1→5", "His", "AP, tuning", "AP, held out"]
+    header = [
+        "Descriptor",
+        "graf 1→4",
+        "Published",
+        "graf 1→5",
+        "Published",
+        "AP, tuning",
+        "AP, held out",
+    ]
     header.append("AP, held out, defaults")
     held_out = [sequence for sequence in middle if sequence.name in CHECKED_ON]
     with_defaults = run(held_out, DEFAULTS, "hessian-affine")
