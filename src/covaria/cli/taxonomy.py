@@ -21,7 +21,7 @@ from covaria.cli.options import (
     Workers,
     working_on,
 )
-from covaria.defaults import DEFAULT_DETECTOR
+from covaria.defaults import ASSOCIATIONS_DETECTOR
 from covaria.errors import CovariaError, require
 
 Measure = Annotated[
@@ -72,7 +72,9 @@ def run(
     ratio: Annotated[
         float | None, _option("R", "0.7", "For associations: the nearest-neighbour ratio.")
     ] = None,
-    detector: Annotated[str | None, _option("NAME", DEFAULT_DETECTOR, "For associations.")] = None,
+    detector: Annotated[
+        str | None, _option("NAME", ASSOCIATIONS_DETECTOR, "For associations.")
+    ] = None,
     descriptor: Annotated[str | None, _option("NAME", "sift", "For associations.")] = None,
     model: Annotated[
         str | None,

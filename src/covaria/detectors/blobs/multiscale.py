@@ -16,7 +16,7 @@ from covaria.detectors.blobs.shape_measures import ShapeMeasure, gradient_length
 from covaria.detectors.selection import Selection
 from covaria.detectors.subpixel import DRIFT, RESPONSE, SIGMA, X, Y
 from covaria.detectors.suppression import SuppressionLimits
-from covaria.errors import require
+from covaria.errors import require, require_range
 from covaria.features import RADIUS_PER_SIGMA, Features, circular_frames
 from covaria.imaging.scale_space import Octaves
 from covaria.imaging.scene import Scene
@@ -27,12 +27,10 @@ _SAME_STRUCTURE = SuppressionLimits(offset=0.6, scale=1.5)
 _SAME_PEAK = SuppressionLimits(offset=0.15, scale=1.15)
 _RELIABLE_SIGMA = 3.4  # px
 _DRIFT_COST = 1.5  # A peak that moves with the scale has no firm place.
-_RELIABLE_MARGIN = 7.5  # in σ: most of what a descriptor sees
 # Two images that barely overlap share only a strip along their borders, where only small regions
 # fit. So those are favoured there. A larger bonus would cost other pairs over 1% of their matches.
 _STRIP = 6.0, 12.0, 26.0, 32.0  # px from the border: where the bonus rises, and where it falls
 _SMALL = 3.0, 3.5  # the σ between which it fades
-_STRIP_BONUS = 0.33
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +42,11 @@ class ScaleSpaceDetector(Detector):
         adaptation: Adapt each region's shape, or with None keep circles.
         discount: Lower the response of regions that another view is unlikely to show again:
             those of only a few pixels (σ below about 4), those that the border cuts,
-            and those whose centre moves with the scale. Small ones that do fit near the
-            border lose less, since a narrow overlap of two images holds no others.
+            and those whose centre moves with the scale.
+        border_margin: The discount starts at this many σ from the border, which is most of what
+            a descriptor sees.
+        border_bonus: The share by which small regions that do fit near the border count for
+            more, since a narrow overlap of two images holds no others.
         absolute: The threshold and the response are those of intensities from 0 to 1, so that
             a dim image gives fewer regions.
         doubled: Also search the image at twice its size. That finds regions down to σ = 0.9
@@ -63,6 +64,8 @@ class ScaleSpaceDetector(Detector):
     threshold: float
     adaptation: ShapeAdaptation | None = None
     discount: bool = True
+    border_margin: float = 7.5
+    border_bonus: float = 0.33
     absolute: bool = False
     doubled: bool = False
     strict: bool = False
@@ -70,6 +73,8 @@ class ScaleSpaceDetector(Detector):
 
     def __post_init__(self) -> None:
         require(self.threshold >= 0, "threshold must not be negative")
+        require_range("border_margin", self.border_margin, 0.01, 100)
+        require_range("border_bonus", self.border_bonus, 0, 100)
 
     @abstractmethod
     def peaks(self, octaves: Octaves) -> Array:
@@ -94,7 +99,8 @@ class ScaleSpaceDetector(Detector):
         else:
             peaks = self.peaks(octaves)
         if self.discount:
-            _discount(peaks, scene.size, self.degree)
+            margin, bonus = float(self.border_margin), float(self.border_bonus)
+            _discount(peaks, scene.size, self.degree, margin, bonus)
         frames = circular_frames(peaks[:, X : Y + 1], RADIUS_PER_SIGMA * peaks[:, SIGMA])
         return frames, peaks[:, RESPONSE].astype(np.float32)
 
@@ -103,7 +109,9 @@ class ScaleSpaceDetector(Detector):
 
 
 @kernel
-def _discount(peaks: Array, size: tuple[int, int], degree: int) -> None:
+def _discount(
+    peaks: Array, size: tuple[int, int], degree: int, reliable_margin: float, strip_bonus: float
+) -> None:
     """Lower each peak's response to that of the share of its contrast that is reliable."""
     width, height = size
     rises_from, rises_to, falls_from, falls_to = _STRIP
@@ -114,10 +122,10 @@ def _discount(peaks: Array, size: tuple[int, int], degree: int) -> None:
         margin = min(x, width - 1 - x, y, height - 1 - y)
         # Each factor runs from 0 to 1. The first grows as σ³, and levels off at the reliable σ.
         large = sigma**3 / math.sqrt(sigma**6 + _RELIABLE_SIGMA**6)
-        inside = min(margin / (_RELIABLE_MARGIN * sigma), 1)
+        inside = min(margin / (reliable_margin * sigma), 1)
         steady = math.exp(-_DRIFT_COST * peak[DRIFT])
         in_strip = _ramp(margin, rises_from, rises_to) - _ramp(margin, falls_from, falls_to)
-        bonus = 1 + _STRIP_BONUS * in_strip * (1 - _ramp(sigma, small, no_longer_small))
+        bonus = 1 + strip_bonus * in_strip * (1 - _ramp(sigma, small, no_longer_small))
         peak[RESPONSE] *= (large * inside * steady * bonus) ** degree
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.batch.counts import collection_blocks
 from covaria.batch.examples import map_examples
-from covaria.defaults import DEFAULT_DETECTOR
+from covaria.defaults import ASSOCIATIONS_DETECTOR
 from covaria.descriptors.histograms.normalisation import unit_rows
 from covaria.errors import require_count
 from covaria.extraction.options import Extraction
@@ -45,7 +45,7 @@ class Associations(Measure):
         "small grey regions, and counts those that match between two images. "
         "It finds shared details, and seldom a shared kind of object"
     )
-    detector: DetectorLike = DEFAULT_DETECTOR
+    detector: DetectorLike = ASSOCIATIONS_DETECTOR
     descriptor: DescriptorLike = "sift"
     max_features: int = 150
     ratio: float = 0.7
