@@ -88,9 +88,10 @@ def write_frames(video: Path, folder: Path, progress: Progress = silent) -> Chos
     try:
         # A playlist may name addresses, which must not be opened.
         options = {"protocol_whitelist": "file"}
-        container = av.open(str(video.absolute()), options=options, metadata_errors="ignore")
-    except (av.FFmpegError, OSError) as error:
-        raise CovariaError(f"cannot read {video} as a video: {error.strerror}") from error
+        container = av.open(str(video.absolute()), options=options)
+    except (av.FFmpegError, OSError, UnicodeError) as error:
+        reason = getattr(error, "strerror", error)
+        raise CovariaError(f"cannot read {video} as a video: {reason}") from error
     with container:
         require(container.streams.video, f"{video} holds no video")
         decoder = _Decoder(av, container, progress)
@@ -99,8 +100,8 @@ def write_frames(video: Path, folder: Path, progress: Progress = silent) -> Chos
         for frame in _chosen(decoder.frames()):
             names.append(f"frame{frame.number:06}.jpg")
             decoder.picture(frame).save(folder / names[-1], quality=_JPEG_QUALITY)
-    require(decoder.count, f"cannot read {video} as a video: no frame of it can be decoded")
-    return ChosenFrames(names, decoder.count, decoder.damage(video))
+        require(decoder.count, f"cannot read {video} as a video: no frame of it can be decoded")
+        return ChosenFrames(names, decoder.count, decoder.damage(video))
 
 
 def _chosen(frames: Iterable[_Frame]) -> Iterator[_Frame]:

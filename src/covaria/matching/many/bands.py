@@ -10,7 +10,7 @@ from covaria.identity import HAMMING
 from covaria.matches import Matches
 from covaria.matching.kernels.packing import comparable_arrays, metric_of
 
-_NARROWEST_BAND = 16  # regions
+_NARROWEST_BAND = 32  # regions
 
 
 def matches_in_bands(a: Features, b: Features, fundamental: Array, share: float) -> Matches:

@@ -44,9 +44,9 @@ _AMPLE_HINTS, _AMPLE_INLIERS = 55, 50  # The first regions then fix the geometry
 _DISTINCTIVE_A_HINT = 4
 _FEWEST_PLACES = 20  # of inliers that are hints. With fewer, the descriptors must beat chance.
 # A guided match's descriptors may be this much farther apart than most of the inliers' are.
-_MOST_INLIERS, _DISTANCE_MARGIN = 0.9, 1.4
+_MOST_INLIERS, _DISTANCE_MARGIN = 0.9, 1.6
 # The share of an image that a band covers. A matrix from few inliers is rough, and needs more.
-_NARROW_BAND, _WIDE_BAND, _EXACT_INLIERS = 1 / 300, 1 / 100, 150
+_NARROW_BAND, _WIDE_BAND, _EXACT_INLIERS = 1 / 256, 1 / 100, 150
 
 
 class _Seeds(NamedTuple):

@@ -7,20 +7,24 @@ from covaria.imaging.levels import Level, LevelPlan, Levels
 from covaria.imaging.patches import PATCH_BLUR, sample_patches
 from covaria.matching.local.alignment import SIZE, align_windows
 
-TEMPLATE = np.dtype((np.float16, (2, SIZE, SIZE)))
-"""The pixels of a window and of a wider one, each without their mean."""
+TEMPLATE = np.dtype((np.int8, (2, SIZE, SIZE)))
+"""The pixels of a window and of a wider one, each stretched to the range of a byte."""
 
 _FINE, _WIDE = range(2)
 _WIDENING = np.array([2.5, 2.5, 1.0])  # of a frame's columns
 _LEAST_CORRELATION = 0.82
+_BYTE_RANGE = 254
 
 
 def cut_templates(space: Levels, windows: Array) -> Array:
     """Return a `TEMPLATE` for each of (n, 2, 3) windows, whose columns are the sampling steps."""
     both = np.stack([windows, windows * _WIDENING], axis=1).reshape(-1, 2, 3)
     patches = sample_patches(space, both, SIZE, magnification=SIZE / 2)
-    patches -= patches.mean(axis=(1, 2), keepdims=True)
-    return patches.astype(TEMPLATE.base).reshape(-1, *TEMPLATE.shape)
+    patches = patches.reshape(-1, SIZE * SIZE)
+    lowest, highest = patches.min(axis=1, keepdims=True), patches.max(axis=1, keepdims=True)
+    patches -= (lowest + highest) / 2
+    patches *= _BYTE_RANGE / np.maximum(highest - lowest, 1e-6)
+    return patches.round(out=patches).astype(TEMPLATE.base).reshape(-1, *TEMPLATE.shape)
 
 
 def align_templates(templates: Array, space: Levels, windows: Array) -> Array:
