@@ -13,7 +13,7 @@ from covaria.imaging.reading import read_rgb
 from covaria.taxonomy.measures.dense import MIRROR, dense_descriptors, working_copy
 from covaria.taxonomy.measures.pooled import Vocabulary
 
-TARGET = Path(__file__).parents[1] / "src/covaria/taxonomy/data/vocabulary.npz"
+TARGET = Path(__file__).parents[1] / "src/covaria/taxonomy/measures/data/vocabulary.npz"
 VIEWS = dict.fromkeys(["astronaut", "camera", "chelsea", "coffee", "coins", "rocket", "horse"], 16)
 VIEWS |= dict.fromkeys(["brick", "grass", "gravel", "clock", "text"], 4)
 SAMPLES_PER_VIEW = 600

@@ -94,7 +94,7 @@ class Features:
         descriptors: ArrayLike | None = None,
         descriptor_name: str | None = None,
     ) -> Self:
-        """Wrap rows of x, y, a, b, c: the regions a·dx² + 2b·dx·dy + c·dy² ≤ 1, upright."""
+        """Return upright regions for rows of x, y, a, b, c: a·dx² + 2b·dx·dy + c·dy² ≤ 1."""
         frames = frames_from_ellipses(ellipses)
         return cls(
             frames,

@@ -94,18 +94,18 @@ class Descriptor(ABC):
 
     @abstractmethod
     def of_patches(self, patches: Array) -> Array:
-        """(n, d) descriptors of (n, patch_size, patch_size) contiguous float32 patches."""
+        """Return (n, d) descriptors of (n, patch_size, patch_size) contiguous float32 patches."""
 
     def of_nothing(self) -> Array:
-        """The (0, d) result for no regions, which tells the length and the type."""
+        """Return the (0, d) result for no regions, which tells the length and the type."""
         return self.of_patches(np.empty((0, self.patch_size, self.patch_size), np.float32))
 
     def of_block(self, block: PatchBlock) -> Array:
-        """(n, d) descriptors of a block's regions."""
+        """Return (n, d) descriptors of a block's regions."""
         return self.of_patches(block.patches(self.patch_size, self.magnification))
 
     def of_frames(self, space: ScaleSpace, frames: Array) -> Array:
-        """(n, d) descriptors of oriented frames."""
+        """Return (n, d) descriptors of oriented frames."""
         return describe_frames([self], space, frames)[0]
 
 

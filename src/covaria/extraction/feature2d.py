@@ -47,37 +47,37 @@ class Feature2D:
         self._extraction()
 
     def detect(self, image: Array, mask: Array | None = None) -> Keypoints:
-        """Oriented keypoints, strongest first, where the mask is not zero."""
+        """Return oriented keypoints, strongest first, where the mask is not zero."""
         return tuple(to_keypoints(self._extraction().regions_of(_scene(image), mask)))
 
     def compute(
         self, image: Array, keypoints: Sequence["cv2.KeyPoint"], descriptors: Any = None
     ) -> tuple[Keypoints, Array]:
-        """The keypoints, from any detector, and a descriptor for each."""
+        """Return the keypoints, from any detector, and a descriptor for each."""
         return tuple(keypoints), self._descriptors(_scene(image), from_keypoints(keypoints))
 
     def detectAndCompute(
         self, image: Array, mask: Array | None = None, descriptors: Any = None
     ) -> tuple[Keypoints, Array]:
-        """`detect` and `compute`, on one scale space."""
+        """Return what `detect` and `compute` give, from one scale space."""
         scene = _scene(image)
         regions = self._extraction().regions_of(scene, mask)
         return tuple(to_keypoints(regions)), self._descriptors(scene, regions)
 
     def descriptorSize(self) -> int:
-        """The length of a descriptor."""
+        """Return the length of a descriptor."""
         return self.compute(_FLAT, [])[1].shape[1]
 
     def descriptorType(self) -> int:
-        """`cv2.CV_32F`."""
+        """Return `cv2.CV_32F`."""
         return import_extra("cv2", "opencv").CV_32F
 
     def defaultNorm(self) -> int:
-        """`cv2.NORM_L2`."""
+        """Return `cv2.NORM_L2`."""
         return import_extra("cv2", "opencv").NORM_L2
 
     def getDefaultName(self) -> str:
-        """The name, in OpenCV's style."""
+        """Return the name, in OpenCV's style."""
         return "Feature2D.Covaria"
 
     def _extraction(self) -> Extraction:

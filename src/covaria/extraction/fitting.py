@@ -50,6 +50,14 @@ def fit_projection(
 
     Returns:
         The projection, with the most telling component first.
+
+    Example:
+        >>> import covaria
+        >>> from skimage.data import camera, coins
+        >>> basis = covaria.fit_projection("sift", [camera()], length=32)
+        >>> short = covaria.descriptors.Reduced("sift", 32, projection=basis)
+        >>> covaria.extract(coins(), descriptor=short, max_features=100).descriptors.shape
+        (100, 32)
     """
     method = as_patch_descriptor(outside_method(descriptor))
     extraction = Extraction(detector=detector, max_features=max_features, upright=upright)

@@ -102,14 +102,14 @@ class Scene:
     def of(
         cls, image: "ImageLike | Scene", workers: int = 1, max_size: int | None = None
     ) -> "Scene":
-        """The scene itself if it is within `max_size`, or else a new one."""
+        """Return the scene itself if it is within `max_size`, or else a new one."""
         if isinstance(image, Scene) and (max_size is None or max(image.size) <= max_size):
             return image
         return cls(image, workers, max_size)
 
     @classmethod
     def showing(cls, image: "ImageLike | Scene", regions: Features) -> "Scene":
-        """As `of`, checked to be the image that the regions came from."""
+        """Return what `of` does, checked to be the image that the regions came from."""
         require(isinstance(regions, Features), "regions must be Features: see from_ellipses")
         scene = cls.of(image)
         require(
@@ -119,7 +119,7 @@ class Scene:
         return scene
 
     def standardised(self, out: Array | None = None) -> Array:
-        """The image with mean 0 and deviation 1, on which thresholds follow its own contrast."""
+        """Return the image with mean 0 and deviation 1, so that thresholds follow its contrast."""
         out = np.empty_like(self.grey) if out is None else out
         parts = self.workers if self.grey.size >= SHARED_PIXELS else 1
 

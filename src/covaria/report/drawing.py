@@ -23,7 +23,14 @@ _GAP = 8
 def draw_regions(
     image: ImageLike, regions: Features, *, colour: str = _BRIGHT[0], max_size: int = 1600
 ) -> Image.Image:
-    """Return the image with each region's ellipse, at most `max_size` pixels a side."""
+    """Return the image with each region's ellipse, at most `max_size` pixels a side.
+
+    Example:
+        >>> import covaria
+        >>> from skimage.data import camera
+        >>> regions = covaria.detect(camera(), max_features=50)
+        >>> covaria.draw_regions(camera(), regions).save("regions.png")
+    """
     require_count("max_size", max_size)
     picture = _picture(image, regions)
     zoom = min(1, max_size / max(picture.size))
@@ -46,6 +53,14 @@ def draw_matches(
 
     `pairs` is `Matches`, or (k, 2): a row of `a` and a row of `b`.
     `lines` joins the centres of each pair.
+
+    Example:
+        >>> import covaria
+        >>> from skimage.data import camera
+        >>> left, right = camera()[:, :400], camera()[:, 100:]
+        >>> a, b = (covaria.extract(image, max_features=50) for image in (left, right))
+        >>> covaria.draw_matches(left, a, right, b, covaria.match(a, b), height=300).height
+        300
     """
     require_count("height", height)
     rows = as_matches(pairs, len(a), len(b)).pairs

@@ -89,21 +89,21 @@ class Collection:
         return np.bincount(self.labels, minlength=len(self.classes))
 
     def rows(self, label: int) -> Array:
-        """The positions of one class's images."""
+        """Return the positions of one class's images."""
         return np.arange(*np.searchsorted(self.labels, [label, label + 1]))
 
     def shown(self, path: Path) -> str:
-        """A path as reports give it."""
+        """Return a path as reports give it."""
         relative = path.relative_to(self.root) if path.is_relative_to(self.root) else path
         return file_text(relative.as_posix())
 
     def named(self, example: Example) -> str:
-        """An example as reports give it: its path, and its box if it has one."""
+        """Return an example as reports give it: its path, and its box if it has one."""
         box = " [{:g}, {:g}, {:g}, {:g}]".format(*example.box) if example.box else ""
         return self.shown(example.path) + box
 
     def keeping(self, kept: Array, skipped: Iterable[Skipped] = ()) -> Self:
-        """The images that an (N,) mask keeps. Classes that lose all their images go too."""
+        """Return the images that an (N,) mask keeps. Classes that lose all their images go too."""
         present, labels = np.unique(self.labels[kept], return_inverse=True)
         return replace(
             self,
@@ -115,7 +115,7 @@ class Collection:
         )
 
     def skipping(self, reasons: Mapping[int, str]) -> Self:
-        """Without some examples, given by their positions in `everything`, each with its reason.
+        """Return a copy without some examples: positions in `everything`, each with its reason.
 
         A class that is left with one image is left out too, with a notice.
         """
@@ -136,7 +136,7 @@ class Collection:
         return replace(smaller, reasons=self.reasons | reasons)
 
     def subset(self, classes: Iterable[str] | None = None, per_class: int | None = None) -> Self:
-        """Only the named classes, and only the first `per_class` images of each, in each split.
+        """Return only the named classes, with the first `per_class` images of each in a split.
 
         Boxes are taken from as many different images as possible.
         """

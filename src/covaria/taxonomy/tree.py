@@ -62,7 +62,7 @@ class Tree:
 
     @classmethod
     def from_matrix(cls, classes: Iterable[str], similarities: Array) -> Self:
-        """Average linkage. Distance falls linearly, from 1 for the least alike pair to 0.05."""
+        """Return the average-linkage tree, with distances from 0.05 to 1 for the least alike."""
         similarities = np.asarray(similarities)
         distances = _distances(upper(similarities) + upper(similarities.T))
         return cls(tuple(classes), hierarchy.linkage(distances, "average"), distances)
@@ -99,7 +99,7 @@ class Tree:
         return self.support >= _FIRM_SUPPORT
 
     def branches(self) -> Iterator[tuple[Array, Array]]:
-        """The leaves on the two sides of each join."""
+        """Yield the leaves on the two sides of each join."""
         leaves = {leaf: np.array([leaf]) for leaf in range(len(self.classes))}
         for node, (left, right) in enumerate(self.joins, len(self.classes)):
             sides = leaves.pop(left), leaves.pop(right)
@@ -107,7 +107,7 @@ class Tree:
             yield sides
 
     def newick(self) -> str:
-        """The tree with branch lengths, and each branch's support as its label."""
+        """Return the tree with branch lengths, and each branch's support as its label."""
         heights, texts = self.heights, dict(enumerate(map(quote, self.classes)))
         for join, children in enumerate(self.joins):
             node = len(self.classes) + join
@@ -118,7 +118,7 @@ class Tree:
         return texts.popitem()[1] + ";"
 
     def supported_by(self, resampled: Iterable[Array]) -> Self:
-        """The tree with support from symmetric similarity matrices of resampled images."""
+        """Return the tree with support from symmetric similarity matrices of resampled images."""
         own = _branch_keys(self.linkage)
         linkages = tuple(hierarchy.linkage(_distances(upper(one)), "average") for one in resampled)
         support = np.mean([np.isin(own, _branch_keys(other)) for other in linkages], axis=0)
@@ -129,7 +129,7 @@ class Tree:
         return replace(self, support=support, resampled=linkages)
 
     def cut(self, count: int) -> Array:
-        """(C,): each class's cluster, from 0, when the tree is cut into at most `count`."""
+        """Return each class's cluster, from 0, when the tree is cut into at most `count`."""
         return hierarchy.fcluster(self.linkage, count, "maxclust") - 1
 
     def groups(self) -> list[Group]:

@@ -79,7 +79,7 @@ class Projection:
         require(length == takes, f"the projection takes vectors of length {takes}, not {length}")
 
     def first(self, length: int) -> "Projection":
-        """The projection on the first `length` components."""
+        """Return the projection on the first `length` components."""
         require_count("length", length)
         require(length <= self.length, f"the projection has {self.length} components, not {length}")
         return Projection(self.mean, self.matrix[:, :length], self.source)
@@ -93,7 +93,7 @@ class Projection:
 
     @classmethod
     def load(cls, path: PathLike) -> "Projection":
-        """Read what `save` wrote. Nothing is unpickled."""
+        """Return the projection that `save` wrote. Nothing is unpickled."""
         with open_npz(path) as arrays:
             stored_version(arrays, "version", _VERSION, "projection")
             return cls(arrays["mean"], arrays["matrix"], str(arrays["source"]))

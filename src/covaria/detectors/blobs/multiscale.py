@@ -78,7 +78,7 @@ class ScaleSpaceDetector(Detector):
 
     @abstractmethod
     def peaks(self, octaves: Octaves) -> Array:
-        """The peaks above the threshold, as rows of x, y, σ, response and drift."""
+        """Return the peaks above the threshold, as rows of x, y, σ, response and drift."""
 
     def find(self, scene: Scene, selection: Selection) -> Features:
         space = scene.scale_space

@@ -45,7 +45,7 @@ class Harris(Detector):
         return selection.choose(frames, response[strong], suppression=None)
 
     def measure(self, scene: Scene) -> Array:
-        """Harris's measure at each pixel of the standardised image."""
+        """Return Harris's measure at each pixel of the standardised image."""
         # [−2 −1 0 1 2] / 10 gives a slope. With the gain in it, the image needs no copy.
         mask = 0.1 * scene.gain, 0.2 * scene.gain
         return Cornerness(self.window, self.alpha, mask=mask).of(scene.grey)

@@ -25,7 +25,7 @@ from covaria.runtime.extras import import_extra
 
 T = TypeVar("T")
 
-_FORMAT = "v110", "v110"  # HDF5 1.10's, which every h5py of today reads
+_FORMAT = "v110", "v110"  # HDF5 1.10's, which h5py 3 reads
 _SMALL_BYTES = 4096
 
 

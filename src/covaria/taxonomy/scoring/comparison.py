@@ -57,7 +57,7 @@ class Models(dict[str, Mistakes]):
         return min(self, key=lambda name: np.nan_to_num(self[name].mean_cost, nan=np.inf))
 
     def difference(self, model: str, against: str) -> Difference:
-        """Compare two models, on the same examples where they can be paired."""
+        """Return how two models differ, on the same examples where they can be paired."""
         a, b = self[model], self[against]
         shared = _shared_examples(a.answers, b.answers) if a.answers and b.answers else None
         if shared is None or a.answers is None or b.answers is None:
@@ -80,7 +80,7 @@ class Models(dict[str, Mistakes]):
         ]
 
     def as_records(self) -> list[dict[str, Any]]:
-        """All figures as plain data, with a record for each model."""
+        """Return all figures as plain data, with a record for each model."""
         against = {found.model: {"difference": asdict(found)} for found in self.differences}
         return [
             {"model": name, **model.as_dict(), **against.get(name, {})}
@@ -88,7 +88,7 @@ class Models(dict[str, Mistakes]):
         ]
 
     def to_frame(self) -> "pandas.DataFrame":
-        """A row for each model: its figures, and how far its mean cost lies above the best."""
+        """Return a row for each model: its figures, and its mean cost above the best one's."""
         import pandas
 
         rows = {name: model.figures() for name, model in self.items()}
@@ -103,7 +103,7 @@ class Models(dict[str, Mistakes]):
         return pandas.DataFrame(list(rows.values()), pandas.Index(list(rows), name="model"))
 
     def plot(self) -> "Figure":
-        """Each model's confusions with the classes in tree order, as a Matplotlib figure."""
+        """Return each model's confusions with the classes in tree order, as a Matplotlib figure."""
         return confusion_figure(self)
 
     def __repr__(self) -> str:

@@ -65,7 +65,7 @@ class Costs:
         source_classes: Sequence[str] | None = None,
         ids: Mapping[str, str] | None = None,
     ) -> Self:
-        """A mistake costs the share of all pairs of classes that are at least as alike.
+        """Return costs that are the share of all pairs of classes that are at least as alike.
 
         Only the order of the similarities matters, so every measure gives costs on one scale.
         `source_classes` lists the classes as labels count them, with any that were left out.
@@ -91,7 +91,7 @@ class Costs:
 
     @classmethod
     def from_reference(cls, reference: ReferenceLike) -> "Costs":
-        """A mistake costs the height of the classes' lowest common ancestor, over the highest.
+        """Return costs that are the height of the lowest common ancestor, over the highest.
 
         As in Bertinetto et al. 2020, that height is the tree's depth + 1 − the length of the
         common prefix of the two category paths.
@@ -106,24 +106,24 @@ class Costs:
         return self._matrix
 
     def between(self, true: Array, answers: Array) -> Array:
-        """The costs for positions, in arrays that broadcast together."""
+        """Return the costs for positions, in arrays that broadcast together."""
         return self._matrix.take(true * len(self.classes) + answers)
 
     def of_random_mistakes(self, true: Array) -> Array:
-        """For each true position, the mean cost of all the other classes as answers."""
+        """Return, for each true position, the mean cost of all the other classes as answers."""
         return self._matrix.sum(axis=1)[true] / (len(self.classes) - 1)
 
     def find(self, label: str) -> int | None:
-        """The position of a class by its name or its id, or None."""
+        """Return the position of a class by its name or its id, or None."""
         position = self.index.find(label)
         return self._by_id.find(label) if position is None and self.ids else position
 
     def find_category(self, label: str, is_truth: bool) -> int | None:
-        """The position of a category, which follows those of the classes, or None."""
+        """Return the position of a category, which follows those of the classes, or None."""
         return None
 
     def name_of(self, position: int) -> str:
-        """The class or category at a position."""
+        """Return the class or category at a position."""
         return self.classes[position]
 
     @cached_property
@@ -136,7 +136,7 @@ class Costs:
         return ClassIndex([self.ids.get(name, name) for name in self.classes])
 
     def in_words(self, names: NamesLike) -> Self:
-        """The same costs with ids replaced by a names file's words. Labels may then use either."""
+        """Return the costs with ids replaced by a names file's words. Labels may use either."""
         known = read_names(names)
         words = known.rename(self.classes)
         # If the classes are in words already, labels may still be ids.
@@ -153,7 +153,7 @@ class Costs:
         return renamed
 
     def equals(self, other: "Costs") -> bool:
-        """Whether both have the same classes in the same order, and the same costs."""
+        """Return whether both have the same classes in the same order, and the same costs."""
         if self is other or self.classes != other.classes:
             return self is other
         everyone = np.arange(len(self.classes))
@@ -164,7 +164,7 @@ class Costs:
         return np.array_equal(self.matrix, other.matrix)
 
     def tree_order(self) -> Array:
-        """The classes' positions, with those that are cheap to confuse side by side."""
+        """Return the classes' positions, with those that are cheap to confuse side by side."""
         from scipy.cluster import hierarchy
         from scipy.spatial.distance import squareform
 
@@ -174,13 +174,13 @@ class Costs:
         return hierarchy.leaves_list(hierarchy.linkage(distances, "average"))
 
     def positions(self, labels: ArrayLike, classes: "NamesLike | None" = None) -> Array:
-        """Labels of any shape as positions in `self.classes`, by the rule of `Numbering`."""
+        """Return labels of any shape as positions in `self.classes`, by the rule of `Numbering`."""
         [positions] = Numbering(self, classes).positions([Labels.of(labels)])
         require((positions >= 0).all(), "a label is missing")
         return positions
 
     def columns(self, table: ArrayLike, classes: "NamesLike | None") -> tuple[Array, Array]:
-        """A table with one column for each class, as floats, and its columns' positions.
+        """Return a table with one column for each class, as floats, and its columns' positions.
 
         The columns are `classes`, or a data frame's own, or else all classes in their order.
         """
@@ -188,7 +188,7 @@ class Costs:
         return scores.values.astype(np.float64, copy=False), scores.columns
 
     def to_frame(self) -> "pandas.DataFrame":
-        """The matrix as a data frame, with the true class by row and the answer by column."""
+        """Return the matrix as a data frame: the true class by row, and the answer by column."""
         import pandas
 
         rows, columns = (pandas.Index(self.classes, name=name) for name in ("true", "predicted"))

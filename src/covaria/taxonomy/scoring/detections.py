@@ -60,12 +60,12 @@ class DetectionMistakes(Mistakes):
         return len(self.spurious)
 
     def figures(self) -> dict[str, Any]:
-        """The figures that are single numbers, by name."""
+        """Return the figures that are single numbers, by name."""
         counts = {"misses": self.misses, "false_alarms": self.false_alarms, "ignored": self.ignored}
         return super().figures() | counts
 
     def by_class(self) -> "pandas.DataFrame":
-        """For each class of the annotations: its boxes found and missed, and its false alarms."""
+        """Return each annotated class's boxes found and missed, and its false alarms."""
         import pandas
 
         def classes_of(annotations: Array) -> Counter[str]:

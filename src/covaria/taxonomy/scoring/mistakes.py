@@ -195,12 +195,12 @@ class Mistakes:
         return _ratio(self.cells.counts[wrong] @ by_chance, self.mistakes)
 
     def costliest_cells(self, count: int | None = None) -> Array:
-        """The positions in `cells` of the confusions, by falling count × cost."""
+        """Return the positions in `cells` of the confusions, by falling count × cost."""
         totals = self.cells.counts * self.cell_costs
         return np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)][:count]
 
     def costliest(self, count: int | None = _COSTLIEST) -> list[Confusion]:
-        """The confusions with the highest count × cost, or with None all of them."""
+        """Return the confusions with the highest count × cost, or with None all of them."""
         chosen, name_of = self.costliest_cells(count), self.costs.name_of
         columns = (values[chosen].tolist() for values in (*self.cells, self.cell_costs))
         return [
@@ -209,12 +209,12 @@ class Mistakes:
         ]
 
     def figures(self) -> dict[str, Any]:
-        """The figures that are single numbers, by name."""
+        """Return the figures that are single numbers, by name."""
         names = ["examples", "mistakes", "error_rate", "mean_cost", "mistake_severity"]
         return {name: getattr(self, name) for name in [*names, "random_severity"]}
 
     def as_dict(self) -> dict[str, Any]:
-        """All figures as plain data."""
+        """Return all figures as plain data."""
         return self.figures() | {
             "severity_interval": self.severity_interval,
             "top_k": asdict(self.top_k) if self.top_k else None,
@@ -223,7 +223,7 @@ class Mistakes:
         }
 
     def to_frame(self) -> "pandas.DataFrame":
-        """The confusions, the costliest first: true, predicted, count, cost and total_cost."""
+        """Return the confusions, costliest first: true, predicted, count, cost, total_cost."""
         import pandas
 
         rows = [vars(confusion) for confusion in self.costliest(None)]
@@ -231,7 +231,7 @@ class Mistakes:
         return frame.assign(total_cost=frame["count"] * frame["cost"])
 
     def plot(self) -> "Figure":
-        """The confusions with the classes in tree order, as a Matplotlib figure."""
+        """Return the confusions with the classes in tree order, as a Matplotlib figure."""
         return confusion_figure({"": self})
 
     def __repr__(self) -> str:
