@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from PIL import Image
 from PIL.PngImagePlugin import PngImageFile, PngInfo
 
+from covaria.files.lettering import all_letters
 from covaria.files.replacing import FileKind
 from covaria.files.writing import PathLike, whole_file
 
@@ -28,8 +29,9 @@ def picture_bytes(picture: Image.Image) -> bytes:
 
 def save_figure(figure: "Figure", path: PathLike, dpi: float | None = None) -> None:
     """Write a .png, .svg or .pdf file of the kind `PLOT`, whole or not at all."""
-    field = "Software" if Path(path).suffix.lower() == ".png" else "Creator"
-    with whole_file(path, PLOT) as draft:
+    format = Path(path).suffix.lower().removeprefix(".")
+    field = "Software" if format == "png" else "Creator"
+    with whole_file(path, PLOT) as draft, all_letters(figure, format):
         figure.savefig(draft, dpi=dpi, metadata={field: _PLOT_MAKER})
 
 

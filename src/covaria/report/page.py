@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import jinja2
 from PIL import Image
 
+from covaria.files.lettering import all_letters
 from covaria.files.names import as_unicode
 from covaria.files.replacing import text_kind
 from covaria.files.writing import PathLike, whole_file
@@ -67,7 +68,7 @@ def figure_uri(figure: "Figure") -> str:
 
     buffer = io.BytesIO()
     # With no date and no random names, the same results give the same bytes.
-    with rc_context({"svg.hashsalt": "covaria"}):
+    with rc_context({"svg.hashsalt": "covaria"}), all_letters(figure, "svg"):
         figure.savefig(buffer, format="svg", metadata={"Date": None})
     return _data_uri("svg+xml", buffer)
 
