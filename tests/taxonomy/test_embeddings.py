@@ -99,3 +99,10 @@ def test_tensors_are_embeddings():
     assert similarity.matrix == pytest.approx(
         embedding_similarity(VECTORS, LABELS).matrix, abs=0.01
     )
+
+
+def test_saved_vectors_keep_a_path_that_is_not_utf8(tmp_path):
+    paths = [tmp_path / f"caf\udce9{number}.png" for number in range(4)]
+    vectors = np.random.default_rng(0).random((4, 3))
+    embedding_similarity(vectors, list("aabb"), paths).save_embeddings(tmp_path / "saved.npz")
+    assert read_embeddings(tmp_path / "saved.npz").paths == list(map(str, paths))

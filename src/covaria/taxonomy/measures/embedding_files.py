@@ -14,6 +14,7 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.descriptors.histograms.normalisation import unit_rows
 from covaria.errors import CovariaError, require
+from covaria.files.names import as_unicode, from_unicode
 from covaria.files.npz import npz_kind, stored_version
 from covaria.files.tables import Table, headers, read_table
 from covaria.files.writing import PathLike, whole_file
@@ -80,7 +81,7 @@ def write_embeddings(path: PathLike, collection: Collection, comparison: DotProd
         "vectors": unit_rows(comparison.for_classes.original()),
         "labels": np.array(collection.classes)[collection.labels],
         "classes": np.array(collection.source_classes),
-        "paths": np.array([str(file.absolute()) for file in collection.paths]),
+        "paths": np.array([as_unicode(str(file.absolute())) for file in collection.paths]),
     }
     if comparison.for_images is not comparison.for_classes:
         arrays[_IMAGE_VECTORS] = unit_rows(comparison.for_images.original())
@@ -138,7 +139,7 @@ def read_embedding_file(path: PathLike, dimensions: Sequence[str] | None = None)
 
     is_list = len(columns) == 1 and table.holds_lists(columns[0])
     vectors = table.vectors(columns[0]) if is_list else table.numbers(columns)
-    paths = table.texts(known["path"]).tolist() if "path" in known else None
+    paths = list(map(from_unicode, table.texts(known["path"]))) if "path" in known else None
     titles = {role: table.header[column] for role, column in known.items()}
     first, last = table.header[columns[0]], table.header[columns[-1]]
     return EmbeddingFile(
