@@ -14,6 +14,7 @@ from covaria.arrays import Array
 from covaria.descriptors.histograms.normalisation import unit_rows
 from covaria.imaging.reading import ImageLike, as_bytes, read_picture
 from covaria.taxonomy.measures.base import Comparison, Measure
+from covaria.taxonomy.measures.margins import without_empty_margins
 from covaria.taxonomy.measures.network.base import VERSION, Network
 from covaria.taxonomy.measures.network.weights import (
     DEFAULT_MODEL,
@@ -60,7 +61,7 @@ class Learned(Measure):
 
     def read(self, path: ImageLike) -> Array:
         network = self._network()
-        picture = read_picture(path, at_least=network.least_side, brightened=True)
+        picture = read_picture(without_empty_margins(path, network.least_side), brightened=True)
         return np.asarray(network.reduced(picture)) / np.float32(255)
 
     def describe(self, images: list[Array]) -> Sequence[Array]:

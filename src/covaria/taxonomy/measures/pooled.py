@@ -15,6 +15,7 @@ from covaria.files.npz import open_npz
 from covaria.imaging.reading import ImageLike, read_rgb
 from covaria.taxonomy.measures.base import Comparison, Measure
 from covaria.taxonomy.measures.dense import SIDE, dense_descriptors, working_copy
+from covaria.taxonomy.measures.margins import without_empty_margins
 from covaria.taxonomy.measures.vectors import DotProducts
 
 
@@ -78,7 +79,7 @@ class Pooled(Measure):
         return self.describe([self.read(image)])[0]
 
     def read(self, path: ImageLike) -> Array:
-        return working_copy(read_rgb(path, at_least=2 * SIDE))
+        return working_copy(read_rgb(without_empty_margins(path, 2 * SIDE)))
 
     def describe(self, images: list[Array]) -> Sequence[Array]:
         return [shipped_vocabulary().pool(*dense_descriptors(image)) for image in images]
