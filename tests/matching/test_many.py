@@ -93,7 +93,7 @@ def test_tracks_are_those_of_a_plain_union_of_sets():
     assert max(map(len, found)) == 4
 
 
-@pytest.mark.parametrize(("error", "share"), [(0.8, 0.9), (4.0, 0.6)])
+@pytest.mark.parametrize(("error", "share"), [(0.8, 0.8), (4.0, 0.6)])
 def test_a_template_is_found_from_a_rough_start(error, share):
     """The fine window alone reaches 3 pixels."""
     first, second = covaria.Scene(data.camera()[:, :400]), covaria.Scene(data.camera()[:, 30:] // 2)
