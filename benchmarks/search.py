@@ -7,14 +7,11 @@ The queries of odd-numbered buildings chose the settings. The even-numbered ones
 
 import json
 import re
-import sys
 import time
 from pathlib import Path
-from tempfile import TemporaryDirectory
-
-import timing
 
 import numpy as np
+import timing
 
 BUILDINGS = timing.data_folder() / "search" / "buildings"
 TRUTH = {

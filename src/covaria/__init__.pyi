@@ -5,6 +5,7 @@ from . import formats as formats
 from . import taxonomy as taxonomy
 from .batch.export import Export as Export
 from .batch.export import extract_files as extract_files
+from .batch.index import ImageIndex as ImageIndex
 from .batch.models.result import Reconstruction as Reconstruction
 from .batch.models.result import SparseModel as SparseModel
 from .batch.pairs import Pairing as Pairing
@@ -41,6 +42,7 @@ from .matching.verification import verify as verify
 from .reconstruction import reconstruct as reconstruct
 from .report.drawing import draw_matches as draw_matches
 from .report.drawing import draw_regions as draw_regions
+from .report.hits import write_hits as write_hits
 from .report.scores import write_scores as write_scores
 from .report.study import write_study as write_study
 from .results import write_results as write_results

@@ -32,6 +32,8 @@ COMMANDS: list[str] = [
     "download",
     "extract",
     "match",
+    "index",
+    "search",
     "reconstruct",
     "oxford",
     "cache",

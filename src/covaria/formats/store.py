@@ -69,7 +69,7 @@ class Store(ABC):
             self.require_descriptor(features.descriptor_identity)
         exif = exif or Exif.read(self.root / name)
         identity = common_identity([self.identity, features.descriptor_identity])
-        checksum = _checksum_of(self.root / name)
+        checksum = checksum_of(self.root / name)
         self._write(NewImage(name, exif.stored(features), exif, checksum, uncertainty))
         self.identity = identity
 
@@ -105,7 +105,7 @@ class Store(ABC):
         """
         checksum = self._checksum(name)
         if checksum is not None:
-            return checksum != _checksum_of(self.root / name)
+            return checksum != checksum_of(self.root / name)
         stored_size = self.image_size(name)
         try:
             size = image_size(self.root / name)
@@ -203,7 +203,8 @@ def turned_circles(centres: Array, radii: Array, angles: Array) -> Array:
     return np.array([[cos, -sin, centres[:, 0]], [sin, cos, centres[:, 1]]]).transpose(2, 0, 1)
 
 
-def _checksum_of(path: Path) -> str | None:
+def checksum_of(path: Path) -> str | None:
+    """Return a text that changes with the file, or None if that cannot be read."""
     try:
         content = path.read_bytes()
     except OSError:

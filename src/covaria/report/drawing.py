@@ -9,6 +9,8 @@ from PIL import Image, ImageDraw
 from covaria.arrays import Array
 from covaria.errors import require, require_count
 from covaria.features import Features
+from covaria.files.writing import PathLike
+from covaria.imaging.decoding import image_size
 from covaria.imaging.reading import ImageLike, read_picture
 from covaria.matches import MatchesLike, as_matches
 
@@ -81,6 +83,18 @@ def draw_matches(
     return canvas.reduce(_OVERSAMPLING)
 
 
+def draw_outline(image: PathLike, corners: Array | None, *, max_size: int) -> Image.Image:
+    """Return a file's image with a polygon of (k, 2) corners, at most `max_size` pixels a side."""
+    size = image_size(image)
+    picture = read_picture(image, at_least=max_size)
+    canvas, _ = _enlarged(picture, np.empty((0, 2, 3)), min(1, max_size / max(picture.size)))
+    if corners is not None:
+        closed = np.vstack([corners, corners[:1]])
+        outline = (closed + 0.5) * np.divide(canvas.size, size)
+        _draw_outlines(canvas, outline[None], _BRIGHT, width=3)
+    return canvas.reduce(_OVERSAMPLING)
+
+
 def _picture(image: ImageLike, regions: Features) -> Image.Image:
     picture = read_picture(image)
     require(
@@ -101,10 +115,12 @@ def _enlarged(picture: Image.Image, frames: Array, zoom: float) -> tuple[Image.I
     return resized.resize(size, Image.Resampling.NEAREST), outlines
 
 
-def _draw_outlines(canvas: Image.Image, outlines: Array, colours: Sequence[str]) -> None:
+def _draw_outlines(
+    canvas: Image.Image, outlines: Array, colours: Sequence[str], width: int = 1
+) -> None:
     pen = ImageDraw.Draw(canvas)
     paths = [outline.ravel().tolist() for outline in outlines]
     for path in paths:  # A dark rim keeps the line visible on any background.
-        pen.line(path, "#202020", 2 * _OVERSAMPLING + 1)
+        pen.line(path, "#202020", (width + 1) * _OVERSAMPLING + 1)
     for path, colour in zip(paths, cycle(colours)):
-        pen.line(path, colour, _OVERSAMPLING + 1)
+        pen.line(path, colour, width * _OVERSAMPLING + 1)

@@ -9,6 +9,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from covaria.arrays import Array
+from covaria.errors import CovariaError, require
 from covaria.features import Features
 from covaria.identity import DescriptorIdentity, common_identity
 from covaria.runtime.progress import Progress, tracked
@@ -67,8 +68,12 @@ class Contents:
     def search(self, query: Features, top: int, shortlist: int, threads: int = 1) -> list[Hit]:
         """Return the best `top` of the `shortlist` most similar images, after verifying those."""
         common_identity([self.identity, query.descriptor_identity])
-        if self.vocabulary is None or query.descriptors is None or not len(query):
+        if query.descriptors is None:
+            raise CovariaError("these features have no descriptors: call describe first")
+        if self.vocabulary is None or not len(query):
             return []
+        length, wanted = query.descriptors.shape[1], len(self.vocabulary.mean)
+        require(length == wanted, f"the index needs descriptors of length {wanted}, not {length}")
         points = self.vocabulary.reduce(query.descriptors)
         bag = Bag.of(self.vocabulary, points, self.vocabulary.nearest_words(points))
         each = map_tasks(lambda segment: segment.inverted.similarities(bag), self.segments, threads)
