@@ -109,8 +109,12 @@ def is_property(node):
     return any("property" in ast.unparse(decorator) for decorator in node.decorator_list)
 
 
+def result_type(node):
+    return ast.unparse(node.returns).strip("'") if node.returns else "None"
+
+
 def signature(node, wrap=True):
-    returns = ast.unparse(node.returns).strip("'")
+    returns = result_type(node)
     if is_property(node):
         return f"{node.name}: {returns}"
     arguments = re.sub(r"^(self|cls)\b(, )?", "", ast.unparse(node.args)).replace("=", " = ")
@@ -126,7 +130,7 @@ def code(text, language=""):
 
 
 def function_prose(node):
-    has_result = ast.unparse(node.returns) != "None" and not is_property(node)
+    has_result = result_type(node) != "None" and not is_property(node)
     if has_result and not re.search(r"\b([Rr]eturn|[Yy]ield)", ast.get_docstring(node)):
         raise ValueError(f"{node.name} is public, but its docstring does not say what it returns")
     return prose(node)
