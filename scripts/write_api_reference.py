@@ -2,6 +2,7 @@
 
 import ast
 import re
+import runpy
 import textwrap
 from pathlib import Path
 
@@ -27,6 +28,7 @@ REPORT_MODULES = {
     "covaria.report.pairs.plots": ["plot_by_angle", "plot_pose_errors"],
 }
 LINE_LENGTH = 100
+DEFAULTS = runpy.run_path(str(SOURCE / "covaria" / "defaults.py"))
 # A heading, and the indented or blank lines below it.
 SECTION = re.compile(r"^(Args|Attributes|Returns|Example):\n((?:(?: {4}.*)?(?:\n|\Z))+)", re.M)
 
@@ -46,7 +48,16 @@ def reference():
         parts.append(f"## {module}")
         for node in nodes:
             parts += [f"### {module}.{node.name}", *entry(node)]
-    return "\n\n".join(parts) + "\n"
+    return with_default_names("\n\n".join(parts) + "\n")
+
+
+def with_default_names(page):
+    """Readers want 'rootsift' where the source has DEFAULT_DESCRIPTOR."""
+    return re.sub(r"\b[A-Z_]{8,}\b", lambda word: spelt_out(word[0]), page)
+
+
+def spelt_out(word):
+    return repr(DEFAULTS[word]) if word in DEFAULTS else word
 
 
 def exported(package):
