@@ -41,20 +41,19 @@ def stamped(image, text="CAM01  2024-05-01 12:07", left=5):
 
 
 @pytest.mark.parametrize(
-    ("linear", "tone", "passes", "tolerance"),
+    ("linear", "tone", "name", "tolerance"),
     [
-        (rotation(2.0) * 0.8, lambda grey: grey, {"affine"}, 0.05),
-        (np.diag([0.9, 0.9]), lambda grey: 1 - grey**0.5, {"upright"}, 0.2),
-        (rotation(0.4) @ np.diag([-0.9, 0.9]), lambda grey: grey, {"mirrored"}, 0.05),
-        (rotation(1.0) @ np.diag([1, 1 / 18]) @ rotation(0.5), lambda grey: grey, {"tilted"}, 0.6),
-        (rotation(2.0), lambda grey: 1 - grey, {"turned"}, 0.2),
+        (rotation(2.0) * 0.8, lambda grey: grey, "affine", 0.05),
+        (np.diag([0.9, 0.9]), lambda grey: 1 - grey**0.5, "upright", 0.2),
+        (rotation(0.4) @ np.diag([-0.9, 0.9]), lambda grey: grey, "mirrored", 0.05),
+        (rotation(2.0), lambda grey: 1 - grey, "turned", 0.2),
     ],
-    ids=["plain", "inverted", "mirrored", "tilted", "inverted and turned"],
+    ids=["plain", "inverted", "mirrored", "inverted and turned"],
 )
-def test_each_pass_solves_its_kind_of_pair(linear, tone, passes, tolerance):
+def test_each_pass_solves_its_kind_of_pair(linear, tone, name, tolerance):
     view, truth = seen(linear)
     found = covaria.match_images(PHOTO, tone(view.clip(0, 1)), "affine")
-    assert found.pass_name in passes
+    assert found.pass_name == name
     assert error(found, truth) < tolerance
     assert f"{len(found.matches)} of {len(found.candidates)} matches" in repr(found)
 
@@ -67,6 +66,18 @@ def test_each_pass_solves_its_kind_of_pair(linear, tone, passes, tolerance):
     assert found.errors == pytest.approx(np.hypot(*misses.T))
     assert np.median(found.local_affines[:, :, :2], axis=0) == pytest.approx(linear, abs=0.05)
     assert np.isfinite(found.matches.distances).all()
+
+
+def test_a_plane_that_is_oblique_in_both_images_needs_simulated_tilts():
+    photo = covaria.read_image(photos.astronaut())
+    (narrow, to_narrow), (flat, to_flat) = (
+        seen(np.diag(squeeze), photo) for squeeze in ([1 / 5, 1], [1, 1 / 5])
+    )
+    found = covaria.match_images(narrow[:, 200:312], flat[200:312], "affine")
+    assert found.pass_name == "tilted"
+    in_narrow, in_flat = (2 * GRID @ to[:, :2].T + to[:, 2] for to in (to_narrow, to_flat))
+    misses = map_points(in_narrow - (200, 0), found.matrix) - (in_flat - (0, 200))
+    assert np.hypot(*misses.T).mean() < 1
 
 
 @pytest.mark.parametrize("view", [1 - PHOTO, PHOTO[:, ::-1]], ids=["inverted", "mirrored"])

@@ -35,12 +35,12 @@ class _Witnessing(NamedTuple):
 
 
 # A flat surface gives witnesses whose neighbours lie almost exactly where they predict.
-_EXACT = _Witnessing(Agreement(neighbours=40, position=0.06, map=0.5), 8, by_chance=1.3)
+_EXACT = _Witnessing(Agreement(neighbours=40, position=0.06, map=0.5), 8, by_chance=2.0)
 # A rugged one gives looser ones. A freer model can join more patches that match by chance.
-_ROUGH = _Witnessing(Agreement(neighbours=16, position=0.1, map=0.5), 3, by_chance=3.0)
-_ROUGH_BY_CHANCE = {"essential": 4.0, "fundamental": 5.0}
+_ROUGH = _Witnessing(Agreement(neighbours=16, position=0.1, map=0.5), 3, by_chance=3.3)
+_ROUGH_BY_CHANCE = {"essential": 4.0, "fundamental": 6.6}
 # A broad, smooth surface hardly ever grows by chance, even when a model is tended.
-_BROAD = _Witnessing(Agreement(neighbours=100, position=0.05, map=0.3), 16, by_chance=0.5)
+_BROAD = _Witnessing(Agreement(neighbours=100, position=0.05, map=0.3), 16, by_chance=1.2)
 _PROMISING_WITNESSES = 5
 
 
