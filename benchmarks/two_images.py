@@ -8,6 +8,7 @@ The three parts take about 1.5, 1.5 and 6 minutes. The peers need the extra [pee
 import random
 import sys
 import time
+from dataclasses import replace
 
 import timing  # isort: skip
 
@@ -60,7 +61,11 @@ def speed():
 
 
 def pairs_in(folder):
-    return [pair for pairs in benchmark.read_pair_sets(DATA / folder) for pair in pairs.pairs]
+    return [
+        replace(pair, a=pairs.folder / pair.a, b=pairs.folder / pair.b)
+        for pairs in benchmark.read_pair_sets(DATA / folder)
+        for pair in pairs.pairs
+    ]
 
 
 def mean_seconds(pairs, *methods):

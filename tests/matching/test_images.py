@@ -1,5 +1,7 @@
 """`match_images`: each pass on a view that needs it, and what must not count as related."""
 
+import json
+
 import numpy as np
 import pytest
 from pictures import rotation, warped
@@ -11,6 +13,9 @@ from covaria import CovariaError
 from covaria.benchmark import rendered_scene
 from covaria.benchmark.homographies import map_points
 from covaria.imaging.warping import warp
+from covaria.matching.passes.nearest import Conditions, nearest_matches
+from covaria.matching.passes.tilted import tilted_matches
+from covaria.matching.side import Side
 
 PHOTO = covaria.read_image(photos.astronaut())[:320, 60:380]
 GRID = np.mgrid[100:221:30, 100:221:30].reshape(2, -1).T.astype(float)
@@ -68,16 +73,28 @@ def test_each_pass_solves_its_kind_of_pair(linear, tone, name, tolerance):
     assert np.isfinite(found.matches.distances).all()
 
 
-def test_a_plane_that_is_oblique_in_both_images_needs_simulated_tilts():
+def test_simulated_tilts_match_a_plane_that_is_oblique_in_both_images():
     photo = covaria.read_image(photos.astronaut())
     (narrow, to_narrow), (flat, to_flat) = (
         seen(np.diag(squeeze), photo) for squeeze in ([1 / 5, 1], [1, 1 / 5])
     )
-    found = covaria.match_images(narrow[:, 200:312], flat[200:312], "affine")
+    a, b = (Side(covaria.extract(view), covaria.Scene(view)) for view in (narrow, flat))
+
+    def right_matches(found):
+        in_photo = (found.points_a - to_narrow[:, 2]) * (5, 1)
+        return (np.hypot(*(in_photo * (1, 1 / 5) + to_flat[:, 2] - found.points_b).T) < 5).sum()
+
+    plain = right_matches(nearest_matches(a.features, b.features, Conditions()))
+    assert right_matches(tilted_matches(a, b, a.features, b.features)) > max(50, 10 * plain)
+
+
+def test_an_extreme_view_is_solved_by_the_tilted_pass(data):
+    folder = data / "hard-pairs" / "evd"
+    (pair,) = (one for one in json.loads((folder / "pairs.json").read_text()) if "girl" in one["a"])
+    found = covaria.match_images(folder / pair["a"], folder / pair["b"])
+    points_a, points_b = np.hsplit(np.array(pair["points"]), 2)
     assert found.pass_name == "tilted"
-    in_narrow, in_flat = (2 * GRID @ to[:, :2].T + to[:, 2] for to in (to_narrow, to_flat))
-    misses = map_points(in_narrow - (200, 0), found.matrix) - (in_flat - (0, 200))
-    assert np.hypot(*misses.T).mean() < 1
+    assert np.median(np.hypot(*(map_points(points_a, found.matrix) - points_b).T)) < 3
 
 
 @pytest.mark.parametrize("view", [1 - PHOTO, PHOTO[:, ::-1]], ids=["inverted", "mirrored"])
