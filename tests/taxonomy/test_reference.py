@@ -191,3 +191,20 @@ def test_a_large_tree_needs_no_matrix():
     assert (result.as_dict()["mean_cost"], result.top_k.least_cost) == pytest.approx((2 / 3, 1 / 3))
     with pytest.raises(CovariaError, match="limited to 20,000"):
         result.costs.matrix  # noqa: B018
+
+
+def test_a_child_may_keep_its_deepest_parent(tmp_path, command):
+    rows = ["animal pet", "animal carnivore", "carnivore canine", "pet dog", "canine dog"]
+    rows += ["canine wolf", "pet cat", "carnivore cat", "pet hamster"]
+    file, answers = tmp_path / "is_a.txt", tmp_path / "answers.csv"
+    for ordered in rows, rows[::-1]:
+        file.write_text("\n".join(ordered))
+        paths = read_reference(file, deepest_parent=True).paths
+        assert paths["dog"] == paths["wolf"] == ("carnivore", "canine")
+        assert paths["cat"] == ("carnivore",)
+    answers.write_text("true,predicted\ndog,wolf\n")
+    assert "--deepest-parent" in command("score", answers, "--reference", file).err
+    assert "0.333" in command("score", answers, "--reference", file, "--deepest-parent").out
+    file.write_text("\n".join([*rows, "dog carnivore"]))
+    with pytest.raises(CovariaError, match="circle"):
+        read_reference(file, deepest_parent=True)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from covaria.errors import require
 from covaria.runtime.limits import usable_cores
 
 ALL_CORES = usable_cores()
@@ -76,6 +77,13 @@ Reference = Annotated[
         metavar="FILE", help="Categories: a CSV, a Newick file, nested folders, or 'hemery'."
     ),
 ]
+DeepestParent = Annotated[
+    bool,
+    typer.Option(
+        "--deepest-parent",
+        help="Where --reference gives a child several parents, as WordNet does, keep the deepest.",
+    ),
+]
 KeepCopies = Annotated[
     bool, typer.Option("--keep-copies", help="Treat copies of a picture as different images.")
 ]
@@ -112,3 +120,11 @@ Ratio = Annotated[
     typer.Option(metavar="R", help="The largest ratio of nearest to second nearest distance."),
 ]
 Mutual = Annotated[bool, typer.Option(help="Keep only matches that hold in both directions.")]
+
+
+def chosen_reference(reference: str | None, deepest_parent: bool) -> Any:
+    """Return what --reference and --deepest-parent stand for, or None without them."""
+    from covaria.taxonomy.reference import read_reference
+
+    require(reference or not deepest_parent, "--deepest-parent goes with --reference")
+    return read_reference(reference, deepest_parent=deepest_parent) if reference else None

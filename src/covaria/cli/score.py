@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from covaria.cli.options import DeepestParent, chosen_reference
 from covaria.errors import require
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def run(
     reference: Annotated[
         str | None, _option("FILE", "Take them from a tree: a table, Newick, or folders.")
     ] = None,
+    deepest_parent: DeepestParent = False,
     names: Annotated[
         Path | None, _option("FILE", "Show class ids, such as n02114367, as words.")
     ] = None,
@@ -114,7 +116,7 @@ def run(
 
         check_out(out)
 
-    costs = _costs(similarity, reference, names)
+    costs = _costs(similarity, chosen_reference(reference, deepest_parent), names)
     options = _given(fitting) | {"classes": classes}
     files = list(dict.fromkeys(predictions))
     if truth is not None and is_detection:
@@ -130,12 +132,12 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value or isinstance(value, float)}
 
 
-def _costs(similarity: Path | None, reference: str | None, names: Path | None) -> "Costs | None":
+def _costs(similarity: Path | None, reference: Any, names: Path | None) -> "Costs | None":
     from covaria.taxonomy.scoring.costs import Costs, as_costs
 
     if not similarity and not reference:
         return None
-    costs = as_costs(similarity) if similarity else Costs.from_reference(str(reference))
+    costs = as_costs(similarity) if similarity else Costs.from_reference(reference)
     return costs.in_words(names) if names else costs
 
 

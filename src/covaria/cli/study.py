@@ -8,6 +8,7 @@ import typer
 from covaria.cli.options import (
     ALL_CORES,
     COLLECTION,
+    DeepestParent,
     Detector,
     KeepCopies,
     LabelColumn,
@@ -21,6 +22,7 @@ from covaria.cli.options import (
     Split,
     UseCache,
     Workers,
+    chosen_reference,
     working_on,
 )
 from covaria.defaults import PAPER_DETECTOR
@@ -31,6 +33,7 @@ def run(
     folder: Annotated[Path, COLLECTION],
     out: OutFolder,
     reference: Reference = None,
+    deepest_parent: DeepestParent = False,
     descriptor: Annotated[
         list[str] | None,
         typer.Option(
@@ -84,7 +87,7 @@ def run(
     with working_on(scheduler, workers) as pool, progress_bars() as progress:
         study = taxonomy.descriptor_study(
             taxonomy.paper_subset(folder) if paper_subset else folder,
-            reference or ("hemery" if paper_subset else None),
+            chosen_reference(reference, deepest_parent) or ("hemery" if paper_subset else None),
             list(DESCRIPTORS) if "all" in descriptors else descriptors,
             labels=label_column,
             split=split,

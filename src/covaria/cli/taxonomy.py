@@ -8,6 +8,7 @@ import typer
 from covaria.cli.options import (
     ALL_CORES,
     COLLECTION,
+    DeepestParent,
     KeepCopies,
     LabelColumn,
     NamesFile,
@@ -19,6 +20,7 @@ from covaria.cli.options import (
     Split,
     UseCache,
     Workers,
+    chosen_reference,
     working_on,
 )
 from covaria.defaults import ASSOCIATIONS_DETECTOR
@@ -50,6 +52,7 @@ def run(
     out: OutFolder,
     folder: Annotated[Path | None, COLLECTION] = None,
     reference: Reference = None,
+    deepest_parent: DeepestParent = False,
     split: Split = None,
     per_class: PerClass = None,
     names: NamesFile = None,
@@ -110,7 +113,7 @@ def run(
         "split": split,
         "per_class": per_class,
         "names": names,
-        "reference": reference,
+        "reference": chosen_reference(reference, deepest_parent),
         "protocol": protocol,
         "keep_copies": keep_copies,
         "seed": seed,

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from covaria.errors import CovariaError, require
 from covaria.files.names import as_unicode, from_unicode
+from covaria.taxonomy.hierarchies.hierarchy import Hierarchy
 from covaria.taxonomy.hierarchies.limits import require_within_limits
-from covaria.taxonomy.hierarchies.tables import Hierarchy
 
 _BARE_NAME = re.compile(r"[A-Za-z0-9.\-]+")
 _TOKEN = re.compile(

@@ -19,12 +19,11 @@ from covaria.sources.labels import ClassIndex, label_text, listed
 from covaria.sources.names import NamesLike, read_names
 from covaria.sources.nesting import categories_of_folders
 from covaria.taxonomy.hierarchies.ancestry import Ancestry, Category
+from covaria.taxonomy.hierarchies.hierarchy import Hierarchy, split_path
 from covaria.taxonomy.hierarchies.limits import require_within_limits
 from covaria.taxonomy.hierarchies.published import NAMED_REFERENCES
 from covaria.taxonomy.hierarchies.tables import (
-    Hierarchy,
     has_titles,
-    split_path,
     titled_hierarchy,
     untitled_hierarchy,
 )
@@ -164,7 +163,9 @@ class Reference:
         return f"Reference({self.name!r}, {len(self.paths):,} classes, depth {self.depth})"
 
 
-def read_reference(source: ReferenceLike, names: "NamesLike | None" = None) -> Reference:
+def read_reference(
+    source: ReferenceLike, names: "NamesLike | None" = None, *, deepest_parent: bool = False
+) -> Reference:
     """Read a hierarchy of classes.
 
     Args:
@@ -172,6 +173,8 @@ def read_reference(source: ReferenceLike, names: "NamesLike | None" = None) -> R
             and parents; a Newick file; nested folders; a COCO annotation file; or a dictionary
             from class to path. "hemery" stands for Table 1 of Hemery et al. 2009.
         names: A names file or a dictionary that turns ids into words.
+        deepest_parent: A child with several parents, as in WordNet, keeps the one that lies
+            furthest from the root. Otherwise it is an error.
 
     Returns:
         The `Reference`.
@@ -180,20 +183,20 @@ def read_reference(source: ReferenceLike, names: "NamesLike | None" = None) -> R
         >>> read_reference({"dog": "animal/pet", "apple": "food"}).paths["dog"]
         ('animal', 'pet')
     """
-    reference = source if isinstance(source, Reference) else _read(source)
+    reference = source if isinstance(source, Reference) else _read(source, deepest_parent)
     return reference if names is None else reference.in_words(names)
 
 
-def _read(source: Any) -> Reference:
+def _read(source: Any, deepest_parent: bool) -> Reference:
     name = "reference"
     if hasattr(source, "columns"):
-        hierarchy = titled_hierarchy(read_table(source))
+        hierarchy = titled_hierarchy(read_table(source), deepest_parent)
     elif hasattr(source, "items"):
         hierarchy = _from_mapping(source)
     elif str(source) in NAMED_REFERENCES and not Path(source).is_file():
         return Reference(dict(NAMED_REFERENCES[str(source)]), str(source), published=True)
     else:
-        hierarchy, name = _from_path(Path(source)), Path(source).resolve().name
+        hierarchy, name = _from_path(Path(source), deepest_parent), Path(source).resolve().name
     require(hierarchy.entries, f"{name} puts no class in a category")
     lengths = [len(path) for _, path in hierarchy.entries]
     require_within_limits(name, len(lengths), max(lengths), sum(lengths))
@@ -208,7 +211,7 @@ def _from_mapping(source: Any) -> Hierarchy:
     return Hierarchy([(label_text(name), split_path(path)) for name, path in source.items()])
 
 
-def _from_path(path: Path) -> Hierarchy:
+def _from_path(path: Path, deepest_parent: bool) -> Hierarchy:
     if path.is_dir():
         return Hierarchy(list(categories_of_folders(path).items()))
     suffix = path.suffix.lower()
@@ -219,8 +222,8 @@ def _from_path(path: Path) -> Hierarchy:
         return read_newick(text, str(path))
     table = read_table(path)
     if has_titles(table):
-        return titled_hierarchy(table)
-    return untitled_hierarchy(read_table(path, header=False))
+        return titled_hierarchy(table, deepest_parent)
+    return untitled_hierarchy(read_table(path, header=False), deepest_parent)
 
 
 def _from_json(path: Path) -> Hierarchy | None:
