@@ -70,7 +70,7 @@ class Reference:
         return max([1, *map(len, self.paths.values())])
 
     def categories(self, level: int) -> tuple[list[str], Array]:
-        """A level's category names, and each class's position among them.
+        """Return a level's category names, and each class's position among them.
 
         A shorter path stays as it is, and a class under the root is a category of its own.
         """
@@ -80,7 +80,7 @@ class Reference:
         return names, np.array([positions[key] for key in keys])
 
     def shared_levels(self) -> Array:
-        """(C, C): at how many levels two classes are in one category, as `categories` has them."""
+        """Return (C, C) counts of the levels at which `categories` puts two classes together."""
         ancestry = Ancestry(list(self.paths.values()))
         nodes, homes = np.unique(ancestry.homes, return_inverse=True)
         between_homes = ancestry.common_depth(nodes[:, None], nodes)
@@ -91,13 +91,13 @@ class Reference:
         return shared
 
     def restricted(self, classes: Iterable[str]) -> Self:
-        """Only those of the given classes that it knows, in their order."""
+        """Return only those of the given classes that it knows, in their order."""
         return replace(
             self, paths={name: self.paths[name] for name in classes if name in self.paths}
         )
 
     def renamed(self, names: Mapping[str, str]) -> Self:
-        """The reference with these classes and categories under new names."""
+        """Return the reference with these classes and categories under new names."""
         new_paths = {
             path: tuple(names.get(part, part) for part in path) for path in set(self.paths.values())
         }
@@ -111,7 +111,7 @@ class Reference:
         )
 
     def in_words(self, names: NamesLike) -> Self:
-        """The reference with its ids, such as n02114367, replaced by a names file's words."""
+        """Return the reference with ids, such as n02114367, replaced by a names file's words."""
         known = read_names(names)
         categories = sorted({self.root}.union(*self.paths.values()) - self.paths.keys())
         # Apart, so that a class keeps plain words that a category has too.
@@ -119,7 +119,7 @@ class Reference:
         return self.renamed(words | dict(zip(self.paths, known.rename(self.paths), strict=True)))
 
     def fitted(self, classes: Sequence[str]) -> Self:
-        """The reference cut down to a collection's classes, in its spelling and order.
+        """Return the reference cut down to a collection's classes, in its spelling and order.
 
         A notice lists the classes that it lacks, with any of its names that are spelled alike.
         """
