@@ -173,15 +173,17 @@ def compare_mixed(scenes, work, others):
                 strong.add(tuple(f"{scene.name}-{name}" for name in pair))
     seconds, found = timed(lambda: matched(images, select="similar"))
     tried = Counter(name for pair in found for name in pair)
-    groups = DisjointSet(tried)
-    for pair in filter(found.get, found):
-        groups.merge(*pair)
     kept = sum(bool(found.get(pair)) for pair in strong)
     print(f"{len(tried)} images, {len(found)} pairs, at most {max(tried.values())} an image")
     print(f"Kept {kept} of the {len(strong)} pairs with {STRONG_PAIR} or more verified matches")
     for scene, names in members.items():
-        is_whole = groups.subset(names[0]) == set(names)
-        print(f"{scene}: {'connected, and to nothing else' if is_whole else 'NOT one group'}")
+        groups, foreign = DisjointSet(names), Counter()
+        for a, b in filter(found.get, found):
+            if a in groups and b in groups:
+                groups.merge(a, b)
+            elif a in groups or b in groups:
+                foreign[(b if a in groups else a).rpartition("-")[0]] += 1
+        print(f"{scene}: {groups.n_subsets} group; overlaps with other folders: {dict(foreign)}")
     extracting, indexing, matching = colmap_tree(images, work / "tree")
     colmap = extracting + indexing + matching
     print(f"COLMAP: {extracting:.0f} + {indexing:.0f} + at least {matching:.0f} s")

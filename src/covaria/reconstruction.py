@@ -98,7 +98,7 @@ def reconstruct(
     load_pycolmap()
 
     with draft_folder(out) as drafts, resumable(as_cache(cache), out / _DATABASE) as kept:
-        notes = []
+        notes: list[str] = []
         if is_video:
             sources, notes = _frames(source, drafts / "frames", progress)
         select = select or _selection_for(sources, is_video)

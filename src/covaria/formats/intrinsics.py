@@ -16,13 +16,6 @@ from covaria.files.tables import read_text
 from covaria.files.writing import PathLike
 from covaria.formats.exif import Exif
 
-IntrinsicsLike: TypeAlias = PathLike | ArrayLike | Mapping[str, Any]
-"""fx, fy, cx, cy and then OpenCV's distortion, or a 3 × 3 K, as numbers, text or a file.
-
-A dictionary or a JSON file may instead give one such entry, or {"K": …, "distortion": …}, for
-each image's name.
-"""
-
 _DISTORTION_LENGTHS = 0, 4, 5, 8  # k1, k2, p1, p2, and then k3, or k3 to k6
 _P1, _P2 = 2, 3
 _DISTORTION_KEYS = "distortion", "dist", "dist_coeffs", "distortion_coefficients", "D"
@@ -79,7 +72,15 @@ class Calibration(NamedTuple):
             raise CovariaError(f"the intrinsics name {named}, but images are named like {names[0]}")
 
 
-def read_calibration(given: "IntrinsicsLike | Calibration | None") -> Calibration:
+IntrinsicsLike: TypeAlias = PathLike | ArrayLike | Mapping[str, Any] | Calibration
+"""fx, fy, cx, cy and then OpenCV's distortion, or a 3 × 3 K, as numbers, text or a file.
+
+A dictionary or a JSON file may instead give one such entry, or {"K": …, "distortion": …}, for
+each image's name.
+"""
+
+
+def read_calibration(given: IntrinsicsLike | None) -> Calibration:
     """Return the cameras that an argument stands for."""
     if given is None or isinstance(given, Calibration):
         return given or Calibration({})

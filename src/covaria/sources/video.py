@@ -23,6 +23,7 @@ from covaria.runtime.progress import Progress, silent
 # Of the frames that have moved this far from the last chosen one, the sharpest is chosen next.
 _LEAST_MOTION, _MOST_MOTION = 0.03, 0.06  # as shares of the longer side
 _MOVING_SHARE = 0.75  # An orbit keeps its centre still, so the motion is this quantile.
+_PARALLAX_WEIGHT = 4  # It changes how things look, which a shift does not.
 _FEWEST_MATCHES = 10
 _TRACKING = Extraction(max_features=300, max_size=400)
 
@@ -78,8 +79,12 @@ class _Frame:
         pairs = filter_matches(a, b, match(a, b, ratio=None)).pairs
         if len(pairs) < _FEWEST_MATCHES:
             return math.inf
-        shifts = np.linalg.norm(a.centres[pairs[:, 0]] - b.centres[pairs[:, 1]], axis=1)
-        return float(np.quantile(shifts, _MOVING_SHARE)) / max(self.grey.shape)
+        # As complex numbers, a turn, a zoom and a shift are one line. Parallax is what it leaves.
+        before, after = a.centres[pairs[:, 0]] @ [1, 1j], b.centres[pairs[:, 1]] @ [1, 1j]
+        terms = np.column_stack([before, np.ones(len(before))])
+        parallax = after - terms @ np.linalg.lstsq(terms, after)[0]
+        motions = np.abs([after - before, _PARALLAX_WEIGHT * parallax])
+        return float(np.quantile(motions, _MOVING_SHARE, axis=1).max()) / max(self.grey.shape)
 
 
 def write_frames(video: Path, folder: Path, progress: Progress = silent) -> ChosenFrames:

@@ -88,7 +88,7 @@ class Refiner(NamedTuple):
             cut = self._task(image, rows, references.steps[places])
             return cut._replace(templates=np.array(templates[places]))
 
-        images = [int(at) for at in np.flatnonzero(self.movable) if len(followers(at)[0])]
+        images = [at for at in np.flatnonzero(self.movable).tolist() if len(followers(at)[0])]
         aligned = self._map(_aligned, map(task, images), "Refining tracks", len(images))
         for image, centres in zip(images, aligned, strict=True):
             rows, _ = followers(image)
