@@ -13,6 +13,7 @@ from labelled_sets import content, expected, pixels, png, reasons, sizes, two_sp
 
 from covaria import CovariaError, class_similarity
 from covaria.batch.examples import map_examples
+from covaria.files.record import RECORD_NAME
 from covaria.imaging.reading import read_rgb
 from covaria.taxonomy import Pooled, read_collection
 
@@ -265,3 +266,13 @@ def test_every_source_shares_the_cache_and_travels_to_workers(tmp_path, monkeypa
     monkeypatch.setattr("covaria.taxonomy.measures.pooled.dense_descriptors", None)
     again = class_similarity(archive(tmp_path / "b.zip", FILES), Pooled(), **options)
     assert np.array_equal(again.matrix, first.matrix)
+
+
+@pytest.mark.parametrize("suffix", ["zip", "tar.gz"])
+def test_results_in_an_archive_are_no_class(tmp_path, suffix):
+    files = {name.removeprefix("train/"): FILES[name] for name in of_split("train")}
+    results = dict.fromkeys(["matches.png", "warped.png"], png("drawn"))
+    record = json.dumps({"version": 1, "files": {name: {} for name in results}}).encode()
+    results = {f"pair/{name}": data for name, data in {**results, RECORD_NAME: record}.items()}
+    collection = read_collection(archive(tmp_path / f"set.{suffix}", files | results))
+    assert collection.source_classes == ("cat", "dog")

@@ -18,8 +18,16 @@ Entries: TypeAlias = dict[str, dict[str, str]]
 def read_record(folder: Path, part: str = "files") -> Entries:
     """The present "files", or the "replaced" ones of a run that was killed among its moves."""
     try:
-        return dict(json.loads((folder / RECORD_NAME).read_bytes())[part])
-    except (OSError, ValueError, KeyError, TypeError):
+        return parse_record((folder / RECORD_NAME).read_bytes(), part)
+    except OSError:
+        return {}
+
+
+def parse_record(content: bytes, part: str = "files") -> Entries:
+    """As `read_record`, from the record's bytes."""
+    try:
+        return dict(json.loads(content)[part])
+    except (ValueError, KeyError, TypeError):
         return {}
 
 

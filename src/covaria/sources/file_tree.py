@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias, cast
 from covaria.errors import CovariaError
 from covaria.files.folders import is_image, is_litter, suffix_of, walk
 from covaria.files.pictures import is_own_picture
-from covaria.files.record import read_record
+from covaria.files.record import RECORD_NAME, parse_record, read_record
 from covaria.files.tables.text import read_bytes
 from covaria.runtime.progress import Progress, silent, tracked
 from covaria.sources.boxes.box import Box
@@ -142,15 +142,21 @@ def with_archives_opened(tree: FileTree) -> FileTree:
 
 def _add_archive(tree: FileTree, file: File, is_alone: bool) -> None:
     archive, members = open_archive(file.path, tree.progress if is_alone else silent)
+    results = {
+        (*parts[:-1], *name.split("/"))
+        for parts, position, problem in members
+        if parts[-1:] == (RECORD_NAME,) and position is not None and not problem
+        for name in parse_record(File(parts, file.path.joinpath(*parts), archive, position).read())
+    }
     members = [
         member
         for member in members
         if member.parts and not any(map(is_litter, member.parts))
-        if not member.parts[-1].endswith(DRAWING_SUFFIX)
+        if member.parts not in results and not member.parts[-1].endswith(DRAWING_SUFFIX)
     ]
     tops = {member.parts[:-1][:1] for member in members if member.position is not None}
     start = () if is_alone else (*file.folders, *_folder_for(file.name, tops))
-    filled = {member.parts[:-1] for member in members}
+    filled = {member.parts[:-1] for member in members} | {parts[:-1] for parts in results}
     # Of members with one name, the last counts, as it would when they are unpacked.
     latest = {member.parts: member for member in members if not member.problem}
     for parts, position, problem in [*latest.values(), *(one for one in members if one.problem)]:
