@@ -253,3 +253,13 @@ def test_an_image_without_features_can_be_matched(tmp_path):
     Image.new("L", (50, 50)).save(tmp_path / "flat.png")
     done = extract_files(tmp_path, tmp_path / "a.db", pairing=Pairing())
     assert done.matches == {("a.png", "flat.png"): 0}
+
+
+def test_opencvs_sift_is_stored_as_it_comes(tmp_path):
+    pytest.importorskip("cv2")
+    PICTURE.save(tmp_path / "a.png")
+    extraction = Extraction(detector="opencv:SIFT", descriptor="opencv:SIFT", max_features=20)
+    extract_files([tmp_path / "a.png"], tmp_path / "scene.db", extraction=extraction)
+    expected = covaria.extract(PICTURE, "opencv:SIFT", "opencv:SIFT", max_features=20)
+    with open_colmap(tmp_path / "scene.db", tmp_path) as database:
+        np.testing.assert_array_equal(database.descriptors("a.png"), expected.descriptors)

@@ -28,6 +28,8 @@ from covaria.formats.two_views import TwoViews
 from covaria.identity import DescriptorIdentity
 from covaria.matches import Matches
 
+_OPENCV_SIFT = "opencv:SIFT"  # whole numbers up to 255, as floats, in COLMAP's order
+_DESCRIPTORS = (*SIFT_KINDS, _OPENCV_SIFT)
 _SIFT_TYPE = 0  # COLMAP's code; before 4.0 it had no other descriptor.
 _SAMPLED_IMAGES = 5
 _MATCH_TABLES = ("matches", "two_view_geometries")
@@ -43,7 +45,7 @@ def open_colmap(
 ) -> Iterator[Store]:
     """Open a new or existing COLMAP database. It changes only if the block succeeds.
 
-    It takes one of the descriptors sift, rootsift and dsp-sift, or regions without descriptors.
+    It takes one of sift, rootsift, dsp-sift and opencv:SIFT, or regions without descriptors.
     Cameras, rigs, frames and GPS positions are set up as COLMAP's own import does. An existing
     database keeps its schema, and a new one opens in every COLMAP since 3.8.
 
@@ -89,8 +91,8 @@ class _Database(Store):
 
     def require_descriptor(self, identity: DescriptorIdentity) -> None:
         require(
-            identity.name in SIFT_KINDS,
-            f"COLMAP takes {', '.join(SIFT_KINDS)}, not {identity.name}; hloc takes any",
+            identity.name in _DESCRIPTORS,
+            f"COLMAP takes {', '.join(_DESCRIPTORS)}, not {identity.name}; hloc takes any",
         )
         super().require_descriptor(identity)
 
@@ -169,6 +171,8 @@ class _Database(Store):
         size = cast(tuple[int, int], features.image_size)
         descriptors = features.descriptors
         if descriptors is not None:
+            if features.descriptor_name == _OPENCV_SIFT:
+                descriptors = descriptors.astype(np.uint8)
             require(descriptors.dtype == np.uint8, "COLMAP takes descriptors as bytes (uint8)")
             descriptors = swap_convention(descriptors, features.descriptor_name)
         if name in self._ids:
