@@ -208,3 +208,11 @@ def test_a_child_may_keep_its_deepest_parent(tmp_path, command):
     file.write_text("\n".join([*rows, "dog carnivore"]))
     with pytest.raises(CovariaError, match="circle"):
         read_reference(file, deepest_parent=True)
+
+
+def test_a_data_frame_serves_for_costs():
+    assert mistake_severity(["cat"], ["dog"], EDGES) == mistake_severity(
+        ["cat"], ["dog"], read_reference(EDGES)
+    )
+    with pytest.raises(CovariaError, match="from_similarity"):
+        mistake_severity(["cat"], ["dog"], Costs.from_reference(EDGES).to_frame())

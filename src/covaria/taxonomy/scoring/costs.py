@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from covaria.arrays import Array, to_numpy
 from covaria.errors import require
-from covaria.files.writing import PathLike
 from covaria.sources.labels import ClassIndex, label_array, label_text
 from covaria.sources.names import NamesLike, read_names
 from covaria.taxonomy.reference import Reference, ReferenceLike, read_reference
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 
     from covaria.taxonomy.similarity import ClassSimilarity
 
-CostsLike: TypeAlias = "Costs | ClassSimilarity | Reference | Mapping[str, str] | PathLike"
+CostsLike: TypeAlias = "Costs | ClassSimilarity | ReferenceLike"
 
 MOST_CLASSES_IN_A_MATRIX = 20_000  # 3.2 GB as float64
 _MOST_CLASSES_COMPARED = 2_000
@@ -207,6 +206,9 @@ def as_costs(source: CostsLike) -> Costs:
     if isinstance(source, str | os.PathLike):
         return Costs.from_similarity(*read_similarity(source))
     similarity: Any = source
+    # A frame with the classes on both axes may hold similarities or costs. Any other is a tree.
+    if hasattr(similarity, "iloc") and list(similarity.index) != list(similarity.columns):
+        return Costs.from_reference(similarity)
     require(
         hasattr(similarity, "classes") and hasattr(similarity, "matrix"),
         "similarities need class names: use Costs.from_similarity(classes, matrix)",
