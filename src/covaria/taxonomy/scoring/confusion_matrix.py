@@ -14,7 +14,8 @@ from covaria.sources.labels import label_text
 from covaria.sources.names import NamesLike
 from covaria.taxonomy.scoring.costs import Costs, CostsLike, as_costs
 from covaria.taxonomy.scoring.mistakes import Cells, Mistakes
-from covaria.taxonomy.scoring.numbering import MISSING, Labels, Numbering, is_default_axis
+from covaria.taxonomy.scoring.numbering import MISSING, Numbering, is_default_axis
+from covaria.taxonomy.scoring.readers.labels import Labels
 from covaria.taxonomy.scoring.severity import tell_of_left_out
 
 _BACKGROUND = "background"

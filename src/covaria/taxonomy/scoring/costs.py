@@ -14,7 +14,8 @@ from covaria.errors import require
 from covaria.sources.labels import ClassIndex, label_array, label_text
 from covaria.sources.names import NamesLike, read_names
 from covaria.taxonomy.reference import Reference, ReferenceLike, read_reference
-from covaria.taxonomy.scoring.numbering import Labels, Numbering
+from covaria.taxonomy.scoring.numbering import Numbering
+from covaria.taxonomy.scoring.readers.labels import Labels
 from covaria.taxonomy.scoring.similarity_file import read_similarity
 
 if TYPE_CHECKING:

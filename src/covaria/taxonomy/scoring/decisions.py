@@ -13,7 +13,8 @@ from covaria.errors import require, require_range
 from covaria.sources.labels import label_array, listed, number_in
 from covaria.sources.names import Names, NamesLike
 from covaria.taxonomy.scoring.costs import MOST_CLASSES_IN_A_MATRIX, Costs, CostsLike, as_costs
-from covaria.taxonomy.scoring.numbering import MISSING, Labels, Numbering
+from covaria.taxonomy.scoring.numbering import MISSING, Numbering
+from covaria.taxonomy.scoring.readers.labels import Labels
 from covaria.taxonomy.scoring.severity import score_positions
 
 _PAIRS_AT_ONCE = 4_000_000

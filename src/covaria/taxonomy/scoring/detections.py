@@ -19,9 +19,10 @@ from covaria.sources.boxes.coco_file import CocoFile, read_coco
 from covaria.sources.names import NamesLike
 from covaria.taxonomy.scoring.costs import Costs, CostsLike, as_costs
 from covaria.taxonomy.scoring.mistakes import Answers, Cells, Mistakes
-from covaria.taxonomy.scoring.numbering import Labels, Numbering
+from covaria.taxonomy.scoring.numbering import Numbering
 from covaria.taxonomy.scoring.pairing import FALSE_ALARM, pair_boxes
 from covaria.taxonomy.scoring.readers.coco_results import read_detections
+from covaria.taxonomy.scoring.readers.labels import Labels
 from covaria.taxonomy.scoring.severity import tell_of_left_out
 
 if TYPE_CHECKING:

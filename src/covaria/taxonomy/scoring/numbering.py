@@ -10,26 +10,22 @@
 5. Columns without titles are the positions 0, 1, 2 and so on.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from covaria.arrays import Array, to_numpy
 from covaria.errors import CovariaError, require
 from covaria.sources.labels import (
-    distinct_labels,
     label_array,
-    label_text,
     listed,
     number_in,
-    reads_as_missing,
-    whole_number_in,
 )
 from covaria.sources.names import Names, NamesLike, read_names
+from covaria.taxonomy.scoring.readers.labels import Labels, whole_numbers
 
 if TYPE_CHECKING:
     from covaria.taxonomy.scoring.costs import Costs
@@ -38,48 +34,6 @@ Reading: TypeAlias = Literal["names", "positions"]
 
 MISSING = -1
 _ASK = "give the classes in the model's order with classes= or --classes"
-
-
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """An array of labels, of which each distinct one is looked up only once.
-
-    Attributes:
-        codes: Each label's position in `texts`.
-        texts: The distinct labels.
-        numbers: Those of them that are whole numbers rather than text, by their position.
-        is_truth: They are true labels, not answers.
-        where: Turns an index into `codes` into the start of an error's message.
-    """
-
-    codes: Array
-    texts: list[str]
-    numbers: dict[int, int]
-    is_truth: bool = False
-    where: Callable[[int], str] | None = None
-
-    @classmethod
-    def of(cls, labels: Any, is_truth: bool = False) -> Self:
-        """From Python, where each label has a type."""
-        codes, values = distinct_labels(labels)
-        texts = [label_text(value) for value in values]
-        numbers = {
-            at: int(text)
-            for at, (value, text) in enumerate(zip(values, texts, strict=True))
-            if isinstance(value, Real) and whole_number_in(text) is not None
-        }
-        return cls(codes, texts, numbers, is_truth)
-
-    @classmethod
-    def of_cells(
-        cls,
-        codes: Array,
-        texts: list[str],
-        is_truth: bool = False,
-        where: Callable[[int], str] | None = None,
-    ) -> Self:
-        """From a file, where cells are numbers if their whole column is. 007 is text."""
-        return cls(codes, texts, _whole_numbers(texts), is_truth, where)
 
 
 class Scores(NamedTuple):
@@ -225,7 +179,7 @@ class Numbering:
         """Digits in a string are a number too, where they cannot be meant as a name."""
         if labels.numbers or labels is self._classes or self._has_numbered_class():
             return labels.numbers
-        return _whole_numbers(labels.texts)
+        return whole_numbers(labels.texts)
 
     def _has_numbered_class(self) -> bool:
         names = (*self.costs.classes, *self.costs.ids.values())
@@ -294,17 +248,6 @@ class Numbering:
 def is_default_axis(axis: Any) -> bool:
     """Whether a data frame's rows or columns have only pandas' own numbers. A crosstab's do not."""
     return getattr(axis, "name", None) is None and list(axis) == list(range(len(axis)))
-
-
-def _whole_numbers(texts: list[str]) -> dict[int, int]:
-    """The texts as numbers if all of them are whole numbers, or are missing. Otherwise none."""
-    numbers = {}
-    for at, text in enumerate(texts):
-        if (number := whole_number_in(text)) is not None:
-            numbers[at] = number
-        elif not reads_as_missing(text):
-            return {}
-    return numbers
 
 
 def _are_numbers(classes: Any) -> bool:

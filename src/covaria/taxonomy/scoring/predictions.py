@@ -22,9 +22,10 @@ from covaria.taxonomy.scoring.confusion_matrix import score_titled_counts
 from covaria.taxonomy.scoring.costs import CostsLike, as_costs
 from covaria.taxonomy.scoring.decisions import least_cost_columns
 from covaria.taxonomy.scoring.mistakes import Mistakes
-from covaria.taxonomy.scoring.numbering import Labels, Numbering, Reading, Scores
+from covaria.taxonomy.scoring.numbering import Numbering, Reading, Scores
 from covaria.taxonomy.scoring.ranking import ranked_answers
 from covaria.taxonomy.scoring.readers.columns import Columns, find_columns, model_name
+from covaria.taxonomy.scoring.readers.labels import Labels
 from covaria.taxonomy.scoring.readers.truth import joined_truth
 from covaria.taxonomy.scoring.readers.untitled import bare_array, with_titles
 from covaria.taxonomy.scoring.severity import TOP, are_scores, score_positions

@@ -16,8 +16,9 @@ from covaria.sources.labels import label_array, listed
 from covaria.sources.names import NamesLike
 from covaria.taxonomy.scoring.costs import Costs, CostsLike, as_costs
 from covaria.taxonomy.scoring.mistakes import Answers, Cells, Mistakes
-from covaria.taxonomy.scoring.numbering import MISSING, Labels, Numbering
+from covaria.taxonomy.scoring.numbering import MISSING, Numbering
 from covaria.taxonomy.scoring.ranking import ranked_answers, top_k_figures
+from covaria.taxonomy.scoring.readers.labels import Labels
 
 TOP = 5
 _LISTED_ROWS = 5

@@ -7,8 +7,8 @@ import numpy as np
 from covaria.errors import CovariaError, require
 from covaria.files.tables import Table, headers
 from covaria.sources.labels import listed
-from covaria.taxonomy.scoring.numbering import Labels
 from covaria.taxonomy.scoring.readers.columns import Columns
+from covaria.taxonomy.scoring.readers.labels import Labels
 
 
 def joined_truth(table: Table, columns: Columns, truth: Table, title: str | None) -> Labels:
