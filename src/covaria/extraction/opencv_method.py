@@ -142,9 +142,6 @@ class _NamedOpenCVMethod(OpenCVMethod):
             feature2d.setMaxFeatures(selection.max_features)  # ORB would stop at 500.
         return selection.strongest(self._detect_with(feature2d, scene))
 
-    def cache_identity(self) -> str:
-        return _cv2().__version__
-
     def __reduce__(self) -> tuple[Any, ...]:
         return named_opencv_method, (self.text,)
 
