@@ -189,6 +189,9 @@ class DelimitedTable(Table):
         body.seek(sum(len(line.encode()) for line in islice(lines, records.line_num)))
         columns = range(self._width)
         kinds: dict[int, type] = dict.fromkeys(set(columns) - set(worded), object)
+        # Before 3.1, pandas gets a number's last digit wrong unless it is asked not to.
+        is_exact = tuple(map(int, pandas.__version__.split(".")[:2])) >= (3, 1)
+        precision = {} if is_exact else {"float_precision": "round_trip"}
         with warnings.catch_warnings():
             warnings.simplefilter("error", pandas.errors.ParserWarning)
             warnings.simplefilter("error", pandas.errors.DtypeWarning)
@@ -205,6 +208,7 @@ class DelimitedTable(Table):
                 na_values=dict.fromkeys(numeric, NOT_A_NUMBER) or None,
                 skip_blank_lines=False,  # So that the index counts the file's records.
                 skipinitialspace=True,
+                **precision,
             )
 
     def _drop_surplus_columns(self, has_header: bool) -> None:
