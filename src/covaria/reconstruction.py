@@ -81,7 +81,7 @@ def reconstruct(
         >>> covaria.reconstruct("photos", "result", extraction=few).models[0].names
         ['view0.png', 'view1.png', 'view2.png']
     """
-    source, out = Path(source), Path(out)
+    source, out, extraction = Path(source), Path(out), extraction or _DEFAULT_EXTRACTION
     Pairing(select=select or "all")
     look_up("mapper", mapper, dict.fromkeys(MAPPERS))
     calibration = read_calibration(intrinsics)
@@ -93,7 +93,7 @@ def reconstruct(
     earlier = [name for name, entry in read_record(out).items() if entry["kind"] == _COMMAND]
     check_result_folder(out, _COMMAND, [_DATABASE, _POINTS, _REPORT, *_FIRST_MODEL, *earlier])
     if not is_video:
-        sources = _photographs(source, out)
+        sources = _photographs(source, out, extraction.mask)
         check_result_folder(out, _COMMAND, [f"images/{name}" for name in sources.names])
     load_pycolmap()
 
@@ -105,7 +105,7 @@ def reconstruct(
         export = extract_files(
             [sources.root / name for name in sources.names],
             drafts / _DATABASE,
-            extraction=extraction or _DEFAULT_EXTRACTION,
+            extraction=extraction,
             pairing=Pairing(select=select),
             root=sources.root,
             single_camera=single_camera or is_video,
@@ -138,9 +138,9 @@ def reconstruct(
     return result
 
 
-def _photographs(source: Path, out: Path) -> Sources:
+def _photographs(source: Path, out: Path, masks: PathLike | None) -> Sources:
     """The images, without those that an earlier run has written among them."""
-    found, top = find_sources([source]), Path(os.path.abspath(out))  # noqa: PTH100
+    found, top = find_sources([source], masks=masks), Path(os.path.abspath(out))  # noqa: PTH100
     results = {top / name for name in read_record(out)}
     names = [name for name in found.names if found.root / name not in results]
     require(len(names) > 1, f"a model needs at least two images, but {source} has {len(names)}")

@@ -113,3 +113,17 @@ def test_names_that_share_a_match_key_and_unknown_names_are_refused(images, tmp_
     with pytest.raises(CovariaError, match="cannot tell"):
         extract_files(images, tmp_path / "f.h5", pairing=Pairing())
     assert list(tmp_path.iterdir()) == [images]
+
+
+def test_pairs_that_do_not_overlap_read_as_unmatched_and_are_not_tried_again(tmp_path):
+    for seed in range(3):
+        noise = np.random.default_rng(seed).integers(256, size=(20, 20), dtype=np.uint8)
+        Image.fromarray(noise).resize((100, 100)).save(tmp_path / f"{seed}.png")
+    options = {"extraction": Extraction(max_features=30), "pairing": Pairing()}
+    done = extract_files(tmp_path, tmp_path / "f.h5", **options)
+    assert len(done.matches) == 3
+    with h5py.File(tmp_path / "f-matches.h5") as pairs:
+        for a, b in done.matches:
+            assert pairs[a][b]["matches0"][()].tolist() == [-1] * 30
+            assert pairs[a][b]["matching_scores0"][()].tolist() == [0] * 30
+    assert not extract_files(tmp_path, tmp_path / "f.h5", **options).matches

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -173,7 +173,7 @@ class _GroupWriter:
         self._link.set_create_intermediate_group(True)
         self._link.set_char_encoding(h5py.h5t.CSET_UTF8)
         self._group = lists.create(lists.GROUP_CREATE)
-        self._filled = cache(self._filled_with)
+        self._constants: dict[object, bytes] = {}
         self._large, self._small = (lists.create(lists.DATASET_CREATE) for _ in range(2))
         self._small.set_layout(h5py.h5d.COMPACT)  # The values go into the dataset's header.
         for settings in (self._group, self._large, self._small):
@@ -183,22 +183,27 @@ class _GroupWriter:
         h5py = self._h5py
         created = h5py.h5g.create(file.id, group.name.encode(), self._link, self._group)
         for name, values in group.arrays.items():
-            kind, space = self._types[values.dtype.char], self._space(values.shape)
             if values.size and not any(values.strides):
-                filled = self._filled(values.dtype.char, values.item(0))
-                h5py.h5d.create(created, name.encode(), kind, space, filled)
+                self._write_constant(created, group.name, name, values)
                 continue
+            kind, space = self._types[values.dtype.char], self._space(values.shape)
             layout = self._small if 0 < values.nbytes <= _SMALL_BYTES else self._large
             dataset = h5py.h5d.create(created, name.encode(), kind, space, layout)
             dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(values), kind)
         for name, attributes in group.attributes.items():
             h5py.Group(created)[name].attrs.update(attributes)
 
-    def _filled_with(self, code: str, value: float) -> Any:
-        """The settings of a dataset that is never written, and so reads as one value."""
+    def _write_constant(self, created: Any, group: str, name: str, values: Array) -> None:
+        """A dataset that is never written reads as its fill value. Equal ones are links to it."""
+        content = values.dtype.char, values.shape, values.item(0)
+        if content in self._constants:
+            created.links.create_hard(name.encode(), created, self._constants[content])
+            return
         settings = self._large.copy()
-        settings.set_fill_value(np.array(value, code))
-        return settings
+        settings.set_fill_value(np.array(values.item(0), values.dtype))
+        kind, space = self._types[values.dtype.char], self._space(values.shape)
+        self._h5py.h5d.create(created, name.encode(), kind, space, settings)
+        self._constants[content] = f"/{group}/{name}".encode()
 
 
 class _ForgivingFile(io.FileIO):
