@@ -274,5 +274,6 @@ def test_results_in_an_archive_are_no_class(tmp_path, suffix):
     results = dict.fromkeys(["matches.png", "warped.png"], png("drawn"))
     record = json.dumps({"version": 1, "files": {name: {} for name in results}}).encode()
     results = {f"pair/{name}": data for name, data in {**results, RECORD_NAME: record}.items()}
+    files[f"cat/{RECORD_NAME}"] = b'{"files": [[1, 2]]}'  # A damaged record names nothing.
     collection = read_collection(archive(tmp_path / f"set.{suffix}", files | results))
     assert collection.source_classes == ("cat", "dog")

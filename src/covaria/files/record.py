@@ -26,7 +26,7 @@ def read_record(folder: Path, part: str = "files") -> Entries:
 def parse_record(content: bytes, part: str = "files") -> Entries:
     """As `read_record`, from the record's bytes."""
     try:
-        return dict(json.loads(content)[part])
+        return {**json.loads(content)[part]}
     except (ValueError, KeyError, TypeError):
         return {}
 
