@@ -16,6 +16,15 @@ _STAGE = "Placing images"
 # COLMAP's own adjustments weigh all errors alike. A last one discounts those beyond this.
 _USUAL_ERROR = 0.5  # pixels
 _LAST_ITERATIONS = 25
+# Refined matches hold few outliers, and that last adjustment follows. So the others may stop early.
+_QUICK = {
+    "ba_local_function_tolerance": 1e-3,
+    "ba_global_function_tolerance": 1e-4,
+    "ba_global_frames_ratio": 1.3,
+    "ba_global_points_ratio": 1.3,
+    "ba_global_max_refinements": 2,
+    "extract_colors": False,
+}
 
 
 def load_pycolmap() -> Any:
@@ -53,7 +62,7 @@ def map_database(
         if mapper == "global":
             found = _map_globally(pycolmap, copy, common, is_calibrated=bool(fixed))
         else:
-            options = pycolmap.IncrementalPipelineOptions(**common, extract_colors=False)
+            options = pycolmap.IncrementalPipelineOptions(**common, **_QUICK)
             options.constant_cameras = fixed
             options.triangulation.ignore_two_view_tracks = len(names) > 2
             placed = iter(range(2, 10**9))
@@ -111,7 +120,7 @@ def _adjust(pycolmap: Any, model: Any, fixed: set[int], threads: int) -> None:
     options.ceres.loss_function_type = pycolmap.LossFunctionType.CAUCHY
     options.ceres.loss_function_scale = max(_USUAL_ERROR, model.compute_mean_reprojection_error())
     options.ceres.solver_options.max_num_iterations = _LAST_ITERATIONS
-    options.ceres.solver_options.function_tolerance = 1e-4
+    options.ceres.solver_options.function_tolerance = 1e-5
     options.ceres.solver_options.num_threads = threads
     problem = pycolmap.BundleAdjustmentConfig()
     for image in model.reg_image_ids():
