@@ -29,7 +29,7 @@ from covaria.sources.listing import find_sources
 Images: TypeAlias = PathLike | Iterable[PathLike]
 
 _IMAGES_A_STEP = 2048  # Their descriptors wait in memory, and the first step's give the words.
-_SHORTLIST = 20
+_SHORTLIST = 40
 
 _logger = logging.getLogger("covaria")
 
@@ -176,7 +176,8 @@ class ImageIndex:
             query: An image, or its `Features` with the index's descriptor.
             top: The most hits to return.
             mask: Black where the query's object is not, as for `extract`.
-            shortlist: How many of the most similar images to verify, and at least `top`.
+            shortlist: The most images to verify, if that is more than `top`. After a clear hit,
+                ten misses in a row end the search sooner.
             workers: A number of threads.
 
         Returns:

@@ -21,8 +21,8 @@ def run(
     top: Annotated[int, typer.Option(min=1, metavar="K", help="The most hits a query.")] = 10,
     shortlist: Annotated[
         int,
-        typer.Option(min=1, metavar="N", help="Verify the N most similar images, and at least K."),
-    ] = 20,
+        typer.Option(min=1, metavar="N", help="Verify up to N similar images, and at least K."),
+    ] = 40,
     mask: Annotated[
         Path | None, typer.Option(metavar="IMAGE", help="Black where the query's object is not.")
     ] = None,
@@ -79,7 +79,7 @@ def _plain(hit: "Hit") -> dict[str, object]:
     matrix, outline = hit.verification.matrix, hit.outline
     return {
         "name": hit.name,
-        "score": round(hit.score, 6),
+        "score": hit.score,
         "matches": hit.matches,
         "verified": hit.verified,
         "homography": None if matrix is None else matrix.tolist(),
@@ -93,7 +93,7 @@ def _print_hits(query: str, hits: list["Hit"]) -> None:
     verified = sum(hit.verified for hit in hits)
     print(f"{query}: {verified or 'no'} verified {'hits' if verified > 1 else 'hit'}")
     rows = [
-        (hit.name, "yes" if hit.verified else "no", str(hit.matches), f"{hit.score:.4f}")
+        (hit.name, "yes" if hit.verified else "no", str(hit.matches), f"{hit.score:.2f}")
         for hit in hits
     ]
     if rows:

@@ -12,9 +12,10 @@ from covaria.arrays import Array
 from covaria.errors import CovariaError, require
 from covaria.features import Features
 from covaria.identity import DescriptorIdentity, common_identity
+from covaria.matching.side import Side
 from covaria.runtime.progress import Progress, tracked
 from covaria.runtime.tasks import map_tasks
-from covaria.search.hits import Hit, verified
+from covaria.search.hits import Hit, examined
 from covaria.search.inverted import Bag, best_first
 from covaria.search.regions import unpack_regions
 from covaria.search.segments import Encoded, Entry, Segment
@@ -25,6 +26,7 @@ Described: TypeAlias = tuple[Entry, Features]
 # Every segment costs each query a little, so many small ones are joined.
 _SMALL_SEGMENT = 256
 _MOST_SMALL_SEGMENTS = 32
+_CLEAR_MATCHES, _MOST_MISSES = 50, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ class Contents:
         vocabulary, kept, count = self.vocabulary, self.segments, len(images)
         to_encode: Iterator[Described] = iter(images)
         if vocabulary is None or words > 2 * len(vocabulary):
-            # The collection has outgrown its words. This ends by about four million regions.
+            # The collection has outgrown its words. This ends by about 70,000 regions.
             share = words * SAMPLES_A_WORD / max(regions, 1)
             everything = (features.descriptors for _, features in chain(self._restored(), images))
             sample = [sample_rows(rows, share) for rows in everything if rows is not None]
@@ -66,7 +68,7 @@ class Contents:
         return type(self)(identity, vocabulary, _joined((*kept, segment)))
 
     def search(self, query: Features, top: int, shortlist: int, threads: int = 1) -> list[Hit]:
-        """Return the best `top` of the `shortlist` most similar images, after verifying those."""
+        """Return the best `top` of at most `shortlist` similar images, after verifying them."""
         common_identity([self.identity, query.descriptor_identity])
         if query.descriptors is None:
             raise CovariaError("these features have no descriptors: call describe first")
@@ -75,17 +77,57 @@ class Contents:
         length, wanted = query.descriptors.shape[1], len(self.vocabulary.mean)
         require(length == wanted, f"the index needs descriptors of length {wanted}, not {length}")
         points = self.vocabulary.reduce(query.descriptors)
-        bag = Bag.of(self.vocabulary, points, self.vocabulary.nearest_words(points))
+        reduced = Features(query.frames, query.response, Side(query).size, points)
+        similarities = self._similarities(reduced, threads)
+        hits = self._shortlisted(reduced, similarities, top, shortlist, threads)
+        best = max(hits.values(), key=lambda hit: hit.matches, default=None)
+        if best and 0 < best.matches < _CLEAR_MATCHES:
+            for number, shared in self._relayed(best, shortlist, threads):
+                hit = hits.get(number) or self._hit(reduced, similarities, number)
+                hits[number] = replace(hit, support=hit.support + shared)
+        return sorted(hits.values(), key=lambda hit: -hit.score)[:top]
+
+    def _similarities(self, query: Features, threads: int) -> Array:
+        assert self.vocabulary is not None
+        assert query.descriptors is not None
+        words = self.vocabulary.nearest_words(query.descriptors)
+        bag = Bag.of(self.vocabulary, query.descriptors, words)
         each = map_tasks(lambda segment: segment.inverted.similarities(bag), self.segments, threads)
-        similarities = np.concatenate(list(each)) * self._is_current
-        reduced = Features(query.frames, query.response, query.image_size, points)
+        return np.concatenate(list(each)) * self._is_current
 
-        def hit(number: int) -> Hit:
-            entry, found = self.entries[number], verified(reduced, self._features(number))
-            return Hit.of(entry, float(similarities[number]), found)
+    def _shortlisted(
+        self, query: Features, similarities: Array, least: int, most: int, threads: int
+    ) -> dict[int, Hit]:
+        """Hits by image number. Once the object is clearly found, a run of misses ends the list."""
+        numbers = best_first(similarities, most).tolist()
+        found = map_tasks(partial(self._hit, query, similarities), numbers, threads)
+        hits, is_clear, misses = {}, False, 0
+        for number, hit in zip(numbers, found, strict=True):
+            hits[number] = hit
+            is_clear |= hit.matches >= _CLEAR_MATCHES
+            misses = 0 if hit.verified else misses + 1
+            if is_clear and misses >= _MOST_MISSES and len(hits) >= least:
+                break
+        return hits
 
-        hits = map_tasks(hit, best_first(similarities, shortlist).tolist(), threads)
-        return sorted(hits, key=lambda found: -found.score)[:top]
+    def _relayed(self, hit: Hit, shortlist: int, threads: int) -> Iterator[tuple[int, int]]:
+        """The images that match a hit, and in how many of the regions where that matches the query.
+
+        This is query expansion (Chum et al. 2007). Under other light, a query may match just one
+        view of an object, but that view still matches the others.
+        """
+        own = self.numbers[hit.name]
+        view = self._features(own)
+        similarities = self._similarities(view, threads)
+        similarities[own] = 0
+        on_object = hit.verification.matches.pairs[:, 1]
+        for number, other in self._shortlisted(view, similarities, 1, shortlist, threads).items():
+            if shared := np.isin(other.verification.matches.pairs[:, 0], on_object).sum():
+                yield number, int(shared)
+
+    def _hit(self, query: Features, similarities: Array, number: int) -> Hit:
+        image = self._features(number)
+        return examined(query, self.entries[number], image, float(similarities[number]))
 
     @cached_property
     def _is_current(self) -> Array:

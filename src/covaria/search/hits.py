@@ -3,26 +3,28 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 from scipy.spatial import ConvexHull
 
 from covaria.arrays import Array
 from covaria.features import Features
-from covaria.matches import Matches
+from covaria.matching.chance import distinct_places
 from covaria.matching.correspondences import Correspondences
-from covaria.matching.filtering import LEAST_SUPPORT, match_support
+from covaria.matching.filtering import LEAST_SUPPORT
 from covaria.matching.fit_options import FitOptions
+from covaria.matching.local.support import Agreement, count_support
 from covaria.matching.neighbours import match
 from covaria.matching.verification import Verification, verification, verify
 from covaria.search.segments import Entry
 
-_RATIO = 0.9
-_FEWEST_SUPPORTED = 6
+# Right matches may be few, so each asks many neighbours, and strictly.
+_AGREEMENT = Agreement(neighbours=200, position=0.15, map=0.7)
+_PLACE_PER_SIDE = 1 / 70
+_LEAST_PLACES = 10  # One in a hundred of the wrong images on a shortlist has more.
 # An object is seldom flat, so a match may miss the homography by this share of the longer side.
 _THRESHOLD_PER_SIDE = 0.012
-_FEWEST_MATCHES = 12
+_FEWEST_MATCHES = 16
 _MARGIN = 0.02 * np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])  # of the outline, by its extent
 
 
@@ -35,6 +37,8 @@ class Hit:
         path: Where its file lay then.
         image_size: Its (width, height).
         similarity: That of its visual words to the query's, from 0 to below 1.
+        support: In how many places it has matches whose local maps agree with their neighbours'.
+            Matches that lead here through the best hit count too.
         verification: The homography from the query to this image, and the matches that agree.
             It is false if the image only looks similar.
     """
@@ -43,12 +47,8 @@ class Hit:
     path: Path
     image_size: tuple[int, int]
     similarity: float
+    support: int
     verification: Verification
-
-    @classmethod
-    def of(cls, entry: Entry, similarity: float, verification: Verification) -> Self:
-        """Return the hit for an entry of the index."""
-        return cls(entry.name, Path(entry.path), entry.size, similarity, verification)
 
     @property
     def verified(self) -> bool:
@@ -62,8 +62,9 @@ class Hit:
 
     @property
     def score(self) -> float:
-        """`matches` + `similarity`, by which hits are ranked. Verified ones come first."""
-        return self.matches + self.similarity
+        """What hits are ranked by: `matches`, plus below 1 for `support` and then `similarity`."""
+        evidence = self.support + self.similarity
+        return self.matches + evidence / (evidence + _LEAST_PLACES)
 
     @property
     def outline(self) -> Array | None:
@@ -79,21 +80,20 @@ class Hit:
         return f"Hit({self.name!r}, score {self.score:.3f}, {evidence})"
 
 
-def verified(query: Features, image: Features) -> Verification:
-    """Return the geometry that two images share. Each match's frames propose a map."""
-    assert image.image_size is not None
-    matches = match(query, image, ratio=_RATIO)
-    # Most of a shortlist is wrong, and an estimator takes longest to find nothing.
-    supported = np.count_nonzero(match_support(query, image, matches) >= LEAST_SUPPORT)
-    if supported >= _FEWEST_SUPPORTED:
-        threshold = np.clip(_THRESHOLD_PER_SIDE * max(image.image_size), 1, 1000)
-        found = verify(query, image, matches, threshold=float(threshold))
-        if len(found.matches) >= _FEWEST_MATCHES:
-            return found
-    return _unrelated(query, image, matches)
-
-
-def _unrelated(query: Features, image: Features, matches: Matches) -> Verification:
-    options = FitOptions.checked("homography", None, 0, None)
+def examined(query: Features, entry: Entry, image: Features, similarity: float) -> Hit:
+    """Return the hit for a shortlisted image. Each match's frames propose a map."""
+    assert query.image_size is not None
+    matches = match(query, image, ratio=None)
     candidates = Correspondences.of_matches(query, image, matches)
-    return verification(options, None, candidates, matches, math.inf)
+    votes = count_support(candidates.points_a, candidates.points_b, candidates.maps, _AGREEMENT)
+    spacings = (_PLACE_PER_SIDE * max(size) for size in (query.image_size, entry.size))
+    support = distinct_places(candidates[votes >= LEAST_SUPPORT], *spacings)
+    found = None
+    # Most of a shortlist is wrong, and an estimator takes longest to find nothing.
+    if support >= _LEAST_PLACES:
+        threshold = np.clip(_THRESHOLD_PER_SIDE * max(entry.size), 1, 1000)
+        found = verify(query, image, matches, threshold=float(threshold))
+    if found is None or len(found.matches) < _FEWEST_MATCHES:
+        options = FitOptions.checked("homography", None, 0, None)
+        found = verification(options, None, candidates, matches, math.inf)
+    return Hit(entry.name, Path(entry.path), entry.size, similarity, support, found)

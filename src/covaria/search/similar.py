@@ -12,6 +12,7 @@ from covaria.search.inverted import Bag, InvertedFile, best_first
 from covaria.search.vocabulary import SAMPLES_A_WORD, Vocabulary, sample_rows, words_for
 
 _MOST_REGIONS = 2000
+_MOST_WORDS = 8192  # Overlapping views are easy to find, and every region is compared with each.
 _SAMPLED_IMAGES = 500
 
 
@@ -45,7 +46,7 @@ def similar_images(
     if not described:
         return neighbours, scores
     regions = sum(map(len, described))
-    words = words_for(regions * sampled.step)
+    words = min(words_for(regions * sampled.step), _MOST_WORDS)
     sample = [sample_rows(rows, words * SAMPLES_A_WORD / regions) for rows in described]
     del described
     vocabulary = Vocabulary.learn(np.concatenate(sample), words, threads)

@@ -20,18 +20,18 @@ from covaria.runtime.tasks import map_tasks
 
 DIMENSIONS = 64
 MOST_WORDS = 16_384
-SAMPLES_A_WORD = 12
+SAMPLES_A_WORD = 6
 
 _ZERO = 128  # the byte that stands for 0
 _DEVIATION = 28  # of a component, so that a byte holds 4.5 deviations each way
-_ITERATIONS = 3
+_ITERATIONS = 2  # Many rough words find more than fewer well-placed ones, for the same work.
 _ROWS_FOR_COMPONENTS = 30_000
 _ROWS_A_TASK = 4096
 
 
 def words_for(regions: int) -> int:
     """Return how many words suit a collection of so many regions."""
-    return max(1, min(round(8 * math.sqrt(regions)), regions // SAMPLES_A_WORD, MOST_WORDS))
+    return max(1, min(round(32 * math.sqrt(regions)), regions // SAMPLES_A_WORD, MOST_WORDS))
 
 
 def sample_rows(descriptors: Array, share: float) -> Array:
