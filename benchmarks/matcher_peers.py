@@ -13,6 +13,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageOps
 
 import covaria
 from covaria.features import RADIUS_PER_SIGMA
@@ -46,7 +47,8 @@ def xfeat(path):
     """One image's points and descriptors, as a batch of one."""
     import torch
 
-    grey = torch.tensor(covaria.read_image(path))
+    with Image.open(path) as image:
+        grey = torch.tensor(np.float32(ImageOps.exif_transpose(image).convert("L")) / 255)
     with torch.inference_mode():
         (found,) = _xfeat().detectAndCompute(grey[None, None], top_k=XFEAT_POINTS)
     return {
