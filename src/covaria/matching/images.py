@@ -47,7 +47,7 @@ class ImageMatch(Verification):
     Attributes:
         a, b: The features of the two images. After the extracted ones come any further regions
             that the search has matched, with a response of 0.
-        candidates: The matches that the model was fitted to.
+        candidates: The matches that were judged. Inexact ones are left out where most are exact.
         pass_name: The pass that found the model: "affine", "upright", "tilted", "mirrored" or
             "turned". None if the images are unrelated.
     """
@@ -128,7 +128,7 @@ def match_images(
 
     a, b = _sides((image_a, image_b), masks, extraction, model, workers)
     options = options.widened(b.fine_step)
-    best = run(Search(a, b, options, Conditions(ratio, mutual), extraction))
+    best = run(Search(a, b, options, Conditions(ratio, mutual), extraction)).sharpened(b.fine_step)
 
     found = best.candidates
     features_a, rows_a = _extended(image_a, a, found.rows[:, 0], found.regions_a, descriptor)

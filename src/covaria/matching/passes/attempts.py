@@ -25,6 +25,7 @@ _TESTS_A_PASS = 2  # one on the descriptors, and one on the pixels
 _CLEAR_EVIDENCE = 15.0
 # Grown matches come in patches, and an epipolar geometry has a local optimum for each few.
 _STARTS = 3
+_EXACT_ERROR, _ENOUGH_EXACT = 0.6, 100  # pixels, and matches
 _FEWEST_SEEDS = 3
 _EXACT_STEP = 2.0  # Windows with samples this many pixels apart still meet the default threshold.
 
@@ -48,6 +49,21 @@ class Attempt(NamedTuple):
     def inliers(self) -> Correspondences:
         """The candidates that agree with the model, be it verified or not."""
         return self.candidates[slice(0) if self.fitted is None else self.fitted.inliers]
+
+    def sharpened(self, pixel: float) -> "Attempt":
+        """Without its inexact inliers, if it has enough that are exact. The model stays.
+
+        `pixel` is the side of a pixel that was refined on, in pixels of `b`.
+        """
+        if self.fitted is None:
+            return self
+        matches, inliers = self.candidates, self.fitted.inliers
+        is_exact = matches.is_refined & (matches.variances < (_EXACT_ERROR * pixel) ** 2)
+        if (inliers & is_exact).sum() < max(_ENOUGH_EXACT, inliers.sum() / 2):
+            return self
+        stays = is_exact | ~inliers
+        fitted = self.fitted._replace(inliers=inliers[stays], errors=self.fitted.errors[stays])
+        return self._replace(candidates=matches[stays], fitted=fitted)
 
     @property
     def is_ample(self) -> bool:
