@@ -76,9 +76,9 @@ def refine_matches(
         >>> import covaria
         >>> from skimage.data import camera
         >>> left, right = camera()[:, :400], camera()[:, 30:]
-        >>> found = covaria.refine_matches(left, [[290, 150]], right, [[261.2, 149.1]])
+        >>> found = covaria.refine_matches(left, [[280, 251]], right, [[251.2, 250.1]])
         >>> found.points_b.round(1).tolist()
-        [[260.0, 150.0]]
+        [[250.0, 251.0]]
     """
     features_a, features_b, _, given = given_matches(a, b, matches, local_affines)
     side_a = Side(features_a, Scene.of(image_a))

@@ -52,7 +52,7 @@ class Verification:
 
     @property
     def related(self) -> bool:
-        """Whether more matches agree than chance explains."""
+        """Return whether more matches agree than chance explains."""
         return self.matrix is not None
 
     def __bool__(self) -> bool:

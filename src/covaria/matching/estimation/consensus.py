@@ -144,7 +144,7 @@ class Search:
         candidate = self._fitted(matrix, judges, self._shrinking, to_beat)
         if candidate is not None:
             self._best = candidate
-            self._inlier_share = self._chances @ self._inliers(candidate)[self._by_rank]
+            self._inlier_share = float(self._chances @ self._inliers(candidate)[self._by_rank])
 
     def _fitted(
         self, matrix: Array, count: int, schedule: Array, to_beat: float

@@ -37,7 +37,7 @@ class Batch(NamedTuple):
     samples: Array  # (hypotheses, matches in each): columns of the problem's points
     with_frames: bool
     starts: Array  # (hypotheses, 3): random directions; for `best_with_plane`, its homography
-    count: int  # how many of the matches judge
+    judges: int  # how many of the matches judge
     limit: float  # in pixels
 
 
@@ -72,8 +72,8 @@ def _best_of(problem: Problem, batch: Batch, room: Room, best: Array, solver: An
     for index in range(len(batch.samples)):
         for trial in range(solver(problem, batch, index, room)):
             matrix = read(room.trials, trial)
-            measure(problem, matrix, batch.count, room.squares)
-            score = agreement(room.squares, batch.count, batch.limit)
+            measure(problem, matrix, batch.judges, room.squares)
+            score = agreement(room.squares, batch.judges, batch.limit)
             if score > most:
                 most = score
                 write(best, 0, matrix)
@@ -84,7 +84,7 @@ def _best_of(problem: Problem, batch: Batch, room: Room, best: Array, solver: An
 def _sum_sample(problem: Problem, batch: Batch, index: int, room: Room) -> None:
     """The sample's equations are J · m = 0 for the matrix's entries m. Write JᵀJ."""
     sample = batch.samples[index]
-    written = write_sample(problem, sample, batch.with_frames, batch.count, room.equations)
+    written = write_sample(problem, sample, batch.with_frames, batch.judges, room.equations)
     sum_products(room.equations, written, room.normal)
 
 

@@ -189,7 +189,7 @@ def _highest(scores: Array) -> tuple[int, int]:
 
 @inline
 def _highest_elsewhere(scores: Array, peak_row: int, peak_column: int) -> float:
-    top = np.float32(0)
+    top = 0.0
     for row in range(SHIFTS):
         for column in range(SHIFTS):
             if max(abs(row - peak_row), abs(column - peak_column)) > _PEAK_RADIUS:
