@@ -156,7 +156,7 @@ def accuracy(work):
     wrong = [
         hit.verified
         for query, right in TRUTH.items()
-        for hit in index.search(query, top=43)
+        for hit in index.search(query, top=103)
         if hit.path.name not in right
     ]
     print(f"\nOf the {len(wrong):,} most similar wrong images, {sum(wrong)} are verified.")

@@ -142,6 +142,14 @@ def test_an_index_grows_from_one_blank_image(photos, tmp_path, monkeypatch):
         assert [hit.rpartition("/")[2] for hit in found(index, picture(name))] == [f"{name}.png"]
 
 
+def test_new_words_keep_an_image_whose_file_is_gone(photos, rocket):
+    index = ImageIndex.build(rocket)
+    words = len(index._contents.vocabulary)
+    rocket.unlink()
+    assert len(index.add(photos)._contents.vocabulary) > words
+    assert found(index, picture("rocket").rotate(20)) == ["rocket.png"]
+
+
 def test_other_descriptors_are_refused(saved):
     index = ImageIndex.load(saved)
     with pytest.raises(CovariaError, match="different descriptors"):

@@ -42,7 +42,7 @@ def test_similarities_are_the_selective_kernel(features, vocabulary):
 
     def kernel(a, b):
         agreements = [2 * np.mean(a[word] == b[word]) - 1 for word in a.keys() & b.keys()]
-        return sum(u**3 for u in agreements if u >= 0.25) / np.sqrt((len(a) + 50) * (len(b) + 50))
+        return sum(u**3 for u in agreements if u > 0) / np.sqrt((len(a) + 50) * (len(b) + 50))
 
     points = vocabulary.reduce(features.descriptors)
     images = [points[:60], points[:0], points[30:200], points[500:503], points[20:90]]

@@ -29,7 +29,7 @@ from covaria.sources.listing import find_sources
 Images: TypeAlias = PathLike | Iterable[PathLike]
 
 _IMAGES_A_STEP = 2048  # Their descriptors wait in memory, and the first step's give the words.
-_SHORTLIST = 40
+_SHORTLIST = 100
 
 _logger = logging.getLogger("covaria")
 
@@ -141,17 +141,14 @@ class ImageIndex:
         if save_to is not None:
             require_replaceable(Path(save_to), INDEX)
         sources = find_sources([images] if isinstance(images, str | os.PathLike) else images)
-        threads = workers if isinstance(workers, int) else 1
         lacking = self._lacking(sources.root, sources.names)
         self.skipped = []
         steps = math.ceil(len(lacking) / _IMAGES_A_STEP)
         for step in range(steps):
             part = lacking[step::steps]  # Spread out, so that the words suit every folder.
-            shown = _with_step(progress, step, steps)
-            if described := self._described(sources.root, part, workers, cache, shown):
-                self._contents = self._contents.added(described, threads, shown)
-                if save_to is not None:
-                    self.save(save_to)
+            self._add_step(part, workers, cache, _with_step(progress, step, steps))
+            if save_to is not None and len(self):
+                self.save(save_to)
         if len(self.skipped) == len(sources.names):
             first = self.skipped[0]
             raise CovariaError(f"no image could be read; {first.path}: {first.reason}")
@@ -210,7 +207,7 @@ class ImageIndex:
 
     def _lacking(self, root: Path, below_root: list[str]) -> list[Entry]:
         """Entries, without their sizes yet, for the files that are new or have changed."""
-        held = {name: self._contents.entries[at] for name, at in self._contents.numbers.items()}
+        held = {entry.name: entry for entry in self._contents.current}
         by_path = {entry.path: entry for entry in held.values()}
         prefix = _place_among(root, held.values())
         lacking = []
@@ -226,16 +223,26 @@ class ImageIndex:
             lacking.append(Entry(name, str(path), checksum, 0, 0))
         return lacking
 
+    def _add_step(
+        self, entries: list[Entry], workers: Workers, cache: CacheLike, progress: Progress
+    ) -> None:
+        contents, threads = self._contents, workers if isinstance(workers, int) else 1
+        images = self._described(entries, workers, cache, progress)
+        if not images:
+            return
+        if not contents.is_outgrown_by(images):
+            self._contents = contents.added(images, threads, progress)
+            return
+        # Their files describe the earlier images better than the stored codes do.
+        at_hand = [old for old in contents.current if checksum_of(Path(old.path)) == old.checksum]
+        earlier = self._described(at_hand, workers, cache, silent)
+        self._contents = contents.relearned(earlier + images, threads, progress)
+
     def _described(
-        self,
-        root: Path,
-        entries: list[Entry],
-        workers: Workers,
-        cache: CacheLike,
-        progress: Progress,
+        self, entries: list[Entry], workers: Workers, cache: CacheLike, progress: Progress
     ) -> list[Described]:
-        names = [Path(entry.path).relative_to(root).as_posix() for entry in entries]
-        outcomes = extract_each(root, names, self._extraction, workers, progress, as_cache(cache))
+        paths = [entry.path for entry in entries]
+        outcomes = extract_each(Path(), paths, self._extraction, workers, progress, as_cache(cache))
         described = []
         for entry, outcome in zip(entries, outcomes, strict=True):
             if isinstance(outcome, Skipped):

@@ -22,7 +22,7 @@ def run(
     shortlist: Annotated[
         int,
         typer.Option(min=1, metavar="N", help="Verify up to N similar images, and at least K."),
-    ] = 40,
+    ] = 100,
     mask: Annotated[
         Path | None, typer.Option(metavar="IMAGE", help="Black where the query's object is not.")
     ] = None,

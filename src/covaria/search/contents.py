@@ -27,6 +27,7 @@ Described: TypeAlias = tuple[Entry, Features]
 _SMALL_SEGMENT = 256
 _MOST_SMALL_SEGMENTS = 32
 _CLEAR_MATCHES, _MOST_MISSES = 50, 10
+_MOST_VIEWS = 20  # that a faint hit is compared with
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,25 +48,38 @@ class Contents:
         """The number of each name's current image."""
         return {entry.name: number for number, entry in enumerate(self.entries)}
 
+    @property
+    def current(self) -> list[Entry]:
+        """The entries that no later one replaces."""
+        return [self.entries[number] for number in self.numbers.values()]
+
+    def is_outgrown_by(self, images: Sequence[Described]) -> bool:
+        """Return whether adding these calls for more words. That ends by about 70,000 regions."""
+        return words_for(self._regions_with(images)) > 2 * len(self.vocabulary or ())
+
     def added(self, images: Sequence[Described], threads: int, progress: Progress) -> Self:
-        """Return these contents and some more images."""
-        identities = [features.descriptor_identity for _, features in images]
-        identity = common_identity([self.identity, *identities])
-        regions = sum(len(features) for _, features in images)
-        regions += sum(len(segment.regions) for segment in self.segments)
+        """Return these contents and some more images, under the same words."""
+        assert self.vocabulary is not None
+        identity = self._identity_with(images)
+        segment = _segment_of(self.vocabulary, images, threads, progress)
+        return replace(self, identity=identity, segments=_joined((*self.segments, segment)))
+
+    def relearned(self, images: Sequence[Described], threads: int, progress: Progress) -> Self:
+        """As `added`, but with words that are learned from all the images."""
+        identity = self._identity_with(images)
+        by_name = {
+            entry.name: (entry, features) for entry, features in chain(self._restored(), images)
+        }
+        everything = list(by_name.values())
+        described = [features.descriptors for _, features in everything]
+        descriptors = [rows for rows in described if rows is not None]
+        regions = sum(map(len, descriptors))
         words = words_for(regions)
-        vocabulary, kept, count = self.vocabulary, self.segments, len(images)
-        to_encode: Iterator[Described] = iter(images)
-        if vocabulary is None or words > 2 * len(vocabulary):
-            # The collection has outgrown its words. This ends by about 70,000 regions.
-            share = words * SAMPLES_A_WORD / max(regions, 1)
-            everything = (features.descriptors for _, features in chain(self._restored(), images))
-            sample = [sample_rows(rows, share) for rows in everything if rows is not None]
-            vocabulary = Vocabulary.learn(np.concatenate(sample), words, threads)
-            to_encode, kept, count = chain(self._restored(), images), (), len(self.numbers) + count
-        encoded = map_tasks(partial(Encoded.of, vocabulary), to_encode, threads)
-        segment = Segment.of(tracked(encoded, "Indexing images", count, progress))
-        return type(self)(identity, vocabulary, _joined((*kept, segment)))
+        share = words * SAMPLES_A_WORD / max(regions, 1)
+        sample = np.concatenate([sample_rows(rows, share) for rows in descriptors])
+        vocabulary = Vocabulary.learn(sample, words, threads)
+        segment = _segment_of(vocabulary, everything, threads, progress)
+        return type(self)(identity, vocabulary, (segment,))
 
     def search(self, query: Features, top: int, shortlist: int, threads: int = 1) -> list[Hit]:
         """Return the best `top` of at most `shortlist` similar images, after verifying them."""
@@ -82,10 +96,18 @@ class Contents:
         hits = self._shortlisted(reduced, similarities, top, shortlist, threads)
         best = max(hits.values(), key=lambda hit: hit.matches, default=None)
         if best and 0 < best.matches < _CLEAR_MATCHES:
-            for number, shared in self._relayed(best, shortlist, threads):
+            for number, shared in self._relayed(best, threads):
                 hit = hits.get(number) or self._hit(reduced, similarities, number)
                 hits[number] = replace(hit, support=hit.support + shared)
         return sorted(hits.values(), key=lambda hit: -hit.score)[:top]
+
+    def _regions_with(self, images: Sequence[Described]) -> int:
+        held = sum(len(segment.regions) for segment in self.segments)
+        return held + sum(len(features) for _, features in images)
+
+    def _identity_with(self, images: Sequence[Described]) -> DescriptorIdentity:
+        identities = [features.descriptor_identity for _, features in images]
+        return common_identity([self.identity, *identities])
 
     def _similarities(self, query: Features, threads: int) -> Array:
         assert self.vocabulary is not None
@@ -110,7 +132,7 @@ class Contents:
                 break
         return hits
 
-    def _relayed(self, hit: Hit, shortlist: int, threads: int) -> Iterator[tuple[int, int]]:
+    def _relayed(self, hit: Hit, threads: int) -> Iterator[tuple[int, int]]:
         """The images that match a hit, and in how many of the regions where that matches the query.
 
         This is query expansion (Chum et al. 2007). Under other light, a query may match just one
@@ -121,7 +143,7 @@ class Contents:
         similarities = self._similarities(view, threads)
         similarities[own] = 0
         on_object = hit.verification.matches.pairs[:, 1]
-        for number, other in self._shortlisted(view, similarities, 1, shortlist, threads).items():
+        for number, other in self._shortlisted(view, similarities, 1, _MOST_VIEWS, threads).items():
             if shared := np.isin(other.verification.matches.pairs[:, 0], on_object).sum():
                 yield number, int(shared)
 
@@ -153,6 +175,13 @@ class Contents:
             assert features.descriptors is not None
             descriptors = self.vocabulary.restore(features.descriptors)
             yield self.entries[number], replace(features, descriptors=descriptors)
+
+
+def _segment_of(
+    vocabulary: Vocabulary, images: Sequence[Described], threads: int, progress: Progress
+) -> Segment:
+    encoded = map_tasks(partial(Encoded.of, vocabulary), images, threads)
+    return Segment.of(tracked(encoded, "Indexing images", len(images), progress))
 
 
 def _joined(segments: tuple[Segment, ...]) -> tuple[Segment, ...]:

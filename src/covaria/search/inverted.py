@@ -2,7 +2,7 @@
 
 An image has one signature for each of its words: the signs of the summed residuals of that word's
 regions. Summing first makes a row of like windows count once. Two signatures of one word agree by
-u = 1 − 2 · (differing bits) / 64, and add u³ to the images' similarity where u is high enough.
+u = 1 − 2 · (differing bits) / 64, and add u³ to the images' similarity where u is positive.
 """
 
 from collections.abc import Sequence
@@ -14,9 +14,8 @@ from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
 from covaria.search.vocabulary import DIMENSIONS, Vocabulary, sums_by_word
 
-_LEAST_AGREEMENT = 0.25
 _AGREEMENT = 1 - 2 * np.arange(DIMENSIONS + 1, dtype=np.float32) / DIMENSIONS
-_VOTES = np.where(_AGREEMENT >= _LEAST_AGREEMENT, _AGREEMENT**3, 0)  # by the bits that differ
+_VOTES = np.maximum(_AGREEMENT, 0) ** 3  # by the bits that differ
 # Counted beside an image's own words, or one chance vote would put a tiny image first.
 _SPARE_WORDS = 50
 
@@ -80,10 +79,9 @@ class InvertedFile(NamedTuple):
         """Return each image's similarity to the query, from 0 to 1."""
         votes = np.zeros(len(self.sizes), np.float32)
         # Files are mapped read-only, and a kernel is compiled anew for writable arrays.
-        postings = [
-            _read_only(array) for array in (self.words, self.starts, self.images, self.signatures)
-        ]
-        _vote(*postings, query.words, query.signatures, _VOTES, votes)
+        stored = self.words, self.starts, self.images, self.signatures
+        words, starts, images, signatures = map(_read_only, stored)
+        _vote(words, starts, images, signatures, query.words, query.signatures, _VOTES, votes)
         norms = (self.sizes + np.float32(_SPARE_WORDS)) * (len(query.words) + _SPARE_WORDS)
         return votes / np.sqrt(norms, dtype=np.float32)
 

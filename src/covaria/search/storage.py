@@ -155,7 +155,8 @@ def _write_record(
     shapes = {name: array.shape for name, array in arrays.items()}
     text = json.dumps({**notes, "shapes": shapes}).encode()
     raw = [np.ascontiguousarray(array, _TYPES[name]).view("u1") for name, array in arrays.items()]
-    for part in _LENGTH.pack(len(text)), text, *raw:
+    parts: list[Any] = [_LENGTH.pack(len(text)), text, *raw]
+    for part in parts:
         file.write(part)
         file.write(bytes(-file.tell() % _ALIGNMENT))
     return _checksum(text, arrays, checksum)
