@@ -32,10 +32,10 @@ _FIRST_SIMILAR = 8
 _FOLLOWING = 8  # images of a sequence
 _LOOP_CANDIDATES = 3
 _NEAREST_PLACES = 12
-# The first round leaves an image room for the later ones, and each of those a little.
-_FIRST_PAIRS_AN_IMAGE = 22
+# The first round leaves room for the later ones, also in an image that very many others choose.
+_FIRST_PAIRS_AN_IMAGE = {"similar": 10, "sequence": 22, "gps": 18}
 _KEPT_FOR_BRIDGES = 3
-_EXPANSIONS = 3
+_EXPANSIONS = 2
 _EARTH_RADIUS = 6_371_000  # metres
 
 
@@ -55,10 +55,12 @@ class Selector:
 
     def rounds(self, select: str) -> Iterator[list[Numbers]]:
         """Yield lists of new pairs. Note each list's overlaps before asking for the next."""
-        yield self._taken(SELECTIONS[select](self), _FIRST_PAIRS_AN_IMAGE)
+        yield self._taken(SELECTIONS[select](self), _FIRST_PAIRS_AN_IMAGE[select])
+        for _ in range(_EXPANSIONS):
+            yield self._taken(self._shortcuts(), MOST_PAIRS_AN_IMAGE - _KEPT_FOR_BRIDGES)
         for _ in range(_EXPANSIONS):
             yield self._taken(self._bridges(), MOST_PAIRS_AN_IMAGE)
-            yield self._taken(self._shortcuts(), MOST_PAIRS_AN_IMAGE - _KEPT_FOR_BRIDGES)
+            yield self._taken(self._shortcuts(), MOST_PAIRS_AN_IMAGE)
 
     def similar(self) -> Iterator[Numbers]:
         """Each image with those that look most like it."""
