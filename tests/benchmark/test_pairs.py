@@ -215,9 +215,8 @@ def test_stored_files_score_as_what_wrote_them(
     exif[0x0112] = 6
     with Image.open(scene.folder / "view1.png") as upright:
         upright.rotate(90, expand=True).save(photos / "view1.png", exif=exif)
-    flags = ["--out", tmp_path / f"mine.{suffix}", "--max-features", FEW] + [
-        "--match"
-    ] * has_matches
+    flags = ["--out", tmp_path / f"mine.{suffix}", "--max-features", FEW]
+    flags += ["--match", "--no-verify", "--ratio", 0.8] * has_matches
     assert command("extract", photos, *flags).status == 0
     files = sorted(tmp_path.glob(f"*.{suffix}"), key=lambda path: len(path.name))
     before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}

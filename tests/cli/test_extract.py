@@ -53,17 +53,18 @@ def test_files_and_lists_are_named_from_a_common_folder(command):
 
 
 def test_a_size_cap_and_a_mask_work_in_original_pixels(command):
-    large = np.kron(PIXELS, np.ones((3, 3), np.uint8))
+    # Quarters are exact, so the reduced copy is the small image to the last bit.
+    large = np.kron(PIXELS, np.ones((4, 4), np.uint8))
     Image.fromarray(large).save("large.png")
-    Image.fromarray(np.indices(large.shape)[1] < 301).save("mask.png")
+    Image.fromarray(np.indices(large.shape)[1] < 401).save("mask.png")
     command("extract", "large.png", "--out", "a.npz", "--max-size", 200, "--mask", "mask.png")
     found, small = (
         read_features("a.npz"),
         covaria.extract(PIXELS, mask=np.indices(PIXELS.shape)[1] < 100),
     )
-    assert (found.image_size, len(found)) == ((600, 480), len(small))
-    assert found.centres == pytest.approx(3 * small.centres + 1, abs=0.01)
-    assert found.radii == pytest.approx(3 * small.radii, abs=0.01)
+    assert (found.image_size, len(found)) == ((800, 640), len(small))
+    assert found.centres == pytest.approx(4 * small.centres + 1.5, abs=0.01)
+    assert found.radii == pytest.approx(4 * small.radii, abs=0.01)
 
 
 def test_a_folder_of_masks_and_drawings_are_not_taken_for_images(command):

@@ -97,7 +97,9 @@ def test_a_program_written_for_sift_runs_on_the_stand_in(create):
     mask[:, :100] = 1
     assert 0 < max(keypoint.pt[0] for keypoint in sift.detect(first, mask)) < 100
     nothing, values = sift.detectAndCompute(np.zeros((50, 50), np.uint8), None)
-    assert (nothing, len(values)) == ((), 0)
+    assert nothing == ()
+    if create is covaria.Feature2D:  # OpenCV 5 gives an empty array too, and OpenCV 4 gives None.
+        assert values.shape == (0, 128)
 
 
 def test_the_stand_in_reads_bgr_and_keeps_ellipses_between_calls():

@@ -35,9 +35,9 @@ def test_a_stopped_run_resumes_and_other_data_is_never_stale(monkeypatch):
 
     def run(cache, ratio=0.9, first=None):
         calls.clear()
-        compare = partial(pairs_module._match, ratio, True, None)
+        compare = partial(pairs_module._unverified, ratio, True)
         found = islice(map_pairs(compare, pairs, images.__getitem__, cache), first)
-        return {pair: matches.pairs.tolist() for pair, matches in found}, len(calls)
+        return {pair: matches.tolist() for pair, matches in found}, len(calls)
 
     cache, (expected, _) = Cache(), run(None)
     _, finished = run(cache, first=20)

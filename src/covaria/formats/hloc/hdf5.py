@@ -170,7 +170,6 @@ class _GroupWriter:
         self._types = {code: h5py.h5t.py_create(np.dtype(code)) for code in "efilq"}
         self._space = lru_cache(h5py.h5s.create_simple)
         self._link = lists.create(lists.LINK_CREATE)
-        self._link.set_create_intermediate_group(True)
         self._link.set_char_encoding(h5py.h5t.CSET_UTF8)
         self._group = lists.create(lists.GROUP_CREATE)
         self._constants: dict[object, bytes] = {}
@@ -181,7 +180,7 @@ class _GroupWriter:
 
     def write(self, file: Any, group: Group) -> None:
         h5py = self._h5py
-        created = h5py.h5g.create(file.id, group.name.encode(), self._link, self._group)
+        created = self._create_group(file, group.name)
         for name, values in group.arrays.items():
             if values.size and not any(values.strides):
                 self._write_constant(created, group.name, name, values)
@@ -192,6 +191,13 @@ class _GroupWriter:
             dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(values), kind)
         for name, attributes in group.attributes.items():
             h5py.Group(created)[name].attrs.update(attributes)
+
+    def _create_group(self, file: Any, name: str) -> Any:
+        """Parents that HDF5 1.14 creates by itself would hold the time of writing."""
+        parent = name.rpartition("/")[0]
+        if parent and parent not in file:
+            self._create_group(file, parent)
+        return self._h5py.h5g.create(file.id, name.encode(), self._link, self._group)
 
     def _write_constant(self, created: Any, group: str, name: str, values: Array) -> None:
         """A dataset that is never written reads as its fill value. Equal ones are links to it."""
