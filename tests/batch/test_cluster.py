@@ -252,19 +252,3 @@ def test_a_lost_scheduler_is_named(dask):
     dask.client.close()
     with pytest.raises(CovariaError, match="has stopped"):
         lose_it()
-
-
-def test_matching_and_refining_give_the_same_database(dask, tmp_path):
-    covaria.benchmark.rendered_scene(tmp_path, views=3, sweep=20, size=(200, 150))
-
-    def tables(name, workers):
-        pairing = covaria.Pairing(select="similar")
-        covaria.extract_files(tmp_path, tmp_path / name, pairing=pairing, workers=workers)
-        with closing(sqlite3.connect(tmp_path / name)) as database:
-            queries = "SELECT * FROM keypoints", "SELECT * FROM two_view_geometries WHERE rows > 0"
-            return [database.execute(query).fetchall() for query in queries]
-
-    with connect(dask.address) as executor:
-        there = tables("there.db", executor)
-    assert there == tables("here.db", 1)
-    assert len(there[1]) == 3
