@@ -103,7 +103,9 @@ def test_dasks_own_executor_serves_too(dask, classes):
 
 def test_covaria_listens_on_no_port(dask):
     def listening():
-        return {one.laddr for one in psutil.Process().net_connections() if one.status == "LISTEN"}
+        process = psutil.Process()
+        found = process.net_connections() if psutil.version_info >= (6,) else process.connections()
+        return {one.laddr for one in found if one.status == "LISTEN"}
 
     before = listening()
     with connect(dask.address) as executor:
