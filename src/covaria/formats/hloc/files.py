@@ -32,7 +32,7 @@ _NAME_KEY, _IDENTITY_KEY, _CHECKSUM_KEY = "descriptor", "descriptor_identity", "
 _UNNAMED = "unnamed"
 
 _PAIRS_A_WRITE = 256
-_REMEMBERED_IMAGES = 32  # whose descriptors give the scores; 1 MB each at 8,192 regions of SIFT
+_REMEMBERED_IMAGES = 64  # 1.2 MB each at 8,192 regions of SIFT
 _SIFT_NORM = 512
 
 
@@ -125,6 +125,8 @@ class _Files(Store):
         self._names_by_key: dict[str, str] = {}
         self._waiting: list[Group] = []
         self._remembered = lru_cache(_REMEMBERED_IMAGES)(self._read_compact)
+        self._known_frames = lru_cache(_REMEMBERED_IMAGES)(self._read_frames)
+        self._checksums = cache(self._read_checksum)
         self._sizes = cache(lambda name: self._array(name, "image_size"))
         self._counts = cache(lambda name: len(self.centres(name)))
         super().__init__(root, path, features.read(self._stored_identity))
@@ -202,6 +204,9 @@ class _Files(Store):
         )
 
     def _frames(self, name: str) -> Array:
+        return self._known_frames(name)
+
+    def _read_frames(self, name: str) -> Array:
         if (frames := self._array(name, "frames")) is not None:
             return frames
         centres = self.centres(name).astype(np.float64).reshape(-1, 2)
@@ -211,7 +216,7 @@ class _Files(Store):
         return turned_circles(centres, RADIUS_PER_SIGMA * scales, np.radians(degrees))
 
     def move_keypoints(self, name: str, rows: Array, centres: Array) -> None:
-        frames = self._frames(name)
+        frames = self._known_frames(name)  # The remembered ones change too.
         frames[rows, :, 2] = centres
         if len(rows):
             self._features.overwrite(f"{as_unicode(name)}/frames", frames)
@@ -228,6 +233,9 @@ class _Files(Store):
         return None if size is None else (int(size[0]), int(size[1]))
 
     def _checksum(self, name: str) -> str | None:
+        return self._checksums(name)
+
+    def _read_checksum(self, name: str) -> str | None:
         return self._features.read(lambda file: file[as_unicode(name)].attrs.get(_CHECKSUM_KEY))
 
     def _write(self, image: NewImage) -> None:
