@@ -54,6 +54,11 @@ def test_similarities_are_the_selective_kernel(features, vocabulary):
         assert all(map(np.array_equal, bag, restored))
 
 
+def test_a_budget_keeps_the_rarest_words():
+    bag = Bag(np.array([0, 2, 3]), np.array([10, 12, 13])).rarest(np.array([4, 1, 9, 2]), 6)
+    assert (bag.words.tolist(), bag.signatures.tolist()) == ([0, 3], [10, 13])
+
+
 def test_the_best_are_in_order_and_above_zero():
     similarities = np.array([0.1, 0, 0.5, 0.1, 0.1])
     assert best_first(similarities, 2).tolist() == [2, 0]

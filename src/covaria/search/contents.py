@@ -27,6 +27,7 @@ Described: TypeAlias = tuple[Entry, Features]
 _SMALL_SEGMENT = 256
 _MOST_SMALL_SEGMENTS = 32
 _CLEAR_MATCHES, _MOST_MISSES = 50, 10
+_MOST_POSTINGS = 5_000_000  # that a query reads. All its words fit, up to about 30,000 images.
 _MOST_VIEWS = 20  # that a faint hit is compared with
 
 
@@ -114,6 +115,7 @@ class Contents:
         assert query.descriptors is not None
         words = self.vocabulary.nearest_words(query.descriptors)
         bag = Bag.of(self.vocabulary, query.descriptors, words)
+        bag = bag.rarest(self._images_with_word, _MOST_POSTINGS)
         each = map_tasks(lambda segment: segment.inverted.similarities(bag), self.segments, threads)
         return np.concatenate(list(each)) * self._is_current
 
@@ -150,6 +152,13 @@ class Contents:
     def _hit(self, query: Features, similarities: Array, number: int) -> Hit:
         image = self._features(number)
         return examined(query, self.entries[number], image, float(similarities[number]))
+
+    @cached_property
+    def _images_with_word(self) -> Array:
+        counts = np.zeros(len(self.vocabulary or ()), np.int64)
+        for segment in self.segments:
+            counts[segment.inverted.words] += np.diff(segment.inverted.starts)
+        return counts
 
     @cached_property
     def _is_current(self) -> Array:

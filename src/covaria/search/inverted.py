@@ -35,6 +35,12 @@ class Bag(NamedTuple):
         signatures = np.packbits(sums.ravel() > 0).view("<u8")
         return cls(distinct.astype(np.uint16), signatures)
 
+    def rarest(self, frequencies: Array, most: int) -> Self:
+        """Return the rarest words whose frequencies add up to `most`. The commonest say least."""
+        order = np.argsort(frequencies[self.words], kind="stable")
+        kept = np.sort(order[frequencies[self.words[order]].cumsum() <= most])
+        return type(self)(self.words[kept], self.signatures[kept])
+
 
 class InvertedFile(NamedTuple):
     """For each word, the images that have it.
