@@ -214,7 +214,7 @@ def perturbed(image, number, random):
     )
 
 
-def scale(work):
+def scale(work, counts=(10_000, 100_000)):
     """Fill the index with perturbed copies of those stored images that have all 1,000 regions."""
     index, path, random = with_others(work), work / "large.index", np.random.default_rng(0)
     stored = [image for segment in index._contents.segments for image in segment]
@@ -222,7 +222,7 @@ def scale(work):
     options = index.options
 
     def rows():
-        for count in 10_000, 100_000:
+        for count in counts:
             while len(index) < count:
                 numbers = range(len(index), min(len(index) + 2048, count))
                 segment = Segment.of(perturbed(full[at % len(full)], at, random) for at in numbers)
