@@ -2,7 +2,7 @@
 
     python benchmarks/two_images.py [quality] [speed] [unrelated]
 
-The three parts take about 1.5, 1.5 and 6 minutes. The peers need the extra [peers].
+The three parts take about 1.5, 1.5 and 3 minutes. The peers need the extra [peers].
 """
 
 import random
@@ -19,7 +19,7 @@ import covaria
 from covaria import benchmark
 
 DATA = timing.data_folder()
-UNRELATED_PAIRS = 1000
+UNRELATED_PAIRS = 480
 
 
 def quality():
