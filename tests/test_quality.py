@@ -1,4 +1,4 @@
-"""The README's quality figures hold on the Oxford sequences that no option was tuned on."""
+"""The README's quality figures hold on the Oxford sequences that are kept for checking."""
 
 import numpy as np
 
@@ -30,7 +30,7 @@ def test_the_default_features_on_held_out_sequences(data):
             for b, homography in zip(others, sequence.homographies, strict=True)
         ]
     correct, repeatability, matching_score = np.mean(scores, axis=0)
-    # Each floor is 1% below the published figure.
+    # Each floor is 1% below the figure of version 0.1.0.
     assert correct >= 0.99 * 393
     assert repeatability >= 0.99 * 0.695
     assert matching_score >= 0.99 * 0.605

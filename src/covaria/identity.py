@@ -70,7 +70,8 @@ def common_identity(identities: Iterable[DescriptorIdentity | None]) -> Descript
     """Return all that some identities know together, or raise an error if two disagree."""
     common = DescriptorIdentity()
     for identity in filter(None, dict.fromkeys(identities)):
-        both = " and ".join(sorted(map(str, (common, identity))))
-        require(common.agrees_with(identity), f"cannot match different descriptors: {both}")
+        if not common.agrees_with(identity):
+            both = " and ".join(sorted(map(str, (common, identity))))
+            raise CovariaError(f"cannot match different descriptors: {both}")
         common = replace(common, **identity._known())
     return common
