@@ -28,6 +28,10 @@ NAMES = {
     "cgutils:int32_t": [],
     "cgutils:intp_t": [],
     "cgutils:true_bit": [],
+    "codegen:JITCodeLibrary": ["codegen", "name"],
+    "codegen:JITCodeLibrary._finalize_final_module": [],
+    "codegen:JITCodeLibrary.enable_object_caching": [],
+    "compiler:Compiler": ["typingctx", "targetctx", "library"],
     "registry:cpu_target.target_context.codegen": [],
     "serialize:dumps": ["obj"],
 }
@@ -63,6 +67,23 @@ def test_the_options_nrt_and_no_cfunc_wrapper_still_work(option, mark):
 
     assert mark in code({})
     assert mark not in code(getattr(private, option))
+
+
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="compiles")
+def test_a_kernel_still_shares_no_subroutine_with_another():
+    from covaria.compiled.private import SelfContainedCompiler
+
+    @numba.njit
+    def halvings(number):  # It calls itself, so it cannot be inlined away.
+        return 1 if number < 2 else halvings(number // 2) + halvings(number - number // 2)
+
+    def code(**options):
+        count = numba.njit(**options)(lambda number: halvings(number))
+        assert count(5) == 5
+        return "".join(count.inspect_llvm().values())
+
+    assert "define linkonce_odr" in code()
+    assert "define linkonce_odr" not in code(pipeline_class=SelfContainedCompiler)
 
 
 def test_the_attributes_cache_and_cache_file_are_still_there():

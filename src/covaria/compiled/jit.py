@@ -8,7 +8,7 @@ from numba.extending import register_jitable
 
 from covaria.compiled.digest import POLICIES
 from covaria.compiled.kernel_cache import KernelCache
-from covaria.compiled.private import NO_C_WRAPPER, NO_REFERENCE_COUNTS
+from covaria.compiled.private import NO_C_WRAPPER, NO_REFERENCE_COUNTS, SelfContainedCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,7 +25,8 @@ _OPTIONS: dict[str, Any] = {
 def kernel(function: Function) -> Function:
     """Return a function that Python calls, to be compiled or loaded on its first call."""
     POLICIES[function] = "kernel"
-    compiled = numba.njit(nogil=True, **NO_C_WRAPPER, **_OPTIONS)(function)
+    jit = numba.njit(nogil=True, pipeline_class=SelfContainedCompiler, **NO_C_WRAPPER, **_OPTIONS)
+    compiled = jit(function)
     KernelCache(function).attach(compiled)
     return cast(Function, compiled)
 

@@ -6,6 +6,7 @@ A Numba release may change any of them. tests/compiled/test_private.py then says
 from collections.abc import Callable
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba.core import caching
 from numba.core.cgutils import (
     alloca_once,
@@ -16,6 +17,8 @@ from numba.core.cgutils import (
     intp_t,
     true_bit,
 )
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.registry import cpu_target
 from numba.core.serialize import dumps
 
@@ -37,6 +40,28 @@ def processor_features() -> set[str]:
     """Return LLVM's names for what the target processor has, such as "avx2"."""
     _triple, _model, features = cpu_target.target_context.codegen().magic_tuple()
     return {name[1:] for name in features.split(",") if name.startswith("+")}
+
+
+class SelfContainedCompiler(Compiler):
+    """Makes a kernel call its own copy of each subroutine.
+
+    Numba optimises a subroutine alone and again inside each kernel, and the copies may order their
+    sums differently. They share one name, so the first to be loaded would serve every kernel, and
+    a result's last bits would depend on whether the process had compiled or loaded it.
+    """
+
+    def __init__(self, typingctx: Any, targetctx: Any, library: Any, *others: Any) -> None:
+        library = _SelfContainedLibrary(targetctx.codegen(), "kernel")
+        library.enable_object_caching()
+        super().__init__(typingctx, targetctx, library, *others)
+
+
+class _SelfContainedLibrary(JITCodeLibrary):
+    def _finalize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._finalize_final_module()
 
 
 class CacheHooks(caching.NullCache):
