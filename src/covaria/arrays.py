@@ -1,13 +1,13 @@
 """NumPy arrays: their name in annotations, and the one way from anyone's tensors to them."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covaria.errors import CovariaError
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 
 def to_numpy(values: Any) -> Array:

@@ -3,9 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class CovariaError(ValueError):
@@ -44,7 +41,7 @@ def naming(place: str) -> Iterator[None]:
         raise CovariaError(f"{place}: {error}") from error
 
 
-def look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
+def look_up[T](kind: str, name: str, known: Mapping[str, T]) -> T:
     """Return `known[name]`, or raise an error that lists the known names."""
     require(name in known, f"unknown {kind} {name!r}; choose from {', '.join(known)}")
     return known[name]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -46,7 +46,7 @@ class Matches:
         return f"Matches({len(self)} pairs{median})"
 
 
-MatchesLike: TypeAlias = Matches | ArrayLike
+type MatchesLike = Matches | ArrayLike
 """`Matches`, or a (k, 2) array of row numbers from any matcher."""
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from covaria.batch.images import map_images
 from covaria.errors import CovariaError
@@ -12,9 +12,6 @@ from covaria.runtime.progress import Progress, silent
 from covaria.runtime.tasks import Workers
 from covaria.sources.containers.open_files import close_containers
 from covaria.sources.examples import Example, Fetched, by_image, reason_of, upright_pixels
-
-Read = TypeVar("Read")
-T = TypeVar("T")
 
 VERSION = 1
 """Part of the cache's keys. Raise it when a box gives other pixels than before."""
@@ -27,7 +24,7 @@ class Outcome(NamedTuple):
     reason: str = ""
 
 
-def map_examples(
+def map_examples[Read, T](
     read: Callable[[Any], Read],
     process: Callable[[list[Read]], Sequence[T]],
     examples: Sequence[Example],

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from itertools import chain, islice
+from itertools import batched, chain
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 from covaria.errors import CovariaError, require
 from covaria.files.folders import Skipped
@@ -41,10 +41,6 @@ class StoredImage(Protocol):
         """Return how many pixels reading it decodes, without decoding them."""
 
 
-Image = TypeVar("Image", bound=Path | StoredImage)
-Read = TypeVar("Read")
-T = TypeVar("T")
-
 # Sending a task to another process costs as much as a small image, so one task takes several.
 _MOST_IMAGES_A_TASK = 32
 _MOST_FILE_BYTES_A_TASK = 1_000_000
@@ -53,7 +49,7 @@ _FEWEST_TASKS = 32
 _BYTES_A_PIXEL = 32
 
 
-def map_images(
+def map_images[Image: Path | StoredImage, Read, T](
     read: Callable[[Image], Read],
     process: Callable[[list[Read]], Sequence[T]],
     images: Iterable[Image],
@@ -107,7 +103,7 @@ def map_images(
     return tracked(outcomes(), stage, count, progress)
 
 
-def decoded_key(key_of: Callable[[T], bytes | None], image: T) -> bytes | None:
+def decoded_key[T](key_of: Callable[[T], bytes | None], image: T) -> bytes | None:
     """Return `key_of(image)` joined with the decoder's version, on which every result depends."""
     key = key_of(image)
     return key and settings_key(key, decoding.VERSION)
@@ -134,14 +130,14 @@ def _byte_size(image: Path | StoredImage) -> int:
         return 0
 
 
-def _groups(
+def _groups[Image: Path | StoredImage](
     images: Iterator[Image], count: int, batch_size: int, remote: bool
 ) -> Iterator[list[Image]]:
     """The images of each task, in whole batches."""
     most = min(_MOST_IMAGES_A_TASK, count // _FEWEST_TASKS) if remote else 1
     group: list[Image] = []
     size = 0
-    while batch := list(islice(images, batch_size)):
+    for batch in batched(images, batch_size):
         group += batch
         size += sum(map(_byte_size, batch)) if remote else 0
         if len(group) >= most or size >= _MOST_FILE_BYTES_A_TASK:
@@ -151,7 +147,7 @@ def _groups(
         yield group
 
 
-def _process_batches(
+def _process_batches[Image: Path | StoredImage, Read, T](
     read: Callable[[Image], Read],
     process: Callable[[list[Read]], Sequence[T]],
     batch_size: int,
@@ -166,7 +162,7 @@ def _process_batches(
     return outcomes
 
 
-def _process_batch(
+def _process_batch[Image: Path | StoredImage, Read, T](
     read: Callable[[Image], Read],
     process: Callable[[list[Read]], Sequence[T]],
     images: Sequence[Image],
@@ -177,7 +173,9 @@ def _process_batch(
     return [outcome if isinstance(outcome, Skipped) else next(results) for outcome in outcomes]
 
 
-def _read_or_skip(read: Callable[[Image], Read], image: Image) -> Read | Skipped:
+def _read_or_skip[Image: Path | StoredImage, Read](
+    read: Callable[[Image], Read], image: Image
+) -> Read | Skipped:
     try:
         return read(image)
     except decoding.UnreadableImageError as error:
@@ -190,7 +188,9 @@ def _skipped(image: Path | StoredImage, reason: str) -> Skipped:
     return Skipped(image if isinstance(image, Path) else image.path, reason)
 
 
-def _require_unreadable_here(read: Callable[[Image], object], image: Any, reason: str) -> None:
+def _require_unreadable_here[Image: Path | StoredImage](
+    read: Callable[[Image], object], image: Any, reason: str
+) -> None:
     """A worker that lacks the images must not shrink the collection."""
     image = image.absolute()
     path = _skipped(image, reason).path

@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from covaria.batch.extraction import extract_each
 from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
@@ -26,7 +26,7 @@ from covaria.search.segments import Entry
 from covaria.search.storage import INDEX, Stored, read_index, write_index
 from covaria.sources.listing import find_sources
 
-Images: TypeAlias = PathLike | Iterable[PathLike]
+type Images = PathLike | Iterable[PathLike]
 
 _IMAGES_A_STEP = 2048  # Their descriptors wait in memory, and the first step's give the words.
 _SHORTLIST = 100

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import chain, combinations
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from covaria.runtime.keys import settings_key
 from covaria.runtime.progress import Progress, tracked
 from covaria.runtime.tasks import Workers
 
-Pair: TypeAlias = tuple[str, str]
+type Pair = tuple[str, str]
 
 VERSION = 2
 """Raise it when unverified matches or `_geometries` change. The cache keys on it."""

@@ -1,7 +1,7 @@
 """Anyone's detector or descriptor, in the one form that the runner calls."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from covaria.imaging.scene import Scene
 OWN = "own"
 """The label of the descriptors that come with a detector's regions."""
 
-Methods: TypeAlias = Mapping[str, Any] | Iterable[Any] | Any
+type Methods = Mapping[str, Any] | Iterable[Any] | Any
 """One method, several, or several under labels of your choice."""
 
 

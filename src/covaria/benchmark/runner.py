@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from covaria.arrays import Array
 from covaria.batch.images import decoded_key, room_for_images
@@ -48,7 +48,7 @@ class _Found(NamedTuple):
     described: dict[str, Features]  # by the descriptor's label
 
 
-_View: TypeAlias = dict[str, _Found]  # by the detector's label
+type _View = dict[str, _Found]  # by the detector's label
 
 
 class _Pair(NamedTuple):

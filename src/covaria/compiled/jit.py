@@ -1,7 +1,7 @@
 """The one JIT policy: serial kernels that release the GIL, allocate nothing, and are cached."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.extending import register_jitable
@@ -9,8 +9,6 @@ from numba.extending import register_jitable
 from covaria.compiled.digest import POLICIES
 from covaria.compiled.kernel_cache import KernelCache
 from covaria.compiled.private import NO_C_WRAPPER, NO_REFERENCE_COUNTS, SelfContainedCompiler
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {
     # Sums may be reordered and fused. NaN and infinity keep their meaning.
@@ -22,7 +20,7 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Return a function that Python calls, to be compiled or loaded on its first call."""
     POLICIES[function] = "kernel"
     jit = numba.njit(nogil=True, pipeline_class=SelfContainedCompiler, **NO_C_WRAPPER, **_OPTIONS)
@@ -31,13 +29,13 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Return a small function that only kernels call. Its code is copied into each caller."""
     POLICIES[function] = "inline"
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def subroutine(function: Function) -> Function:
+def subroutine[Function: Callable[..., Any]](function: Function) -> Function:
     """Return a larger function that only kernels call."""
     POLICIES[function] = "subroutine"
     return cast(Function, register_jitable(**_OPTIONS)(function))

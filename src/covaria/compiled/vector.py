@@ -6,7 +6,7 @@ compiled form. Indices are flat: they count elements of a C-contiguous array of 
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -26,7 +26,7 @@ from covaria.compiled.lowering import (
     shuffle,
 )
 
-Vector: TypeAlias = Any
+type Vector = Any
 
 LANES = 8
 _FLOATS = VectorType(types.float32, LANES)

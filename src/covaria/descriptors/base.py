@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from covaria.naming import changed_options, options_text
 REGIONS_AT_ONCE = 256
 """The patches of so many regions stay in the processor's cache."""
 
-Orientation: TypeAlias = Literal["harmonics", "histogram", "peaks"]
+type Orientation = Literal["harmonics", "histogram", "peaks"]
 
 ORIENTATIONS: dict[str, Callable[[Levels, Array], Array]] = {
     "harmonics": oriented_frames,
@@ -31,7 +31,7 @@ ORIENTATIONS: dict[str, Callable[[Levels, Array], Array]] = {
 }
 """The ways to turn frames to their dominant gradient."""
 
-Sample: TypeAlias = Callable[[int, float], Array]
+type Sample = Callable[[int, float], Array]
 """From a patch size and a magnification to the patches of some regions."""
 
 

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from typing import TypeAlias
 
 from covaria import descriptors
 from covaria.arrays import Array
@@ -10,7 +9,7 @@ from covaria.descriptors.base import Descriptor, PatchFunction
 from covaria.errors import require
 from covaria.naming import named_method
 
-PatchDescriptorLike: TypeAlias = str | Descriptor | Callable[[Array], Array]
+type PatchDescriptorLike = str | Descriptor | Callable[[Array], Array]
 
 # Class names, so that a method's module is imported only when it is used.
 DESCRIPTORS = {

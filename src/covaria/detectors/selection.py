@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from covaria.detectors.suppression import NEAR_COPIES, SuppressionLimits, distin
 from covaria.errors import require, require_count
 from covaria.features import Features
 
-Refine: TypeAlias = Callable[[Array], tuple[Array, Array]]
+type Refine = Callable[[Array], tuple[Array, Array]]
 """Takes frames; returns as many improved frames, and which of them are usable."""
 
 # A few candidates too many cost less than one more batch.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from covaria.runtime.extras import import_extra
 if TYPE_CHECKING:
     import cv2
 
-Keypoints: TypeAlias = tuple["cv2.KeyPoint", ...]
+type Keypoints = tuple["cv2.KeyPoint", ...]
 
 _FLAT = np.zeros((1, 1), np.uint8)
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 from PIL import Image
 
@@ -25,7 +24,7 @@ from covaria.imaging.reading import ImageLike
 from covaria.imaging.resizing import rescaled
 from covaria.imaging.scene import Scene
 
-Draw: TypeAlias = Callable[[Path, Features], Image.Image]
+type Draw = Callable[[Path, Features], Image.Image]
 
 
 @dataclass(frozen=True, kw_only=True)

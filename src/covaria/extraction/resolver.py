@@ -15,7 +15,7 @@ import runpy
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from covaria import detectors
 from covaria.arrays import Array
@@ -29,9 +29,9 @@ from covaria.extraction.region_files import RegionFiles
 from covaria.features import Features
 from covaria.naming import named_method, split_list, split_options, with_options
 
-DetectorLike: TypeAlias = str | Detector | Callable[[Array], Features]
-DescriptorLike: TypeAlias = PatchDescriptorLike | OpenCVMethod
-Describer: TypeAlias = Descriptor | OpenCVMethod
+type DetectorLike = str | Detector | Callable[[Array], Features]
+type DescriptorLike = PatchDescriptorLike | OpenCVMethod
+type Describer = Descriptor | OpenCVMethod
 
 _OPENCV = "opencv:"
 _FILES = "files:"

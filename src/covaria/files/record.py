@@ -4,14 +4,13 @@ import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeAlias
 
 from covaria.files.replacing import FileKind
 
 RECORD_NAME = ".covaria-results.json"
 _VERSION = 1
 
-Entries: TypeAlias = dict[str, dict[str, str]]
+type Entries = dict[str, dict[str, str]]
 """For each file's name, the command that wrote it and the hash of its content."""
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import TypeAlias
 
 from covaria.files.drafts import draft_folder, exclusive, made_folder
 from covaria.files.names import as_unicode
@@ -15,7 +14,7 @@ from covaria.files.record import RECORD_NAME, entries_of, read_record, recorded_
 from covaria.files.replacing import FileKind, exists, require_replaceable
 from covaria.files.unfinished import publishing
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 @contextmanager

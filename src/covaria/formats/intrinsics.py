@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -72,7 +72,7 @@ class Calibration(NamedTuple):
             raise CovariaError(f"the intrinsics name {named}, but images are named like {names[0]}")
 
 
-IntrinsicsLike: TypeAlias = PathLike | ArrayLike | Mapping[str, Any] | Calibration
+type IntrinsicsLike = PathLike | ArrayLike | Mapping[str, Any] | Calibration
 """fx, fy, cx, cy and then OpenCV's distortion, or a 3 × 3 K, as numbers, text or a file.
 
 A dictionary or a JSON file may instead give one such entry, or {"K": …, "distortion": …}, for

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import BinaryIO, TypeAlias, TypeGuard
+from typing import BinaryIO, TypeGuard
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
@@ -19,8 +19,8 @@ from covaria.imaging.codecs.pillow import PillowFile
 from covaria.imaging.codecs.png import SIGNATURE, PngFile
 from covaria.imaging.no_data import declared_no_data, with_no_data
 
-FilePath: TypeAlias = str | os.PathLike[str]
-Encoded: TypeAlias = FilePath | bytes | BinaryIO
+type FilePath = str | os.PathLike[str]
+type Encoded = FilePath | bytes | BinaryIO
 """An image file: its path, its bytes, or a binary file object."""
 
 VERSION = 2

@@ -9,7 +9,7 @@ that is still missing with a 3 × 3 stencil in the patch.
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from covaria.compiled.vector import (
 from covaria.imaging.levels import Levels
 from covaria.runtime.tasks import map_tasks
 
-Affine: TypeAlias = tuple[float, float, float, float, float, float]
+type Affine = tuple[float, float, float, float, float, float]
 """a, b, x, c, d, y of the frame [[a, b, x], [c, d, y]]."""
 
 PATCH_BLUR = 0.75

@@ -1,7 +1,7 @@
 """Any image argument as a grey or RGB array in 0..1, as a viewer shows it."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -13,7 +13,7 @@ from covaria.imaging.decoding import Encoded, decode_file, is_encoded, open_imag
 from covaria.imaging.no_data import filled, marked_no_data, mean_of_valid, with_no_data
 from covaria.imaging.tones import LUMA, ground_for, tones_of, without_hot_pixels
 
-ImageLike: TypeAlias = Encoded | Image.Image | Array
+type ImageLike = Encoded | Image.Image | Array
 
 _PIXELS_AT_ONCE = 2**16
 _MOST_CHANNELS = 4

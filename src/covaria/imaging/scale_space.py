@@ -8,7 +8,7 @@ rows at a time, and dropped.
 import math
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from covaria.compiled.jit import kernel
 from covaria.imaging.filters import blur_flat
 from covaria.imaging.levels import Level, LevelPlan, Levels
 from covaria.runtime.tasks import map_tasks
-
-T = TypeVar("T")
 
 SCALE_STEP = 2 ** (1 / 3)
 LEVELS_PER_OCTAVE = 5  # Three make a doubling; a peak needs a level above and one below it.
@@ -98,7 +96,7 @@ class ScaleSpace(Levels):
         write_image(self.view(0))
         self.derive()
 
-    def map_octaves(self, search: Callable[[Octaves], T], doubled: bool = False) -> list[T]:
+    def map_octaves[T](self, search: Callable[[Octaves], T], doubled: bool = False) -> list[T]:
         """The results of `search` on groups of bands that hold every octave's rows once.
 
         With `doubled`, the first octave is that of the image at twice its size (Lowe 2004).

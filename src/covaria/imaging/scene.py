@@ -2,6 +2,7 @@
 
 import math
 import os
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,6 @@ class Scene:
         values = self.grey.ravel() if self.valid is None else self.grey[self.valid]
         self.mean, deviation = _mean_and_deviation(values) if len(values) else (0.0, 0.0)
         self.gain = 1 / deviation if deviation > _FLAT_DEVIATION * self.mean else 0.0
-        self._scale_space: ScaleSpace | None = None
 
     def __repr__(self) -> str:
         reduced = self.original_size != self.size
@@ -131,13 +131,10 @@ class Scene:
         list(map_tasks(write, range(parts), parts))
         return out
 
-    @property
+    @cached_property
     def scale_space(self) -> ScaleSpace:
         """The Gaussian scale space of the standardised image, built on first use."""
-        # Not functools.cached_property: on Python 3.11 it holds one lock for all instances.
-        if self._scale_space is None:
-            self._scale_space = ScaleSpace(self.size, self.standardised, self.workers)
-        return self._scale_space
+        return ScaleSpace(self.size, self.standardised, self.workers)
 
 
 def _shown(size: tuple[int, int]) -> str:

@@ -1,7 +1,7 @@
 """Anyone's matches, checked: between `Features`, or between plain points."""
 
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from covaria.matches import Matches, MatchesLike, as_matches
 from covaria.matching.correspondences import Correspondences
 from covaria.matching.local.maps import maps_from_points
 
-Located: TypeAlias = Features | ArrayLike
+type Located = Features | ArrayLike
 """`Features`, or (n, 2) points."""
 
 _POINT_RADIUS = 16.0  # Such a region's centre is as uncertain as a matcher's whole-pixel point.

@@ -9,7 +9,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache as computed_once
 from functools import lru_cache, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,6 @@ from covaria.runtime.cache import Cache
 from covaria.runtime.cached import cached_groups
 from covaria.runtime.keys import settings_key
 from covaria.runtime.tasks import Remote, Workers
-
-Loaded = TypeVar("Loaded")
-Result = TypeVar("Result")
 
 # Loading four images then serves 16 pairs, and a task stays short.
 _IMAGES_A_SIDE = 4
@@ -48,7 +45,7 @@ def cell_key(settings: bytes | None, first: bytes | None, second: bytes | None) 
     return None
 
 
-def map_blocks(
+def map_blocks[Result](
     compute: Callable[[tuple[Any, Any, list[Any]]], Sequence[Result]],
     blocks: Iterable[Sequence[Cell]],
     load: Callable[[Any], object],
@@ -84,7 +81,7 @@ def map_blocks(
     return cached_groups(compute, blocks, lambda cell: cell.key, cache, workers, task_of=task_of)
 
 
-def map_pairs(
+def map_pairs[Loaded, Result](
     compare: Callable[[Loaded, Loaded], Result],
     pairs: Array,
     load: Callable[[int], Loaded],
@@ -136,7 +133,7 @@ def _by_block(pairs: Array) -> Iterator[list[list[int]]]:
         yield pairs[chosen].tolist()
 
 
-def _compare_each(
+def _compare_each[Loaded, Result](
     compare: Callable[[Loaded, Loaded], Result],
     task: tuple[dict[int, Loaded], dict[int, Loaded] | None, list[tuple[int, int]]],
 ) -> list[Result]:

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import diskcache
 import platformdirs
@@ -164,7 +164,7 @@ class Cache:
         return f"Cache({str(self.folder)!r})"
 
 
-CacheLike: TypeAlias = bool | PathLike | Cache | None
+type CacheLike = bool | PathLike | Cache | None
 """True for the user's cache, a folder, a `Cache`, or False or None for no cache."""
 
 

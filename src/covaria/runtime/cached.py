@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from covaria.runtime.cache import Cache, recall, remember
 from covaria.runtime.tasks import Workers, map_jobs
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-class _Group(NamedTuple, Generic[Item]):
+class _Group[Item](NamedTuple):
     """What stays on the caller's thread while a group's task runs."""
 
     items: Sequence[Item]
@@ -20,7 +17,7 @@ class _Group(NamedTuple, Generic[Item]):
     lacking: list[int]
 
 
-def cached_groups(
+def cached_groups[Result, Item](
     compute: Callable[[Any], Sequence[Result]],
     groups: Iterable[Sequence[Item]],
     key_of: Callable[[Item], bytes | None],
@@ -67,7 +64,7 @@ def cached_groups(
         yield list(zip(group.items, group.results, strict=True))
 
 
-def cached_map(
+def cached_map[Item, Result](
     function: Callable[[Item], Result],
     items: Iterable[Item],
     key_of: Callable[[Item], bytes | None],
@@ -80,11 +77,13 @@ def cached_map(
         yield result
 
 
-def cached_value(cache: Cache | None, key: bytes | None, compute: Callable[[], Result]) -> Result:
+def cached_value[Result](
+    cache: Cache | None, key: bytes | None, compute: Callable[[], Result]
+) -> Result:
     """Return what the cache holds under the key, or else compute it on this thread and store it."""
     (result,) = cached_map(lambda _: compute(), [key], lambda _: key, cache)
     return result
 
 
-def _each(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+def _each[Item, Result](function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
     return [function(item) for item in items]

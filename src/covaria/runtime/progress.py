@@ -1,11 +1,8 @@
 """How long work reports its progress."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias, TypeVar
 
-T = TypeVar("T")
-
-Progress: TypeAlias = Callable[[str, int, int], None]
+type Progress = Callable[[str, int, int], None]
 """Called with a stage's name, its finished steps and its total, on the caller's thread."""
 
 
@@ -13,7 +10,7 @@ def silent(stage: str, done: int, total: int) -> None:
     """The progress callback that shows nothing."""
 
 
-def tracked(items: Iterable[T], stage: str, total: int, progress: Progress) -> Iterator[T]:
+def tracked[T](items: Iterable[T], stage: str, total: int, progress: Progress) -> Iterator[T]:
     """Yield the items, and report each as a finished step."""
     progress(stage, 0, total)
     for done, item in enumerate(items, 1):

@@ -5,14 +5,11 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from covaria.errors import require_count
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-Note = TypeVar("Note")
-Workers: TypeAlias = int | Executor
+type Workers = int | Executor
 
 _TASKS_AHEAD_PER_THREAD = 4
 _TASKS_AHEAD_ON_EXECUTOR = 256
@@ -61,7 +58,7 @@ def thread_count(workers: Workers) -> int | None:
     return workers
 
 
-def map_tasks(
+def map_tasks[Task, Result](
     function: Callable[[Task], Result], tasks: Iterable[Task], workers: Workers = 1
 ) -> Iterator[Result]:
     """Yield `function(task)` in task order, so that results never depend on the workers."""
@@ -69,7 +66,7 @@ def map_tasks(
         yield result
 
 
-def map_jobs(
+def map_jobs[Task, Result, Note](
     function: Callable[[Task], Result], jobs: Iterable[tuple[Note, Task | None]], workers: Workers
 ) -> Iterator[tuple[Note, Any]]:
     """As `map_tasks`, for pairs of a note, which stays here, and a task, which may be None.
@@ -93,7 +90,7 @@ def map_jobs(
             pool.shutdown(wait=False)  # Ctrl-C must not wait for a long task, or for the compiler.
 
 
-def _map_ahead(
+def _map_ahead[Task, Result, Note](
     executor: Executor,
     function: Callable[[Task], Result],
     jobs: Iterable[tuple[Note, Task | None]],

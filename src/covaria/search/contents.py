@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from covaria.search.regions import unpack_regions
 from covaria.search.segments import Encoded, Entry, Segment
 from covaria.search.vocabulary import SAMPLES_A_WORD, Vocabulary, sample_rows, words_for
 
-Described: TypeAlias = tuple[Entry, Features]
+type Described = tuple[Entry, Features]
 
 # Every segment costs each query a little, so many small ones are joined.
 _SMALL_SEGMENT = 256

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from covaria.imaging.decoding import (
 from covaria.imaging.reading import read_rgb
 from covaria.sources.boxes.box import Box
 
-Content: TypeAlias = Path | bytes | Array
+type Content = Path | bytes | Array
 """An image as `read_rgb` takes it: a file's path, a file's bytes, or pixels."""
 
 

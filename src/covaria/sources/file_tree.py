@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, cast
 
 from covaria.errors import CovariaError
 from covaria.files.folders import is_image, is_litter, suffix_of, walk
@@ -19,7 +19,7 @@ from covaria.sources.examples import Container, Example, reason_of
 from covaria.sources.listing import DRAWING_SUFFIX
 from covaria.sources.splits import split_within
 
-Parts: TypeAlias = tuple[str, ...]
+type Parts = tuple[str, ...]
 """The names of the folders that lead to a file or folder, and then its own."""
 
 

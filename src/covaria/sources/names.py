@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import PurePath
-from typing import Any, TypeAlias
+from typing import Any
 
 from covaria.errors import CovariaError, require
 from covaria.files.tables import headers, is_table, read_table
@@ -15,7 +15,7 @@ from covaria.files.tables.text import decoded, read_bytes
 from covaria.files.writing import PathLike
 from covaria.sources.labels import ClassIndex, class_names, composed, label_array, label_text
 
-NamesLike: TypeAlias = "PathLike | Iterable[Any] | Mapping[Any, Any] | Names"
+type NamesLike = "PathLike | Iterable[Any] | Mapping[Any, Any] | Names"
 
 _TITLE_ROWS = 4
 _WHOLE = re.compile(r"\d{1,18}", re.ASCII)

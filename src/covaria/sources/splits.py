@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from covaria.errors import require
 
-Role: TypeAlias = Literal["train", "validation", "test", "unlabelled"]
+type Role = Literal["train", "validation", "test", "unlabelled"]
 
 ALL = "all"
 _ROLE_WORDS: dict[Role, str] = {

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from covaria.sources.labels import ClassIndex, file_text, listed
 from covaria.sources.names import NamesLike
 from covaria.sources.opening import read_source
 
-Source: TypeAlias = Any
+type Source = Any
 """Whatever `read_collection` takes."""
 
 

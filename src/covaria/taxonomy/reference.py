@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -32,9 +32,7 @@ from covaria.taxonomy.newick import read_newick
 if TYPE_CHECKING:
     import pandas
 
-ReferenceLike: TypeAlias = (
-    "PathLike | Mapping[str, str | Sequence[str]] | pandas.DataFrame | Reference"
-)
+type ReferenceLike = "PathLike | Mapping[str, str | Sequence[str]] | pandas.DataFrame | Reference"
 
 _MOST_SPELLINGS_CHECKED = 10
 

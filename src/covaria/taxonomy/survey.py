@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from covaria.arrays import Array
 from covaria.batch.examples import map_examples
@@ -17,11 +17,9 @@ from covaria.taxonomy.audit.copies import copies_within_classes, find_originals,
 from covaria.taxonomy.audit.sketches import Sketch, read_with_size, sketch
 from covaria.taxonomy.collection import Collection
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True, eq=False)
-class Survey(Generic[T]):
+class Survey[T]:
     """The described examples of a collection, of all its splits.
 
     Attributes:
@@ -49,7 +47,7 @@ class Survey(Generic[T]):
         return used if self.originals is None else self.originals[used]
 
 
-def survey(
+def survey[T](
     collection: Collection,
     read: Callable[[Any], Array],
     describe: Callable[[list[Array]], Sequence[T]],
@@ -84,7 +82,7 @@ def survey(
     return Survey(collection.skipping(unreadable | copies), descriptions, sketches, originals)
 
 
-def sketched(
+def sketched[T](
     examples: Sequence[Example],
     read: Callable[[Any], Array],
     describe: Callable[[list[Array]], Sequence[T]],
@@ -105,7 +103,7 @@ def sketched(
     )
 
 
-def _sketch_and_describe(
+def _sketch_and_describe[T](
     describe: Callable[[list[Array]], Sequence[T]], images: list[tuple[Array, tuple[int, int]]]
 ) -> list[tuple[Sketch, T]]:
     # Inside the task, so that it holds on a cluster too: BLAS rounds by its number of threads.

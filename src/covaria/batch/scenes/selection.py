@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -23,7 +22,7 @@ from covaria.runtime.progress import Progress
 from covaria.runtime.tasks import Workers
 from covaria.search.similar import similar_images
 
-Numbers: TypeAlias = tuple[int, int]
+type Numbers = tuple[int, int]
 
 MOST_PAIRS_AN_IMAGE = 30
 

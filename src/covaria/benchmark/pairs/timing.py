@@ -5,21 +5,18 @@ import threading
 import time
 from collections.abc import Callable
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from covaria.arrays import Array
 
-T = TypeVar("T")
-
 _ONE_AT_A_TIME = threading.Lock()
 _WARM: set[bytes] = set()
 _WARM_UP_SIDE = 192
 
 
-def timed(work: Callable[[], T], *, is_ours: bool) -> tuple[T, float]:
+def timed[T](work: Callable[[], T], *, is_ours: bool) -> tuple[T, float]:
     """Return the work's result and its CPU seconds.
 
     Covaria's methods stay on their thread. Any other may start threads or programs, and may not
@@ -50,7 +47,7 @@ def warm_up_pictures() -> tuple[Array, Array]:
     return first, second
 
 
-def _on_clock(clock: Callable[[], float], work: Callable[[], T]) -> tuple[T, float]:
+def _on_clock[T](clock: Callable[[], float], work: Callable[[], T]) -> tuple[T, float]:
     start = clock()
     result = work()
     return result, clock() - start

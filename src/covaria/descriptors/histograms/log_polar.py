@@ -1,7 +1,6 @@
 """The log-polar grid of GLOH and shape context: a central disc and two rings of sectors."""
 
 from numbers import Real
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from covaria.descriptors.histograms.pooling import triangles
 from covaria.descriptors.normalised import DISC, DISTANCE, RADIUS, WINDOW, X, Y
 from covaria.errors import require
 
-Radii: TypeAlias = tuple[float, float, float]
+type Radii = tuple[float, float, float]
 
 
 def checked_radii(radii: Radii) -> Radii:

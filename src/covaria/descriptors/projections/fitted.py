@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from covaria.descriptors.normalised import SIZE, NormalisedDescriptor
 from covaria.descriptors.projections.projection import Projection, shipped_projection
 from covaria.errors import require
 
-ProjectionChoice: TypeAlias = Projection | Literal["shipped"]
+type ProjectionChoice = Projection | Literal["shipped"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class _Entropies(NamedTuple):
         return self.product * ((self.entropy > self.smaller) & (self.entropy >= self.larger))
 
 
-_Measure: TypeAlias = Callable[[Array], _Entropies]
+type _Measure = Callable[[Array], _Entropies]
 
 _BINS = 2 * LANES
 _SIZE = 16

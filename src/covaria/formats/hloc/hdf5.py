@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from covaria.files.drafts import WriteError, sole_writer
 from covaria.files.replacing import FileKind, exists, require_replaceable
 from covaria.files.writing import whole_file
 from covaria.runtime.extras import import_extra
-
-T = TypeVar("T")
 
 _FORMAT = "v110", "v110"  # HDF5 1.10's, which h5py 3 reads
 _SMALL_BYTES = 4096
@@ -96,7 +94,7 @@ class Hdf5File:
         else:
             self._start_draft()
 
-    def read(self, reader: Callable[[Any], T]) -> T:
+    def read[T](self, reader: Callable[[Any], T]) -> T:
         """Return `reader(file)` for the `h5py.File`. The result must hold no h5py objects."""
         return self._run(lambda: reader(self._file))
 
@@ -151,7 +149,7 @@ class Hdf5File:
 
         self._run(open_draft)
 
-    def _run(self, work: Callable[[], T]) -> T:
+    def _run[T](self, work: Callable[[], T]) -> T:
         task = self._thread.submit(work)
         error = task.exception()
         if self._draft is not None and self._draft.failure is not None:

@@ -1,13 +1,12 @@
 """Small matrices inside kernels, which can neither allocate nor call LAPACK."""
 
 import math
-from typing import TypeAlias
 
 from covaria.arrays import Array
 from covaria.compiled.jit import inline, subroutine
 
-Triple: TypeAlias = tuple[float, float, float]
-Matrix: TypeAlias = tuple[Triple, Triple, Triple]
+type Triple = tuple[float, float, float]
+type Matrix = tuple[Triple, Triple, Triple]
 """The columns of a 3 × 3 matrix as values, which stay in registers."""
 
 IDENTITY = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)

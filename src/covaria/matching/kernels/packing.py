@@ -1,7 +1,7 @@
 """Sets of descriptors, checked and put end to end."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from covaria.errors import require
 from covaria.features import Features, as_descriptors
 from covaria.identity import EUCLIDEAN, HAMMING, DescriptorIdentity, common_identity
 
-Described: TypeAlias = Features | ArrayLike
+type Described = Features | ArrayLike
 
 _LONGEST_BYTES = 8192  # Squared distances of longer byte vectors could overflow 32 bits.
 

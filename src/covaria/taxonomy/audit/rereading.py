@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from covaria.runtime.progress import Progress, silent, tracked
 from covaria.runtime.tasks import Workers, map_jobs
 from covaria.sources.examples import Example
 from covaria.taxonomy.audit.sketches import Sketch
-
-T = TypeVar("T")
 
 _MOST_PIXELS_HELD = 2**25  # 400 MB as RGB floats
 
@@ -53,7 +51,7 @@ class Images:
         a, b = self.examples[first], self.examples[second]
         return a.path != b.path or a.box == b.box
 
-    def compare(
+    def compare[T](
         self, tests: Mapping[tuple[int, int], Callable[[Array, Array], T]], side: int, stage: str
     ) -> dict[tuple[int, int], T]:
         """Apply each pair's test to its two RGB images, reduced to the area of a square of `side`.
@@ -111,6 +109,6 @@ def _read(side: int, image: Any) -> Array:
     return pixels if zoom >= 1 else resize(pixels, np.ceil([zoom * width, zoom * height]).tolist())
 
 
-def _applied(task: tuple[Callable[[Array, Array], T], Array, Array]) -> T:
+def _applied[T](task: tuple[Callable[[Array, Array], T], Array, Array]) -> T:
     test, a, b = task
     return test(a, b)

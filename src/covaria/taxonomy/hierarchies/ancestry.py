@@ -1,13 +1,12 @@
 """Common ancestors in a tree of categories, for any number of pairs at once."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
 from covaria.arrays import Array
 
-Category: TypeAlias = tuple[str, ...]
+type Category = tuple[str, ...]
 """The names that lead from the root, which is left out, to a category."""
 
 

@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from covaria.taxonomy.similarity import ClassSimilarity
 
-CostsLike: TypeAlias = "Costs | ClassSimilarity | ReferenceLike"
+type CostsLike = "Costs | ClassSimilarity | ReferenceLike"
 
 MOST_CLASSES_IN_A_MATRIX = 20_000  # 3.2 GB as float64
 _MOST_CLASSES_COMPARED = 2_000

@@ -13,7 +13,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from covaria.taxonomy.scoring.readers.labels import Labels, whole_numbers
 if TYPE_CHECKING:
     from covaria.taxonomy.scoring.costs import Costs
 
-Reading: TypeAlias = Literal["names", "positions"]
+type Reading = Literal["names", "positions"]
 
 MISSING = -1
 _ASK = "give the classes in the model's order with classes= or --classes"

@@ -1,7 +1,6 @@
 """Class sums of any s(k, l), from blocks of image pairs. The time is quadratic in the images."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from covaria.taxonomy.statistics.class_sums import SHUFFLED_MATRICES, ClassSums
 from covaria.taxonomy.statistics.labelling import Labelling, p_value
 from covaria.taxonomy.statistics.profiles import Factored, Profiles
 
-Block: TypeAlias = tuple[slice, slice, Array]
+type Block = tuple[slice, slice, Array]
 """Rows, columns, and s for each of their pairs. Together, blocks hold every pair k ≤ l once."""
 
 
