@@ -185,7 +185,7 @@ def _converted(pixels: Array, grey: bool, fill: bool = True) -> Array:
         if paint.black:
             band, divisor = (band - np.float64(paint.black)) / paint.span, 1
         if grey and colours == 3:
-            band, divisor = band.astype(np.float32) @ LUMA[:, None], divisor * LUMA.sum()
+            band, divisor = band.astype(np.float32) @ LUMA[:, None], divisor * float(LUMA.sum())
         target = np.atleast_3d(result[rows])
         np.divide(band, np.float32(divisor), out=target, casting="unsafe")
         if opacity is not None:

@@ -76,7 +76,8 @@ def label_columns(
 def _one_hot_labels(table: Table, columns: list[int]) -> list[str]:
     flags = table.numbers(columns) > 0
     counts = flags.sum(axis=1)
-    require(counts.max() <= 1, f"{table.where(counts.argmax())}: an image may have only one label")
+    fullest = int(counts.argmax())
+    require(counts[fullest] <= 1, f"{table.where(fullest)}: an image may have only one label")
     classes = class_names([table.header[at] for at in columns])
     return [classes[at] if count else "" for at, count in zip(flags.argmax(1), counts, strict=True)]
 

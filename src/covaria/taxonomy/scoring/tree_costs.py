@@ -41,7 +41,8 @@ class TreeCosts(Costs):
         self._nodes = np.concatenate([homes, np.arange(len(self._tree.names))])
         self._leaf_depth = reference.depth + 1
         # In preorder, the first and the last class are as far apart as any two.
-        self._highest = self._leaf_depth - int(self._tree.common_depth(homes.min(), homes.max()))
+        first, last = homes.min(keepdims=True), homes.max(keepdims=True)
+        self._highest = self._leaf_depth - self._tree.common_depth(first, last).item()
 
     @cached_property
     def matrix(self) -> Array:
