@@ -62,7 +62,7 @@ numpy.savez(sys.argv[1], frames=found.frames, descriptors=found.descriptors)
 @on_x86
 @pytest.mark.parametrize("target", [VNNI, VNNI_512], ids=["256", "512"])
 def test_bytes_packed_for_vnni_match_exactly(target):
-    check = "from covaria.compiled.dot import HAS_VNNI; assert HAS_VNNI"
+    check = "from covaria.compiled.processor import HAS_VNNI; assert HAS_VNNI"
     run(check + MATCHES_EXACTLY, target | NO_JIT)
 
 

@@ -17,6 +17,8 @@ import llvmlite
 import numba
 import numpy as np
 
+from covaria.compiled.processor import LANES
+
 POLICIES: dict[Callable[..., Any], str] = {}
 """Each function whose own bytecode is compiled, and the name of its decorator."""
 
@@ -31,6 +33,7 @@ def kernel_digest(function: Callable[..., Any], signature: Any) -> str:
     parts = [
         *compiler,
         numba.config.BOUNDSCHECK,
+        LANES,
         *_field_names(signature),
         *_parts(function, set()),
     ]

@@ -8,6 +8,7 @@ The type of the vector of words says what they hold:
 | float32 | one float           | the same                     | float32 |                     |
 | int32   | two 16-bit integers | the same                     | int32   |                     |
 | uint32  | four unsigned bytes | four signed bytes            | int32   | `HAS_VNNI`          |
+| uint32  | four unsigned bytes | the same                     | int32   | `HAS_UDOT`          |
 | uint16  | two unsigned bytes  | two signed bytes, twice over | int16   | `HAS_SHORT_SUMS`    |
 
 Integer sums wrap around. For uint16, the two products of one word must add up within 16 bits.
@@ -25,18 +26,14 @@ from covaria.compiled.lowering import (
     as_vector,
     call_intrinsic,
     element_pointer,
+    is_flat,
     lowers,
     shuffle,
 )
-from covaria.compiled.vector import Vector, lower_load
+from covaria.compiled.processor import HAS_AVX2, HAS_UDOT, HAS_VNNI, WIDE
+from covaria.compiled.vector import Vector, emit_load
 
-_FEATURES = private.processor_features()
-
-WIDE = 16 if "avx512bw" in _FEATURES else 8 if "avx2" in _FEATURES else 4
-"""The 32-bit lanes of the widest vector that the processor multiplies."""
-
-HAS_VNNI = ("avx512vnni" if WIDE == 16 else "avxvnni") in _FEATURES
-HAS_SHORT_SUMS = "avx2" in _FEATURES
+HAS_SHORT_SUMS = HAS_AVX2
 
 _MULTIPLY_PAIRS = {  # by lanes, and by the bits of a value
     (8, 8): "llvm.x86.avx2.pmadd.ub.sw",
@@ -51,7 +48,11 @@ def load_wide(array: Any, index: int) -> Vector:
     return array.reshape(-1)[index + np.arange(WIDE * 4 // array.itemsize)]
 
 
-lower_load(load_wide, lambda bits: WIDE * 32 // bits)
+def _type_load_wide(array: Any, index: Any) -> VectorType | None:
+    return VectorType(array.dtype, WIDE * 32 // array.dtype.bitwidth) if is_flat(array) else None
+
+
+lowers(load_wide, _type_load_wide, types.Array, types.Integer)(emit_load)
 
 
 def filled(like: Vector, number: Any) -> Vector:
@@ -68,7 +69,8 @@ def add_dots(sums: Vector, words: Vector, word: Any) -> Vector:
     """Add to each lane the dot product of that lane's word with one other word."""
     if words.dtype == np.float32:
         return sums + words * word
-    own, other = (np.int16, np.int16) if words.dtype == np.int32 else (np.uint8, np.int8)
+    other_bytes = np.uint8 if HAS_UDOT else np.int8
+    own, other = (np.int16, np.int16) if words.dtype == np.int32 else (np.uint8, other_bytes)
     parts = words.view(own).reshape(len(words), -1).astype(np.int64)
     dots = parts @ np.array([word]).view(other)[: parts.shape[1]]
     saturated = dots.clip(-(2**15), 2**15 - 1) if words.dtype == np.uint16 else dots
@@ -85,7 +87,10 @@ def _add_dots(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     bits = 16 if kind == types.int32 else 8
     parts = ir.VectorType(ir.IntType(bits), 32 * WIDE // bits)
     operands = [builder.bitcast(operand, parts) for operand in (words, others)]
-    if kind == types.uint32:
+    if kind == types.uint32 and HAS_UDOT:
+        name = "llvm.aarch64.neon.udot.v4i32.v16i8"
+        return call_intrinsic(builder, name, sums.type, [sums, *operands])
+    if kind == types.uint32 and HAS_VNNI:
         # LLVM types these operands as bytes from version 22 on, and as words before.
         operands = operands if binding.llvm_version_info >= (22,) else [words, others]
         name = f"llvm.x86.avx512.vpdpbusd.{32 * WIDE}"
@@ -96,7 +101,7 @@ def _add_dots(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _multiply_pairs(builder: Any, left: Any, right: Any) -> Any:
     """Multiply lane by lane, and add neighbours into lanes of twice the width."""
     bits, count = left.type.element.width, left.type.count
-    if "avx2" in _FEATURES:
+    if HAS_AVX2:
         result = ir.VectorType(ir.IntType(2 * bits), count // 2)
         return call_intrinsic(builder, _MULTIPLY_PAIRS[WIDE, bits], result, [left, right])
     wide = ir.VectorType(ir.IntType(2 * bits), count)

@@ -36,10 +36,10 @@ NO_REFERENCE_COUNTS = {"_nrt": False}
 NO_C_WRAPPER = {"no_cfunc_wrapper": True}
 
 
-def processor_features() -> set[str]:
-    """Return LLVM's names for what the target processor has, such as "avx2"."""
-    _triple, _model, features = cpu_target.target_context.codegen().magic_tuple()
-    return {name[1:] for name in features.split(",") if name.startswith("+")}
+def target() -> tuple[str, str, str]:
+    """Return the triple, model and features that Numba compiles for, as LLVM names them."""
+    triple, model, features = cpu_target.target_context.codegen().magic_tuple()
+    return triple, model, features
 
 
 class SelfContainedCompiler(Compiler):

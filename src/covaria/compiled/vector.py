@@ -1,18 +1,22 @@
-"""Vectors of `LANES` numbers for kernels, with + - * / < <= > >= & | as in NumPy.
+"""Vectors of numbers for kernels, with + - * / < <= > >= & | as in NumPy.
+
+A vector has `LANES` lanes: sixteen with AVX-512, and eight elsewhere. The primitives that make one
+also take another width, as a constant, and the rest follow their operands. Use `LANES` along rows
+and whole patches, `NARROW` where a run is too short to fill sixteen lanes, and a width of its own
+for a quantity of the method, such as SIFT's eight bins.
 
 Each primitive is a plain NumPy function, which runs when the JIT is off, followed by its
 compiled form. Indices are flat: they count elements of a C-contiguous array of any rank.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 
-from covaria.compiled import private
+from covaria.compiled import private, processor
 from covaria.compiled.lowering import (
     VectorType,
     as_vector,
@@ -28,9 +32,19 @@ from covaria.compiled.lowering import (
 
 type Vector = Any
 
-LANES = 8
-_FLOATS = VectorType(types.float32, LANES)
-_INTEGERS = VectorType(types.int32, LANES)
+LANES = processor.LANES
+NARROW = 8
+_HOST = types.literal(LANES)
+
+
+def _vector_of(dtype: Any, lanes: Any) -> VectorType | None:
+    """The type of `lanes` elements. Numba offers a constant as a plain integer first."""
+    is_constant = isinstance(lanes, types.IntegerLiteral)
+    return VectorType(dtype, lanes.literal_value) if is_constant else None
+
+
+def _holds_floats(vector: Any) -> bool:
+    return isinstance(vector, VectorType) and vector.dtype == types.float32
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
@@ -41,26 +55,22 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
     return padded[first : first + size].view(dtype).reshape(shape)
 
 
-def lower_load(function: Any, lanes: Callable[[int], int]) -> None:
-    """Lower `function(array, index)` to a load of `lanes(bits of an element)` elements."""
-
-    def typer(array: Any, index: Any) -> VectorType | None:
-        return VectorType(array.dtype, lanes(array.dtype.bitwidth)) if is_flat(array) else None
-
-    @lowers(function, typer, types.Array, types.Integer)
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        index = context.cast(builder, values[1], signature.args[1], types.intp)
-        vector = context.get_value_type(signature.return_type)
-        pointer = element_pointer(context, builder, signature.args[0], values[0], index, vector)
-        return builder.load(pointer, align=1)
+def load(array: Any, index: int, lanes: int = LANES) -> Vector:
+    """The elements from `index` on."""
+    return array.reshape(-1)[index + np.arange(lanes)]
 
 
-def load(array: Any, index: int) -> Vector:
-    """The `LANES` elements from `index` on."""
-    return array.reshape(-1)[index + np.arange(LANES)]
+def _type_load(array: Any, index: Any, lanes: Any = _HOST) -> VectorType | None:
+    return _vector_of(array.dtype, lanes) if is_flat(array) else None
 
 
-lower_load(load, lambda bits: LANES)
+@lowers(load, _type_load, types.Array, types.VarArg(types.Integer))
+def emit_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """The compiled form of a function that returns the vector at (array, index)."""
+    index = context.cast(builder, values[1], signature.args[1], types.intp)
+    vector = context.get_value_type(signature.return_type)
+    pointer = element_pointer(context, builder, signature.args[0], values[0], index, vector)
+    return builder.load(pointer, align=1)
 
 
 def store(array: Any, index: int, vector: Vector) -> None:
@@ -81,26 +91,32 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
-def load_pairs(array: Any, base: int, offsets: Any, first: int) -> tuple[Vector, Vector]:
-    """Gather float32 neighbours: array[base + o] and array[base + o + 1], for `LANES` offsets."""
-    indices = base + load(offsets, first).astype(np.intp)
+def load_pairs(
+    array: Any, base: int, offsets: Any, first: int, lanes: int = LANES
+) -> tuple[Vector, Vector]:
+    """Gather float32 neighbours: array[base + o] and array[base + o + 1], for o in the offsets."""
+    indices = base + load(offsets, first, lanes).astype(np.intp)
     return array.reshape(-1)[indices], array.reshape(-1)[indices + 1]
 
 
-def _type_load_pairs(array: Any, base: Any, offsets: Any, first: Any) -> Any:
+def _type_load_pairs(array: Any, base: Any, offsets: Any, first: Any, lanes: Any = _HOST) -> Any:
     fits = is_flat(array) and is_flat(offsets) and array.dtype == types.float32
-    return types.UniTuple(_FLOATS, 2) if fits else None
+    floats = _vector_of(types.float32, lanes)
+    return types.UniTuple(floats, 2) if fits and floats else None
 
 
-@lowers(load_pairs, _type_load_pairs, types.Array, types.intp, types.Array, types.Integer)
+@lowers(load_pairs, _type_load_pairs, types.VarArg(types.Any))
 def _load_pairs(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     # One 64-bit load fetches both neighbours, which beats a hardware gather of each.
-    array, base, offsets, first = values
-    array_type, _, offsets_type, first_type = signature.args
+    array, base, offsets, first = values[:4]
+    array_type, base_type, offsets_type, first_type = signature.args[:4]
+    floats = signature.return_type.dtype
+    lanes = floats.lanes
+    base = context.cast(builder, base, base_type, types.intp)
     first = context.cast(builder, first, first_type, types.intp)
     offset_type = context.get_value_type(offsets_type.dtype)
-    halves = [ir.Constant(ir.VectorType(ir.DoubleType(), LANES // 2), ir.Undefined)] * 2
-    for lane in range(LANES):
+    halves = [ir.Constant(ir.VectorType(ir.DoubleType(), lanes // 2), ir.Undefined)] * 2
+    for lane in range(lanes):
         at = builder.add(first, first.type(lane))
         offset = builder.load(
             element_pointer(context, builder, offsets_type, offsets, at, offset_type)
@@ -109,11 +125,11 @@ def _load_pairs(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pair = ir.VectorType(ir.FloatType(), 2)
         pointer = element_pointer(context, builder, array_type, array, index, pair)
         both = builder.load(builder.bitcast(pointer, ir.DoubleType().as_pointer()), align=1)
-        # Lanes 0 1 4 5 and 2 3 6 7: the order in which no shuffle crosses 128 bits.
+        # Lanes 0 1 4 5 … and 2 3 6 7 …: the order in which no shuffle crosses 128 bits.
         half, slot = lane // 2 % 2, lane // 4 * 2 + lane % 2
         halves[half] = builder.insert_element(halves[half], both, ir.IntType(32)(slot))
-    low, high = (builder.bitcast(half, context.get_value_type(_FLOATS)) for half in halves)
-    lefts = [0, 2, 8, 10, 4, 6, 12, 14]
+    low, high = (builder.bitcast(half, context.get_value_type(floats)) for half in halves)
+    lefts = [four + pick for four in range(0, lanes, 4) for pick in (0, 2, lanes, lanes + 2)]
     sides = [shuffle(builder, low, high, [lane + side for lane in lefts]) for side in (0, 1)]
     return context.make_tuple(builder, signature.return_type, sides)
 
@@ -124,24 +140,29 @@ class _Value(np.ndarray[Any, Any]):
     __iadd__, __isub__, __imul__ = np.ndarray.__add__, np.ndarray.__sub__, np.ndarray.__mul__  # type: ignore[assignment]
 
 
-def splat(number: Any) -> Vector:
+def splat(number: Any, lanes: int = LANES) -> Vector:
     """A float32 vector with one number in every lane."""
-    return np.full(LANES, number, np.float32).view(_Value)
+    return np.full(lanes, number, np.float32).view(_Value)
 
 
-@lowers(splat, lambda number: _FLOATS, types.Number)
+def _type_splat(number: Any, lanes: Any = _HOST) -> VectorType | None:
+    return _vector_of(types.float32, lanes)
+
+
+@lowers(splat, _type_splat, types.VarArg(types.Number))
 def _splat(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return as_vector(context, builder, values[0], signature.args[0], _FLOATS)
+    return as_vector(context, builder, values[0], signature.args[0], signature.return_type)
 
 
-def lane_numbers() -> Vector:
+def lane_numbers(lanes: int = LANES) -> Vector:
     """The float32 vector 0, 1, 2, …"""
-    return np.arange(LANES, dtype=np.float32)
+    return np.arange(lanes, dtype=np.float32)
 
 
-@lowers(lane_numbers, lambda: _FLOATS)
+@lowers(lane_numbers, lambda lanes=_HOST: _vector_of(types.float32, lanes), types.VarArg(types.Any))
 def _lane_numbers(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return ir.Constant(context.get_value_type(_FLOATS), [float(lane) for lane in range(LANES)])
+    floats = context.get_value_type(signature.return_type)
+    return ir.Constant(floats, [float(lane) for lane in range(floats.count)])
 
 
 def select(mask: Vector, if_set: Any, otherwise: Any) -> Vector:
@@ -196,9 +217,10 @@ def floor(vector: Vector) -> Vector:
 
 
 def _lower_unary(function: Any, name: str) -> None:
-    @lowers(function, lambda vector: _FLOATS if vector == _FLOATS else None, VectorType)
+    @lowers(function, lambda vector: vector if _holds_floats(vector) else None, VectorType)
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return call_intrinsic(builder, f"llvm.{name}.v{LANES}f32", values[0].type, values)
+        floats = values[0].type
+        return call_intrinsic(builder, f"llvm.{name}.v{floats.count}f32", floats, values)
 
 
 _lower_unary(absolute, "fabs")
@@ -211,9 +233,13 @@ def truncate(vector: Vector) -> Vector:
     return vector.astype(np.int32)
 
 
-@lowers(truncate, lambda vector: _INTEGERS if vector == _FLOATS else None, VectorType)
+def _type_truncate(vector: Any) -> VectorType | None:
+    return VectorType(types.int32, vector.lanes) if _holds_floats(vector) else None
+
+
+@lowers(truncate, _type_truncate, VectorType)
 def _truncate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.fptosi(values[0], context.get_value_type(_INTEGERS))
+    return builder.fptosi(values[0], context.get_value_type(signature.return_type))
 
 
 def total(vector: Vector) -> Any:
@@ -221,9 +247,9 @@ def total(vector: Vector) -> Any:
     return np.asarray(vector).sum()
 
 
-@lowers(total, lambda vector: types.float32 if vector == _FLOATS else None, VectorType)
+@lowers(total, lambda vector: types.float32 if _holds_floats(vector) else None, VectorType)
 def _total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    vector, half = values[0], LANES // 2
+    vector, half = values[0], signature.args[0].lanes // 2
     while half:
         low = shuffle(builder, vector, vector, range(half))
         vector = builder.fadd(low, shuffle(builder, vector, vector, range(half, 2 * half)))

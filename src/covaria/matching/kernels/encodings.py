@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.compiled.dot import HAS_VNNI
+from covaria.compiled.processor import HAS_UDOT, HAS_VNNI
 from covaria.errors import require
 
 TILE = 5  # The search reads this many rows at a time, so spare rows follow the last.
@@ -36,10 +36,12 @@ def exact_encoding(values: Array) -> Encoding:
     """The descriptors themselves: bytes, or float32."""
     if values.dtype != np.uint8:
         return _float_encoding(values)
-    if not HAS_VNNI:
+    if not (HAS_VNNI or HAS_UDOT):
         return pair_encoding(values)
     unsigned = _padded(values, 4, np.uint8)
     norms = _squared_norms(unsigned)
+    if HAS_UDOT:
+        return Encoding(unsigned.view(np.int32), norms, unsigned.view(np.uint32), norms)
     # q · c = q · (c − 128) + 128 Σq, so the shift to signed bytes is exact.
     query_terms = norms - 256 * unsigned.sum(axis=1, dtype=np.int32)
     signed = unsigned ^ 128  # c − 128 in two's complement
@@ -54,7 +56,9 @@ def pair_encoding(values: Array) -> Encoding:
 
 
 def short_encoding(values: Array) -> Encoding:
-    """Whole numbers up to ±`SHORT_VALUE`, in rows no longer than `SHORT_NORM`, for 16-bit sums."""
+    """Whole numbers up to ±`SHORT_VALUE`, in rows no longer than `SHORT_NORM`, a byte each."""
+    if HAS_UDOT:  # Its sums have 32 bits at no cost, and a shift changes no distance.
+        return exact_encoding((values + SHORT_VALUE).astype(np.uint8))
     signed = _padded(values, 2, np.int8)
     norms = _squared_norms(signed)
     # Queries are shifted to be unsigned, which adds SHORT_VALUE · Σc to the dot product. Taking

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.compiled.dot import WIDE, add_dots, filled, load_wide
+from covaria.compiled.dot import add_dots, filled, load_wide
 from covaria.compiled.jit import inline, subroutine
+from covaria.compiled.processor import WIDE
 from covaria.compiled.vector import Vector, aligned_zeros, bits, maximum, minimum, select, store
 from covaria.matching.kernels.encodings import TILE, Encoding
 
