@@ -198,6 +198,8 @@ def hub(tiny, tmp_path, monkeypatch):
         "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
         "HF_HUB_CACHE": str(tmp_path / "hub"),
         "HF_HUB_OFFLINE": False,
+        "HF_HUB_ETAG_TIMEOUT": 10,
+        "HF_HUB_DOWNLOAD_TIMEOUT": 10,
         "HF_HUB_DISABLE_TELEMETRY": True,
     }
     for name, value in settings.items():

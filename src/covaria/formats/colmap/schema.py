@@ -109,7 +109,7 @@ def read_tables(path: Path) -> Iterator[Tables]:
     has_log = any(exists(Path(f"{path}-{kind}")) for kind in ("wal", "journal"))
     address = f"{path.absolute().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}"
     try:
-        with closing(sqlite3.connect(address, _PATIENCE, uri=True)) as connection:
+        with closing(sqlite3.connect(address, timeout=_PATIENCE, uri=True)) as connection:
             tables = Tables(connection)
             require(tables.columns.keys() >= _ESSENTIAL_TABLES, f"{path} is not a COLMAP database")
             yield tables
@@ -120,7 +120,9 @@ def read_tables(path: Path) -> Iterator[Tables]:
 @contextmanager
 def _transaction(file: Path, shown: Path) -> Iterator[Tables]:
     """Closing the connection without a commit undoes everything, and so does a kill."""
-    connection = sqlite3.connect(file, _PATIENCE, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(
+        file, timeout=_PATIENCE, isolation_level=None, check_same_thread=False
+    )
     with closing(connection), if_abandoned(connection.close):
         if file == shown:
             require_room(shown, file.stat().st_size)  # Undoing writes too.
