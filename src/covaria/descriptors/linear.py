@@ -6,10 +6,10 @@ Unlike BLAS, the kernel starts no threads, and a row's result never depends on t
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.compiled.jit import inline, kernel
-from covaria.compiled.vector import LANES, Vector, load, splat, store
+from covaria.compiled.jit import kernel
+from covaria.compiled.vector import load, splat, store
 
-_PANEL = 2 * LANES
+_PANEL = 16  # outputs at a time. Most maps have too few to fill more.
 _ROWS = 4
 
 
@@ -50,23 +50,14 @@ def _multiply(rows: Array, panels: Array, products: Array) -> None:
             # Past the end, the last row stands in.
             second, third, fourth = min(top + 1, last), min(top + 2, last), min(top + 3, last)
             row_a, row_b, row_c, row_d = rows[top], rows[second], rows[third], rows[fourth]
-            a = b = c = d = splat(0.0), splat(0.0)
+            a = b = c = d = splat(0.0, _PANEL)
             for at in range(len(row_a)):
-                weights = load(panel, at * _PANEL), load(panel, at * _PANEL + LANES)
-                a, b = _add(a, weights, row_a[at]), _add(b, weights, row_b[at])
-                c, d = _add(c, weights, row_c[at]), _add(d, weights, row_d[at])
-            _save(products[top], index * _PANEL, a)
-            _save(products[second], index * _PANEL, b)
-            _save(products[third], index * _PANEL, c)
-            _save(products[fourth], index * _PANEL, d)
-
-
-@inline
-def _add(sums: Vector, weights: Vector, value: float) -> Vector:
-    return sums[0] + value * weights[0], sums[1] + value * weights[1]
-
-
-@inline
-def _save(row: Array, at: int, sums: Vector) -> None:
-    store(row, at, sums[0])
-    store(row, at + LANES, sums[1])
+                weights = load(panel, at * _PANEL, _PANEL)
+                a += row_a[at] * weights
+                b += row_b[at] * weights
+                c += row_c[at] * weights
+                d += row_d[at] * weights
+            store(products[top], index * _PANEL, a)
+            store(products[second], index * _PANEL, b)
+            store(products[third], index * _PANEL, c)
+            store(products[fourth], index * _PANEL, d)

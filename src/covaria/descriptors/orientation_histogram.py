@@ -84,7 +84,8 @@ def _find_peaks(sampler: Sampler, frames: Array, buffers: tuple[Array, ...], ang
 def _vote(patch: Array, lengths: Array, directions: Array, votes: Array) -> None:
     """Share each weighted gradient between the two nearest bins."""
     first, end = _SIZE, _SIZE * (_SIZE - 1)
-    for at in range(first, end, LANES):
+    for block in range(first, end, LANES):
+        at = min(block, end - LANES)
         x, y = gradient(patch, at, _SIZE)
         length, turns = polar(x, y)
         store(lengths, at, length * load(_WINDOW, at))

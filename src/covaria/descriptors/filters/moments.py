@@ -18,6 +18,8 @@ from covaria.descriptors.projections.fitted import WhitenedDescriptor
 _MONOMIALS = np.array([X * RADIUS, Y * RADIUS, X * Y, X * X, Y * Y]) / RADIUS**2
 _WEIGHTS = (_MONOMIALS * DISC / DISC.sum()).astype(np.float32)
 _COUNT = 2 * len(_MONOMIALS)
+# The disc's samples. The vector that holds the last one still has a row below it.
+_FIRST, _LAST = np.flatnonzero(DISC)[[0, -1]].tolist()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +58,7 @@ def _sum_all(patches: Array, steps: Array, moments: Array) -> None:
             zero = splat(0.0)
             # The sums of F and of F², for each of the five monomials.
             first = second = zero, zero, zero, zero, zero
-            # The disc ends more than a vector before the last inner row does.
-            for at in range(SIZE, SIZE * (SIZE - 1) - LANES, LANES):
+            for at in range(_FIRST, _LAST + 1, LANES):
                 value = load(patch, at + step) - (load(patch, at - step) if step else zero)
                 first = _add(first, value, at)
                 second = _add(second, value * value, at)

@@ -16,6 +16,7 @@ from covaria.imaging.gradients import gradient, polar
 
 CODES = 256
 _CELLS_AT_ONCE = 4
+_BINS_AT_ONCE = 8
 
 
 class Pooling(NamedTuple):
@@ -25,7 +26,7 @@ class Pooling(NamedTuple):
     cells: Array  # (groups, 4)
     samples: Array  # flat indices into the patch
     weights: Array  # (samples, 4)
-    shares: Array  # (bins / LANES, CODES, LANES)
+    shares: Array  # (1 or 2, CODES, _BINS_AT_ONCE)
     cell_count: int
 
     @classmethod
@@ -44,8 +45,8 @@ class Pooling(NamedTuple):
             cells[index, : len(group)] = group
             listed[starts[index] : starts[index + 1], : len(group)] = weights[samples][:, group]
         all_samples = [sample for samples in groups.values() for sample in samples]
-        padded = np.pad(shares, [(0, 0), (0, -shares.shape[1] % LANES)])
-        by_vector = padded.reshape(CODES, -1, LANES).transpose(1, 0, 2)
+        padded = np.pad(shares, [(0, 0), (0, -shares.shape[1] % _BINS_AT_ONCE)])
+        by_vector = padded.reshape(CODES, -1, _BINS_AT_ONCE).transpose(1, 0, 2)
         return cls(
             starts=starts.astype(np.uintp),
             cells=cells,
@@ -57,7 +58,7 @@ class Pooling(NamedTuple):
 
     def histograms(self, count: int) -> Array:
         """(count, cells, bins) zeros, with the bins padded to whole vectors."""
-        return np.zeros((count, self.cell_count, len(self.shares) * LANES), np.float32)
+        return np.zeros((count, self.cell_count, len(self.shares) * _BINS_AT_ONCE), np.float32)
 
 
 def triangles(positions: Array, centres: Array, period: float | None = None) -> Array:
@@ -109,19 +110,19 @@ def gradient_votes(patch: Array, lengths: Array, codes: Array) -> None:
 @subroutine
 def add_votes(pooling: Pooling, strengths: Array, codes: Array, histograms: Array) -> None:
     """Add one patch's votes to its (cells, padded bins) histograms."""
-    shares, zero = pooling.shares, splat(0.0)
+    shares, zero = pooling.shares, splat(0.0, _BINS_AT_ONCE)
     for group in range(len(pooling.cells)):
         # The first and the second vector of bins, for each of the group's four cells.
         low = high = zero, zero, zero, zero
         for entry in range(pooling.starts[group], pooling.starts[group + 1]):
             sample, weights = pooling.samples[entry], pooling.weights[entry]
-            strength, at = strengths[sample], codes[sample] * LANES
-            low = _cast(low, weights, strength * load(shares, at))
+            strength, at = strengths[sample], codes[sample] * _BINS_AT_ONCE
+            low = _cast(low, weights, strength * load(shares, at, _BINS_AT_ONCE))
             if len(shares) > 1:
-                high = _cast(high, weights, strength * load(shares, at + CODES * LANES))
+                high = _cast(high, weights, strength * load(shares[1], at, _BINS_AT_ONCE))
         _add(histograms, pooling.cells[group], 0, low)
         if len(shares) > 1:
-            _add(histograms, pooling.cells[group], LANES, high)
+            _add(histograms, pooling.cells[group], _BINS_AT_ONCE, high)
 
 
 @inline
@@ -139,4 +140,4 @@ def _cast(sums: Vector, weights: Array, vote: Vector) -> Vector:
 def _add(histograms: Array, cells: Array, at: int, sums: Vector) -> None:
     for index in range(_CELLS_AT_ONCE):
         histogram = histograms[cells[index]]
-        store(histogram, at, load(histogram, at) + sums[index])
+        store(histogram, at, load(histogram, at, _BINS_AT_ONCE) + sums[index])

@@ -14,6 +14,7 @@ from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import (
     LANES,
+    NARROW,
     Vector,
     absolute,
     bits,
@@ -32,13 +33,15 @@ from covaria.errors import require_range
 from covaria.imaging.gradients import gradient
 
 _BINS = 4
+_SECTORS = 4
+_RING_CELLS = 2 * _SECTORS  # One vector holds them.
 # Where all eight neighbours have a gradient.
 _SEARCHED = (DISTANCE < RADIUS - 1).astype(np.float32).ravel()
 _BLOCKS = np.unique(np.flatnonzero(_SEARCHED) // LANES * LANES)
-_SHARES = np.pad(direction_shares(_BINS, signed=False), [(0, 0), (0, LANES - _BINS)])
+_SHARES = np.pad(direction_shares(_BINS, signed=False), [(0, 0), (0, _RING_CELLS - _BINS)])
 _SHARES = np.array(_SHARES, np.float32, order="C")
 # For each mask's bits, the lanes that are set, first; and how many they are.
-_MASKS = np.arange(2**LANES)[:, None] >> np.arange(LANES) & 1
+_MASKS = np.arange(2**NARROW)[:, None] >> np.arange(NARROW) & 1
 _SET_LANES = np.argsort(-_MASKS, axis=1, kind="stable").astype(np.int32)
 _SET_COUNTS = _MASKS.sum(axis=1)
 # An even slope has no edge, so a ridge must stand out by more than rounding.
@@ -73,7 +76,7 @@ class ShapeContext(NormalisedDescriptor):
 
     def of_normalised(self, patches: Array) -> Array:
         # By bin the rings' cells, and then the central cell's bins: one vector each.
-        sums = np.empty((len(patches), _BINS + 1, LANES), np.float32)
+        sums = np.empty((len(patches), _BINS + 1, _RING_CELLS), np.float32)
         lengths, codes = vote_buffers(SIZE)
         weak, edges = vote_buffers(SIZE)
         central, rings = _cells(self.radii)
@@ -97,7 +100,7 @@ class _Scratch(NamedTuple):
 @lru_cache(maxsize=8)
 def _cells(radii: Radii) -> tuple[Array, Array]:
     """Each sample's weight in the central cell, and in the eight cells of the rings."""
-    weights = as_rows(log_polar_cells(radii, sectors=LANES // 2)).astype(np.float32)
+    weights = as_rows(log_polar_cells(radii, sectors=_SECTORS)).astype(np.float32)
     return weights[0], weights[1:].T.copy()
 
 
@@ -115,17 +118,17 @@ def _pool(
     for index in range(len(patches)):
         gradient_votes(patches[index], lengths, codes)
         edge_count = _canny(patches[index], low, high, scratch)
-        bin_0 = bin_1 = bin_2 = bin_3 = middle = splat(0.0)
+        bin_0 = bin_1 = bin_2 = bin_3 = middle = splat(0.0, _RING_CELLS)
         for at in scratch.edges[:edge_count]:
-            votes = lengths[at] * load(rings, at * LANES)
+            votes = lengths[at] * load(rings, at * _RING_CELLS, _RING_CELLS)
             shares = _SHARES[codes[at]]
             bin_0 += shares[0] * votes
             bin_1 += shares[1] * votes
             bin_2 += shares[2] * votes
             bin_3 += shares[3] * votes
-            middle += lengths[at] * central[at] * load(shares, 0)
+            middle += lengths[at] * central[at] * load(shares, 0, _RING_CELLS)
         for row, vector in enumerate((bin_0, bin_1, bin_2, bin_3, middle)):
-            store(sums[index], row * LANES, vector)
+            store(sums[index], row * _RING_CELLS, vector)
 
 
 @inline
@@ -137,13 +140,16 @@ def _canny(patch: Array, low: float, high: float, scratch: _Scratch) -> int:
         ridge = _ridge(patch, scratch.lengths, at) * load(_SEARCHED, at)
         store(weak, at, select((ridge > low) & (ridge <= high), ridge, 0.0))
         strong = bits(ridge > high)
-        store(edges, count, load(_SET_LANES, strong * LANES) + at)
-        count += _SET_COUNTS[strong]
+        for lane in range(0, LANES, NARROW):
+            mask = (strong >> lane) & (2**NARROW - 1)
+            store(edges, count, load(_SET_LANES, mask * NARROW, NARROW) + (at + lane))
+            count += _SET_COUNTS[mask]
     # Hysteresis: weak edges join the list if they touch one that is on it.
     done = 0
     while done < count:
         left = edges[done] - 1
-        around = load(weak, left - SIZE) + load(weak, left) + load(weak, left + SIZE)
+        above, below = load(weak, left - SIZE, NARROW), load(weak, left + SIZE, NARROW)
+        around = above + load(weak, left, NARROW) + below
         if bits(around > 0.0) & 0b111:  # the three columns of the 3 × 3 square
             for step in _NEIGHBOURS:
                 at = edges[done] + step

@@ -58,7 +58,7 @@ class _Entropies(NamedTuple):
 
 type _Measure = Callable[[Array], _Entropies]
 
-_BINS = 2 * LANES
+_BINS = 16
 _SIZE = 16
 _RADIUS = 5.6  # of the middle window, in samples
 _SCALE_STEP = 2 ** (1 / 3)
@@ -189,34 +189,20 @@ def _entropies(
         for at in range(0, len(patch), LANES):
             in_bins = (load(patch, at) - low) * bins_a_unit
             store(patch, at, minimum(maximum(in_bins, 0.0), _BINS - 1))
-        # Each window's histogram is two vectors, its darker and its brighter half.
-        smaller = middle = larger = splat(0.0), splat(0.0)
+        # Each window's histogram is one vector.
+        smaller = middle = larger = splat(0.0, _BINS)
         for index in range(len(weights)):
-            offset = lane_numbers() - patch[inside[index]]
-            vote = (
-                maximum(1.0 - absolute(offset), 0.0),
-                maximum(1.0 - absolute(offset + LANES), 0.0),
-            )
-            smaller = _add_vote(smaller, weights[index, 0], vote)
-            middle = _add_vote(middle, weights[index, 1], vote)
-            larger = _add_vote(larger, weights[index, 2], vote)
-        out.smaller[row] = _entropy(smaller)
-        out.entropy[row] = _entropy(middle)
-        out.larger[row] = _entropy(larger)
+            offset = lane_numbers(_BINS) - patch[inside[index]]
+            vote = maximum(1.0 - absolute(offset), 0.0)
+            smaller += weights[index, 0] * vote
+            middle += weights[index, 1] * vote
+            larger += weights[index, 2] * vote
+        out.smaller[row] = total(_information(smaller))
+        out.entropy[row] = total(_information(middle))
+        out.larger[row] = total(_information(larger))
         # W = (s/2) Σ|∂P/∂s| = ½ Σ|∂P/∂ ln s|, and the outer windows are two scale steps apart.
-        change = total(absolute(larger[0] - smaller[0]) + absolute(larger[1] - smaller[1]))
+        change = total(absolute(larger - smaller))
         out.weight[row] = change / (4 * math.log(_SCALE_STEP))
-
-
-@inline
-def _add_vote(histogram: Vector, weight: float, vote: Vector) -> tuple[Vector, Vector]:
-    return histogram[0] + weight * vote[0], histogram[1] + weight * vote[1]
-
-
-@inline
-def _entropy(histogram: Vector) -> float:
-    dark, bright = histogram
-    return total(_information(dark) + _information(bright))
 
 
 @inline

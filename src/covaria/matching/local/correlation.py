@@ -13,7 +13,7 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel, subroutine
-from covaria.compiled.vector import LANES, load, splat, store, total
+from covaria.compiled.vector import LANES, NARROW, load, splat, store, total
 from covaria.imaging.gradients import gaussian_window, gradient
 from covaria.imaging.patches import Sampler, sample_patch, scaled_frame
 from covaria.imaging.scale_space import ScaleSpace
@@ -165,11 +165,12 @@ def _variance_at(work: _Workspace, row: int, column: int) -> float:
     """The weighted variance of the searched field under the window at one shift."""
     variance = 0.0
     for part in range(2):
-        sums = squares = splat(0.0)
+        sums = squares = splat(0.0, NARROW)
         for y in range(1, SIZE - 1):
             start = (part * _SEARCHED + row + y) * _SEARCHED + column
-            for x in range(0, SIZE, LANES):
-                value, weight = load(work.field, start + x), load(work.weights, y * SIZE + x)
+            for x in range(0, SIZE, NARROW):
+                value = load(work.field, start + x, NARROW)
+                weight = load(work.weights, y * SIZE + x, NARROW)
                 sums += weight * value
                 squares += weight * value * value
         variance += total(squares) - total(sums) ** 2
