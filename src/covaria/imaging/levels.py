@@ -28,10 +28,8 @@ class Level(NamedTuple):
     sigma: float
 
 
-LEVEL = np.dtype(
-    [("start", "i8"), ("width", "i8"), ("height", "i8"), ("step", "f8"), ("sigma", "f8")]
-)
-"""A `Level` for kernels, after the index at which it starts in the flat array."""
+LEVEL = np.dtype([("start", "i8"), ("stride", "i8"), *Level.__annotations__.items()])
+"""A `Level` for kernels. Its pixel (x, y) lies at start + y · stride + x in the flat array."""
 
 
 class LevelPlan:
@@ -52,7 +50,7 @@ class LevelPlan:
     def __init__(self, levels: Sequence[Level]) -> None:
         ends = list(accumulate(level.width * level.height + BLOCK for level in levels))
         starts = [0, *ends[:-1]]
-        rows = [(start, *level) for start, level in zip(starts, levels, strict=True)]
+        rows = [(start, level.width, *level) for start, level in zip(starts, levels, strict=True)]
         self.levels = np.array(rows, LEVEL)
         self.taps = _taps_of(tuple((level.step, level.sigma) for level in levels))
         self.gaps = np.add.outer(ends, np.arange(-BLOCK, 0)).ravel()
@@ -109,7 +107,7 @@ class Levels:
 
     def view(self, index: int) -> Array:
         """One level as a (height, width) array."""
-        start, width, height, _, _ = self.levels[index].item()
+        start, _, width, height, _, _ = self.levels[index].item()
         return self.pixels[start : start + width * height].reshape(height, width)
 
     def derive(self) -> None:
