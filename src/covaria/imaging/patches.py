@@ -17,13 +17,13 @@ from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel, subroutine
 from covaria.compiled.vector import (
     LANES,
+    NARROW,
     Vector,
     floor,
     load,
     load_pairs,
     maximum,
     minimum,
-    splat,
     store,
     truncate,
 )
@@ -36,7 +36,7 @@ type Affine = tuple[float, float, float, float, float, float]
 PATCH_BLUR = 0.75
 """The usual Gaussian blur of a patch, in samples. An image that is enlarged brings more."""
 
-SMALLEST_PATCH = LANES
+SMALLEST_PATCH = NARROW
 
 _WIDEST_TAP_SPACING = 3.0  # in units of the level's blur; wider taps alias
 _MOST_TAPS = 8
@@ -152,7 +152,7 @@ def sample_patch(sampler: Sampler, frame: Affine, patch: Array) -> None:
         shift = (tap + 0.5) / taps - 0.5  # The taps divide one sample evenly.
         tap_x, tap_y = x + shift * (a * u + b * v), y + shift * (c * u + d * v)
         in_level = a * scale, b * scale, tap_x * scale, c * scale, d * scale, tap_y * scale
-        _interpolate(sampler, in_level, level["start"], level["width"], level["height"], tap > 0)
+        _interpolate(sampler, in_level, level, tap > 0)
 
     taps_variance = (1 - 1 / taps**2) / 12  # of equal weights at those shifts, in samples²
     along = _missing_variance(sampler.blur, variance / long**2 + taps_variance)
@@ -192,26 +192,25 @@ def _missing_variance(blur: float, present: float) -> float:
 
 
 @inline
-def _interpolate(
-    sampler: Sampler, frame: Affine, start: int, width: int, height: int, add: bool
-) -> None:
+def _interpolate(sampler: Sampler, frame: Affine, level: Any, add: bool) -> None:
     """Write the bilinear value of each sample, or add it to the one that is there."""
     # Two loops, so that the loads of the second do not wait for the arithmetic of the first.
     a, b, x, c, d, y = frame
     grid, offsets, fractions = sampler.grid, sampler.offsets, sampler.fractions
+    start, stride, width, height = level["start"], level["stride"], level["width"], level["height"]
     count = len(offsets)
     for at in range(0, count, LANES):
         u, v = load(grid, at), load(grid, count + at)
         xs = minimum(maximum(a * u + (b * v + x), 0.0), width - 1)
         ys = minimum(maximum(c * u + (d * v + y), 0.0), height - 1)
         column, row = floor(xs), floor(ys)
-        store(offsets, at, truncate(row) * width + truncate(column))
+        store(offsets, at, truncate(row) * stride + truncate(column))
         store(fractions, at, xs - column)
         store(fractions, count + at, ys - row)
     for at in range(0, count, LANES):
         right, down = load(fractions, at), load(fractions, count + at)
         top, top_right = load_pairs(sampler.pixels, start, offsets, at)
-        bottom, bottom_right = load_pairs(sampler.pixels, start + width, offsets, at)
+        bottom, bottom_right = load_pairs(sampler.pixels, start + stride, offsets, at)
         top += right * (top_right - top)
         bottom += right * (bottom_right - bottom)
         value = top + down * (bottom - top)
@@ -225,12 +224,12 @@ def _smooth(
     """Apply the 3 × 3 stencil with the given covariance, and drop the border."""
     xx, xy, yy = covariance
     # [xx/2, 1 − xx, xx/2] times the same for yy, with xy/4 moved between the two diagonals.
-    centre = splat(gain * (1 - xx) * (1 - yy))
-    sideways, upwards = splat(gain * xx * (1 - yy) / 2), splat(gain * yy * (1 - xx) / 2)
-    falling, rising = splat(gain * (xx * yy + xy) / 4), splat(gain * (xx * yy - xy) / 4)
+    centre = gain * (1 - xx) * (1 - yy)
+    sideways, upwards = gain * xx * (1 - yy) / 2, gain * yy * (1 - xx) / 2
+    falling, rising = gain * (xx * yy + xy) / 4, gain * (xx * yy - xy) / 4
     stride = size + 2
-    for block in range(0, size, LANES):
-        column = min(block, size - LANES)
+    for block in range(0, size, NARROW):
+        column = min(block, size - NARROW)
         above, here = _three(samples, column), _three(samples, stride + column)
         for row in range(size):
             below = _three(samples, (row + 2) * stride + column)
@@ -243,4 +242,4 @@ def _smooth(
 
 @inline
 def _three(samples: Array, at: int) -> tuple[Vector, Vector, Vector]:
-    return load(samples, at), load(samples, at + 1), load(samples, at + 2)
+    return load(samples, at, NARROW), load(samples, at + 1, NARROW), load(samples, at + 2, NARROW)
