@@ -10,7 +10,7 @@ from covaria.compiled import vector as v
 
 @pytest.mark.parametrize("lanes", [8, 16])
 def test_compiled_primitives_equal_their_twins(lanes):
-    def use_each(values, offsets, floats, integers):
+    def use_each(values, offsets, floats, integers, octets):
         x = v.load(values, 3, lanes)
         left, right = v.load_pairs(values, 2, offsets, 1, lanes)
         ramp = v.lane_numbers(lanes) - v.splat(2.5, lanes)
@@ -18,6 +18,8 @@ def test_compiled_primitives_equal_their_twins(lanes):
         v.store(floats[1], 0, v.square_root(v.absolute(left)) * ramp)
         v.store(floats[2], 0, v.maximum(v.floor(x), v.minimum(right, 0.5)))
         v.store(integers, 0, v.truncate(x))
+        v.store(octets, 0, v.as_bytes(v.truncate(v.absolute(x) + 130)))
+        v.prefetch(values, 10**9)
         return v.total(x), v.bits(x > 0), v.trailing_zeros(v.bits(ramp > 0)), len(x)
 
     random = np.random.default_rng(lanes)
@@ -26,6 +28,7 @@ def test_compiled_primitives_equal_their_twins(lanes):
     results = []
     for function in (use_each, numba.njit(use_each)):
         floats, integers = np.zeros((3, lanes), np.float32), np.zeros(lanes, np.int32)
-        numbers = function(values, offsets, floats, integers)
-        results.append([*numbers, *floats.ravel(), *integers])
+        octets = np.zeros(lanes, np.uint8)
+        numbers = function(values, offsets, floats, integers, octets)
+        results.append([*numbers, *floats.ravel(), *integers, *octets])
     assert_allclose(*results, rtol=1e-6, atol=1e-5)

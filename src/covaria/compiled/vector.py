@@ -91,6 +91,25 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
+def prefetch(array: Any, index: int) -> None:
+    """Start to fetch an element into the second-level cache. No index can fail."""
+
+
+def _type_prefetch(array: Any, index: Any) -> Any:
+    return types.none if is_flat(array) else None
+
+
+@lowers(prefetch, _type_prefetch, types.Array, types.Integer)
+def _prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    start = context.make_array(signature.args[0])(context, builder, values[0]).data
+    index = context.cast(builder, values[1], signature.args[1], types.intp)
+    pointer = builder.bitcast(builder.gep(start, [index]), ir.IntType(8).as_pointer())
+    to_read, second_level, as_data = (private.int32_t(code) for code in (0, 2, 1))
+    arguments = [pointer, to_read, second_level, as_data]
+    call_intrinsic(builder, "llvm.prefetch.p0", ir.VoidType(), arguments)
+    return context.get_dummy_value()
+
+
 def load_pairs(
     array: Any, base: int, offsets: Any, first: int, lanes: int = LANES
 ) -> tuple[Vector, Vector]:
@@ -240,6 +259,20 @@ def _type_truncate(vector: Any) -> VectorType | None:
 @lowers(truncate, _type_truncate, VectorType)
 def _truncate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.fptosi(values[0], context.get_value_type(signature.return_type))
+
+
+def as_bytes(vector: Vector) -> Vector:
+    """An int32 vector of values from 0 to 255, as uint8."""
+    return vector.astype(np.uint8)
+
+
+def _type_as_bytes(vector: Any) -> VectorType | None:
+    return VectorType(types.uint8, vector.lanes) if vector.dtype == types.int32 else None
+
+
+@lowers(as_bytes, _type_as_bytes, VectorType)
+def _as_bytes(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.trunc(values[0], context.get_value_type(signature.return_type))
 
 
 def total(vector: Vector) -> Any:
