@@ -7,7 +7,7 @@ from pictures import rotation, texture
 
 from covaria import CovariaError, Features, detect
 from covaria.detectors.selection import strongest_first
-from covaria.detectors.suppression import SuppressionLimits, distinct_regions
+from covaria.detectors.suppression import DistinctRegions, SuppressionLimits
 from covaria.features import circular_frames
 
 IMAGE = texture()
@@ -36,13 +36,26 @@ def test_suppression_equals_comparing_all_pairs(seed):
     limits = SuppressionLimits(0.4, 1.8)
     expected = slow_distinct(frames, limits)
     assert 10 < len(expected) < 75
-    assert_array_equal(np.flatnonzero(distinct_regions(frames, (50, 50), limits)), expected)
+    regions = DistinctRegions((50, 50), limits, capacity=80)
+    first, others = regions.add(frames, np.arange(80), most=7)
+    assert_array_equal(first, expected[:7])
+    assert_array_equal(others, range(expected[6] + 1, 80))
+    assert_array_equal(regions.add(frames, others, most=80)[0], expected[7:])
+
+
+def test_suppression_has_room_for_a_crowded_cell_and_for_one_region_in_each():
+    crowded = np.indices((10, 10)).reshape(2, -1).T
+    for centres in (crowded, crowded * 100):
+        frames = circular_frames(np.tile(centres, (2, 1)), 1)
+        regions = DistinctRegions((1000, 1000), SuppressionLimits(0.4, 1.8), capacity=100)
+        assert_array_equal(regions.add(frames, np.arange(200), most=200)[0], range(100))
 
 
 @given(st.lists(st.floats(width=32, allow_nan=False) | st.sampled_from([0.0, -0.0, 1.0])))
 def test_ranking_is_a_stable_sort(values):
     response = np.array(values, np.float32)
-    assert_array_equal(strongest_first(response), np.argsort(-response, kind="stable"))
+    order, admitted = np.argsort(-response, kind="stable"), np.arange(len(values)) % 3 != 1
+    assert_array_equal(strongest_first(response, admitted), order[admitted[order]])
 
 
 @given(st.integers(0, 800))

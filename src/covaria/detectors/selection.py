@@ -1,5 +1,6 @@
 """From a detector's candidates to its result: rank, refine, mask, suppress, and keep a budget."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -7,16 +8,15 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.jit import kernel
-from covaria.detectors.suppression import NEAR_COPIES, SuppressionLimits, distinct_regions
+from covaria.detectors.suppression import NEAR_COPIES, DistinctRegions, SuppressionLimits
 from covaria.errors import require, require_count
 from covaria.features import Features
 
 type Refine = Callable[[Array], tuple[Array, Array]]
 """Takes frames; returns as many improved frames, and which of them are usable."""
 
-# A few candidates too many cost less than one more batch.
-_MARGIN = 1.125
-_LEAST_BATCH = 8
+_USUAL_SURVIVAL_RATE = 0.85  # of the candidates that are refined
+_ROW_BITS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +45,12 @@ class Selection:
     def admits(self, frames: Array) -> Array:
         """Return whether the pixel nearest each frame's centre is in the image and the mask."""
         admitted = np.empty(len(frames), np.bool_)
-        _admit(np.require(frames, np.float64, ["C", "W"]), self.image_size, self.mask, admitted)
+        _admit(_for_kernels(frames, np.float64), self.image_size, self.mask, admitted)
         return admitted
 
     def strongest(self, found: Features) -> Features:
         """Return the strongest admitted rows of finished features, with their descriptors."""
-        ranked = strongest_first(found.response)
-        ranked = ranked[self.admits(found.frames)[ranked]]
+        ranked = strongest_first(found.response, self.admits(found.frames))
         return replace(found[ranked[: self.max_features]], image_size=self.image_size)
 
     def choose(
@@ -75,48 +74,55 @@ class Selection:
         Returns:
             The regions, strongest first. A smaller budget gives the first rows of a larger one.
         """
-        ranked = strongest_first(response)
-        ranked = ranked[self.admits(frames)[ranked]]
+        frames = _for_kernels(frames, np.float64)
+        ranked = strongest_first(response, self.admits(frames))
         budget = len(ranked) if self.max_features is None else self.max_features
-        kept, kept_frames = ranked[:0], frames[:0]
-        seeds = frames[:0]  # the frames that went into `refine`
-        examined = 0
-        while len(kept) < budget and examined < len(ranked):
-            batch = ranked[examined : examined + _batch_size(budget, len(kept), examined)]
-            batch_frames = frames.take(batch, axis=0)
-            examined += len(batch)
-            if refine is not None:
-                if suppression is not None:  # Copies would be refined to one region.
-                    batch, batch_frames = self._distinct(batch, batch_frames, seeds, suppression)
-                    seeds = _joined(seeds, batch_frames)
-                batch_frames, usable = refine(batch_frames)
-                usable = usable & self.admits(batch_frames)
-                batch, batch_frames = batch[usable], batch_frames.compress(usable, axis=0)
-            if suppression is not None:
-                batch, batch_frames = self._distinct(batch, batch_frames, kept_frames, suppression)
-            kept = _joined(kept, batch)
-            kept_frames = _joined(kept_frames, batch_frames)
-        return Features(kept_frames[:budget], response[kept[:budget]], self.image_size)
+        if refine is None:
+            kept = DistinctRegions(self.image_size, suppression, capacity=min(budget, len(ranked)))
+            rows, _ = kept.add(frames, ranked, budget)
+            frames = frames.take(rows, axis=0)
+        else:
+            rows, frames = self._refined(frames, ranked, budget, refine, suppression)
+        return Features(frames, response[rows], self.image_size)
 
-    def _distinct(
-        self, rows: Array, frames: Array, earlier: Array, limits: SuppressionLimits
+    def _refined(
+        self,
+        frames: Array,
+        ranked: Array,
+        budget: int,
+        refine: Refine,
+        limits: SuppressionLimits | None,
     ) -> tuple[Array, Array]:
-        """The rows and frames that repeat neither an earlier frame nor each other."""
-        both = _joined(earlier, frames)
-        new = distinct_regions(both, self.image_size, limits, known=len(earlier))[len(earlier) :]
-        return rows[new], frames.compress(new, axis=0)
+        """The rows that are kept, and their refined frames."""
+        # Suppression comes first too, since near copies would be refined to one region.
+        seeds = DistinctRegions(self.image_size, limits, capacity=len(ranked))
+        results = DistinctRegions(self.image_size, limits, capacity=min(budget, len(ranked)))
+        kept_rows, kept_frames = [ranked[:0]], [frames[:0]]
+        tried = kept = 0
+        while kept < budget and len(ranked):
+            batch, ranked = seeds.add(frames, ranked, _batch_size(budget, kept, tried))
+            refined, usable = refine(frames.take(batch, axis=0))
+            refined = _for_kernels(refined, np.float64)
+            (admitted,) = (usable & self.admits(refined)).nonzero()
+            new, _ = results.add(refined, admitted, budget - kept)
+            kept_rows.append(batch[new])
+            kept_frames.append(refined.take(new, axis=0))
+            tried += len(batch)
+            kept += len(new)
+        return np.concatenate(kept_rows), np.concatenate(kept_frames)
 
 
-def _batch_size(budget: int, kept: int, examined: int) -> int:
+def _batch_size(budget: int, kept: int, tried: int) -> int:
     """Many candidates drop out. The share kept so far tells how many more are needed."""
     missing = budget - kept
-    survival_rate = (kept + 2) / (examined + 2)  # 1 at first, and never 0
-    return int(_MARGIN * missing / survival_rate) + _LEAST_BATCH
+    survival_rate = (kept + _USUAL_SURVIVAL_RATE) / (tried + 1)  # never 0
+    # The survivors vary by about their root. A few too many cost less than one more batch.
+    return math.ceil((missing + 2 * math.sqrt(missing)) / survival_rate)
 
 
-def _joined(first: Array, second: Array) -> Array:
-    """The first batch is often the only one, and too large to copy for nothing."""
-    return np.concatenate([first, second]) if len(first) else second
+def _for_kernels(array: Array, dtype: type) -> Array:
+    """Any other layout, and a read-only array, would have a kernel compiled again."""
+    return np.array(array, dtype, order="C", copy=None if array.flags.writeable else True)
 
 
 @kernel
@@ -128,13 +134,23 @@ def _admit(frames: Array, size: tuple[int, int], mask: Array | None, admitted: A
             admitted[index] = mask[int(y), int(x)]
 
 
-def strongest_first(response: Array) -> Array:
-    """The order of falling float32 responses, with equal ones as they were."""
+def strongest_first(response: Array, admitted: Array) -> Array:
+    """The admitted rows in the order of falling float32 responses, with equal ones as they were."""
     # Sorting integers that hold both the response and the row is far faster than a stable argsort.
-    negated = np.float32(0) - response.astype(np.float32)  # 0 − x, since −x may be −0
-    bits = negated.view(np.int32).astype(np.int64)
-    # A float's bits are a sign and a magnitude, and the magnitudes sort as integers do.
-    magnitude = bits & 0x7FFFFFFF
-    keys = np.where(bits < 0, -magnitude, magnitude)
-    rows = np.arange(len(keys))
-    return np.sort((keys << 32) | rows) & 0xFFFFFFFF
+    keys = np.empty(len(response), np.int64)
+    keys = keys[: _write_keys(_for_kernels(response, np.float32).view(np.int32), admitted, keys)]
+    keys.sort()
+    keys &= 2**_ROW_BITS - 1
+    return keys
+
+
+@kernel
+def _write_keys(response_bits: Array, admitted: Array, keys: Array) -> int:
+    count = 0
+    for row in range(len(response_bits)):
+        # A float's bits are a sign and a magnitude, and the magnitudes sort as integers do.
+        magnitude = np.int64(response_bits[row] & 0x7FFFFFFF)
+        falling = magnitude if response_bits[row] < 0 else -magnitude
+        keys[count] = (falling << _ROW_BITS) | row
+        count += admitted[row]
+    return count

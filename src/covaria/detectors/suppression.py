@@ -7,9 +7,14 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
-from covaria.compiled.vector import LANES, absolute, bits, load, trailing_zeros
+from covaria.compiled.vector import NARROW, Vector, bits, load, splat, store
 
-_CELL = 16  # px
+_CELL = 32  # px
+_NO_BUCKET = 0
+
+# What is kept of a region: its centre, its ellipse S = A Aᵀ, and 1 / det S.
+_X, _Y, _XX, _XY, _YY, _INVERSE_DETERMINANT = _FIELDS = range(6)
+_FIELD_COUNT = len(_FIELDS)
 
 
 class SuppressionLimits(NamedTuple):
@@ -27,113 +32,149 @@ class SuppressionLimits(NamedTuple):
 NEAR_COPIES = SuppressionLimits(offset=0.3, scale=1.3)
 
 
-class _Grid(NamedTuple):
-    """The kept regions, cell by cell. A place that is still empty has an infinite centre."""
+class _Region(NamedTuple):
+    x: float
+    y: float
+    xx: float
+    xy: float
+    yy: float
+    determinant: float
 
-    starts: Array  # (rows, columns): each cell's first place
-    ends: Array  # (rows, columns): each cell's next empty place
-    xs: Array  # the centre at each place
-    ys: Array
-    owners: Array  # the row of the frame at each place
 
+class DistinctRegions:
+    """A growing set of regions, of which none is within the limits of an earlier one.
 
-def distinct_regions(
-    frames: Array,
-    image_size: tuple[int, int],
-    limits: SuppressionLimits = NEAR_COPIES,
-    known: int = 0,
-) -> Array:
-    """Which frames differ from every earlier one that is kept. The first `known` are all kept."""
-    width, height = image_size
-    starts, ends = np.zeros((2, height // _CELL + 1, width // _CELL + 1), np.int32)
-    xs, ys = np.full((2, len(frames) + LANES), np.inf, np.float32)
-    grid = _Grid(starts, ends, xs, ys, owners=np.empty(len(frames), np.int32))
-    distinct = np.empty(len(frames), np.bool_)
-    _mark_distinct(np.require(frames, np.float64, ["C", "W"]), limits, known, grid, distinct)
-    return distinct
+    Each cell of a grid over the image has a chain of buckets. A bucket has a vector for each field
+    of its regions, so that all of them are compared at once.
+    """
+
+    def __init__(
+        self, image_size: tuple[int, int], limits: SuppressionLimits | None, capacity: int
+    ) -> None:
+        """At most `capacity` regions are ever added. Without limits, any two are distinct."""
+        width, height = image_size
+        self._limits = limits
+        self._newest = np.zeros((height // _CELL + 1, width // _CELL + 1), np.int32)
+        # Only the newest bucket of a cell is not full, and the number 0 stands for none.
+        count = min(self._newest.size, capacity) + capacity // NARROW + 1
+        self._buckets = np.empty((count, _FIELD_COUNT, NARROW), np.float32)
+        self._older, self._filled = np.empty(count, np.int32), np.empty(count, np.int32)
+        self._used = 1
+
+    def add(self, frames: Array, rows: Array, most: int) -> tuple[Array, Array]:
+        """Go through some rows of `frames` in order, until `most` distinct ones have been added.
+
+        Returns:
+            The rows that were added, and those that were not reached.
+        """
+        if self._limits is None:
+            return rows[:most], rows[most:]
+        added = np.empty(min(most, len(rows)), np.intp)
+        grid = self._newest, self._older, self._filled, self._buckets
+        limits = float(self._limits.offset), float(self._limits.scale)
+        examined, count, self._used = _add_distinct(frames, rows, limits, grid, self._used, added)
+        return added[:count], rows[examined:]
 
 
 @kernel
-def _mark_distinct(
-    frames: Array, limits: SuppressionLimits, known: int, grid: _Grid, distinct: Array
-) -> None:
-    _reserve_places(frames, grid)
-    for index in range(len(frames)):
-        distinct[index] = index < known or not _is_repeated(frames, index, limits, grid)
-        if distinct[index]:
-            x, y = frames[index, 0, 2], frames[index, 1, 2]
-            cell = _cell(grid, x, y)
-            place = grid.ends[cell]
-            grid.xs[place], grid.ys[place], grid.owners[place] = x, y, index
-            grid.ends[cell] += 1
+def _add_distinct(
+    frames: Array,
+    rows: Array,
+    limits: tuple[float, float],
+    grid: tuple[Array, Array, Array, Array],
+    used: int,
+    added: Array,
+) -> tuple[int, int, int]:
+    """Return how many rows were examined and added, and how many buckets are now in use."""
+    newest, older, filled, buckets = grid
+    examined = count = 0
+    while examined < len(rows) and count < len(added):
+        row = rows[examined]
+        examined += 1
+        region = _region_of(frames[row])
+        if _is_repeated(region, limits, newest, older, buckets):
+            continue
+        added[count] = row
+        count += 1
+        cell = _cell(newest, region.x, region.y)
+        bucket = newest[cell]
+        if bucket == _NO_BUCKET or filled[bucket] == NARROW:
+            older[used], filled[used], newest[cell] = bucket, 0, used
+            bucket = used
+            used += 1
+            for field in range(_FIELD_COUNT):  # An empty place is NaN, which is near nothing.
+                store(buckets[bucket], field * NARROW, splat(math.nan, NARROW))
+        _write(region, buckets[bucket], filled[bucket])
+        filled[bucket] += 1
+    return examined, count, used
 
 
 @inline
-def _reserve_places(frames: Array, grid: _Grid) -> None:
-    """Give each cell room for all the centres in it, as a counting sort does."""
-    for frame in frames:
-        grid.ends[_cell(grid, frame[0, 2], frame[1, 2])] += 1
-    rows, columns = grid.ends.shape
-    place = 0
-    for row in range(rows):
-        for column in range(columns):
-            count = grid.ends[row, column]
-            grid.starts[row, column] = grid.ends[row, column] = place
-            place += count
+def _region_of(frame: Array) -> _Region:
+    a, b, c, d = frame[0, 0], frame[0, 1], frame[1, 0], frame[1, 1]
+    xx, xy, yy = a * a + b * b, a * c + b * d, c * c + d * d
+    return _Region(frame[0, 2], frame[1, 2], xx, xy, yy, (a * d - b * c) ** 2)
 
 
 @inline
-def _is_repeated(frames: Array, index: int, limits: SuppressionLimits, grid: _Grid) -> bool:
-    frame = frames[index]
-    x, y = frame[0, 2], frame[1, 2]
+def _write(region: _Region, bucket: Array, place: int) -> None:
+    bucket[_X, place], bucket[_Y, place] = region.x, region.y
+    bucket[_XX, place], bucket[_XY, place], bucket[_YY, place] = region.xx, region.xy, region.yy
+    bucket[_INVERSE_DETERMINANT, place] = 1 / region.determinant
+
+
+@inline
+def _is_repeated(
+    region: _Region, limits: tuple[float, float], newest: Array, older: Array, buckets: Array
+) -> bool:
     # Only a centre in the box around the region, shrunk to the largest offset, can be a rival.
-    reach_x = limits.offset * math.sqrt(frame[0, 0] ** 2 + frame[0, 1] ** 2)
-    reach_y = limits.offset * math.sqrt(frame[1, 0] ** 2 + frame[1, 1] ** 2)
-    top, left = _cell(grid, x - reach_x, y - reach_y)
-    bottom, right = _cell(grid, x + reach_x, y + reach_y)
+    largest_offset, _ = limits
+    reach_x, reach_y = largest_offset * math.sqrt(region.xx), largest_offset * math.sqrt(region.yy)
+    top, left = _cell(newest, region.x - reach_x, region.y - reach_y)
+    bottom, right = _cell(newest, region.x + reach_x, region.y + reach_y)
+    rivals = 0
     for row in range(top, bottom + 1):
-        # The places of a row's cells follow one another.
-        for at in range(grid.starts[row, left], grid.ends[row, right], LANES):
-            xs, ys = load(grid.xs, at), load(grid.ys, at)
-            near = bits((absolute(xs - x) < reach_x) & (absolute(ys - y) < reach_y))
-            while near:
-                rival = frames[grid.owners[at + trailing_zeros(near)]]
-                if _coincide(frame, rival, limits):
-                    return True
-                near &= near - 1  # Clear the lowest bit.
-    return False
+        for column in range(left, right + 1):
+            bucket = newest[row, column]
+            while bucket != _NO_BUCKET:
+                rivals |= bits(_coincide(region, buckets[bucket], limits))
+                bucket = older[bucket]
+    return rivals != 0
 
 
 @inline
-def _cell(grid: _Grid, x: float, y: float) -> tuple[int, int]:
+def _cell(cells: Array, x: float, y: float) -> tuple[int, int]:
     """The row and column of the cell nearest to a point."""
-    rows, columns = grid.ends.shape
-    row = min(max(y / _CELL, 0.0), rows - 1.0)
-    column = min(max(x / _CELL, 0.0), columns - 1.0)
+    rows, columns = cells.shape
+    row = min(max(0.0, y / _CELL), rows - 1.0)
+    column = min(max(0.0, x / _CELL), columns - 1.0)
     return int(row), int(column)
 
 
 @inline
-def _coincide(first: Array, second: Array, limits: SuppressionLimits) -> bool:
-    # [B | t] is the second region, seen in the frame where the first is the unit disc.
-    offset = _squared_length_in(first, second[0, 2] - first[0, 2], second[1, 2] - first[1, 2])
-    norm = _squared_length_in(first, second[0, 0], second[1, 0])  # ‖B‖², column by column
-    norm += _squared_length_in(first, second[0, 1], second[1, 1])
-    area = _determinant(second) / _determinant(first)  # det B
+def _coincide(region: _Region, bucket: Array, limits: tuple[float, float]) -> Vector:
+    """Which of a bucket's regions are within the limits of this one."""
+    largest_offset, largest_scale = limits
+    # [B | t] is another region, seen in the frame where this one is the unit disc.
+    # With S′ the other's ellipse, ‖t‖² = dᵀ S⁻¹ d, ‖B‖² = tr S⁻¹ S′, and det² B = det S′ / det S.
+    dx, dy = _field(bucket, _X) - region.x, _field(bucket, _Y) - region.y
+    offset = _trace_in(region, dx * dx, dx * dy, dy * dy)
+    norm = _trace_in(region, _field(bucket, _XX), _field(bucket, _XY), _field(bucket, _YY))
+    inverse_squared_area = region.determinant * _field(bucket, _INVERSE_DETERMINANT)
     # (‖B‖² + ‖B⁻¹‖²)/2 − 2 is 0 for one shape, and (s − 1/s)² for radii in the ratio s.
     # In two dimensions ‖B⁻¹‖ = ‖B‖ / det B.
-    shape = norm * (1 + 1 / area**2) / 2 - 2
-    largest_shape = (limits.scale - 1 / limits.scale) ** 2
-    return offset / limits.offset**2 + shape / largest_shape < 1
+    shape = norm * (1.0 + inverse_squared_area) * 0.5 - 2.0
+    largest_shape = (largest_scale - 1 / largest_scale) ** 2
+    return offset * (1 / largest_offset**2) + shape * (1 / largest_shape) < 1.0
 
 
 @inline
-def _squared_length_in(frame: Array, x: float, y: float) -> float:
-    """‖A⁻¹ (x, y)‖²."""
-    a, b, c, d = frame[0, 0], frame[0, 1], frame[1, 0], frame[1, 1]
-    return ((d * x - b * y) ** 2 + (a * y - c * x) ** 2) * (1 / _determinant(frame)) ** 2
+def _trace_in(region: _Region, xx: Vector, xy: Vector, yy: Vector) -> Vector:
+    """tr(S⁻¹ · [[xx, xy], [xy, yy]])."""
+    scale = 1 / region.determinant
+    return (region.yy * scale) * xx - (2 * region.xy * scale) * xy + (region.xx * scale) * yy
 
 
 @inline
-def _determinant(frame: Array) -> float:
-    return frame[0, 0] * frame[1, 1] - frame[0, 1] * frame[1, 0]
+def _field(bucket: Array, field: int) -> Vector:
+    return load(bucket, field * NARROW, NARROW)
