@@ -20,8 +20,10 @@ def compare(folder):
 
     vectors = np.array([covaria.taxonomy.Pooled().vector(path) for path in collection.paths])
     labels = np.array(collection.classes)[collection.labels]
+    # Unit vectors have such small elements that the default penalty would flatten the model.
+    vectors = 10 * vectors
     nearest = KNeighborsClassifier(1).fit(vectors[training], labels[training])
-    logistic = LogisticRegression(C=100).fit(vectors[training], labels[training])
+    logistic = LogisticRegression().fit(vectors[training], labels[training])
 
     unseen = vectors[~training]
     answers = {
