@@ -148,3 +148,7 @@ def test_a_second_run_replaces_the_first_and_an_interrupted_one_does_not(command
     with pytest.raises(KeyboardInterrupt):
         covaria.extract_files("images", "out", progress=interrupt)
     assert files() == before
+
+
+def test_options_for_matching_do_not_pass_in_silence_without_it(command):
+    assert "--match" in command("extract", "images/a.png", "--out", "a.npz", "--ratio", 0.8).err

@@ -63,3 +63,10 @@ def test_names_are_printed_as_utf_8_whatever_the_locale(tmp_path, monkeypatch):
     (tmp_path / "model.csv").write_text("true,predicted\n猫,café\n", encoding="utf-8")
     words = [sys.executable, "-m", "covaria", "score", "model.csv", "--reference", "tree.nwk"]
     assert "猫" in subprocess.check_output(words, cwd=tmp_path, encoding="utf-8")
+
+
+def test_help_lists_every_command_under_its_task(command):
+    sections = dict(part.split(":\n", 1) for part in command("--help").out.split("\n\n")[2:-1])
+    assert "  taxonomy  " in sections["Understand a labelled data set"]
+    assert "  reconstruct  " in sections["Match, search and reconstruct"]
+    assert not any("..." in text for text in sections.values())

@@ -100,7 +100,9 @@ def test_unrelated_images_say_so(command, tmp_path, other):
         ("b.png --model rigid", "'rigid'"),
         ("b.png --ratio 2", "ratio"),
         ("b.png --model essential", "needs --intrinsics"),
-        ("b.png --model essential --intrinsics 9,9", "FX,FY,CX,CY"),
+        ("b.png --model essential --intrinsics 9,9", "fx,fy,cx,cy"),
+        ("b.png --model essential --intrinsics 3000,3000,2000,1500", "another size"),
+        ("b.png --model essential --intrinsics 300,300,99,99,0.1,0,0,0", "undistort"),
         ("b.png --mask-b a.png", "mask"),
     ],
 )

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import covaria
 from covaria import CovariaError, Features, Matches
@@ -101,3 +102,16 @@ def test_every_graf_pair_registers_and_another_scene_does_not(data):
     other = covaria.extract(data / "oxford" / "boat" / "img1.png")
     for model in MODELS:
         assert not verify(a, other, covaria.match(a, other, ratio=0.95), model).related
+
+
+@pytest.mark.parametrize("baseline", [0, 0.3])
+def test_a_pose_without_parallax_comes_with_a_warning(baseline, caplog):
+    random = np.random.default_rng(0)
+    camera = np.array([[600, 0, 320], [0, 600, 240], [0, 0, 1]])
+    points = random.uniform([-2, -1.5, 4], [2, 1.5, 8], (200, 3))
+    turn = Rotation.from_euler("y", 8, degrees=True)
+    seen = [view @ camera.T for view in (points, turn.apply(points) + np.array([baseline, 0, 0]))]
+    a, b = (view[:, :2] / view[:, 2:] + random.normal(0, 0.3, (200, 2)) for view in seen)
+    found = verify(a, b, model="essential", intrinsics=camera)
+    assert found.rotation == pytest.approx(turn.as_matrix(), abs=0.01)
+    assert ("arbitrary" in caplog.text) == (baseline == 0)

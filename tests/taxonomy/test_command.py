@@ -82,7 +82,7 @@ def test_two_blank_classes_in_one_category_still_give_results(command, tmp_path,
         ("images --measure associations --descriptor surf", "unknown descriptor"),
         ("images --out r.csv", "it is a file"),
         ("images --out .", "summary.json is not an unchanged result"),
-        ("", "give a FOLDER"),
+        ("", "give a SOURCE"),
     ],
 )
 def test_bad_input_gets_one_line_before_any_work(command, folder, monkeypatch, arguments, cause):

@@ -13,33 +13,37 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
+from itertools import chain
 from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from covaria import __version__
 from covaria.errors import CovariaError
 from covaria.runtime.limits import usable_cores
 from covaria.runtime.stopping import stoppable
 
-COMMANDS: list[str] = [
-    # In the order of the help page.
-    "demo",
-    "taxonomy",
-    "score",
-    "study",
-    "bench",
-    "download",
-    "extract",
-    "match",
-    "index",
-    "search",
-    "reconstruct",
-    "oxford",
-    "cache",
-]
+COMMANDS = {
+    "Understand a labelled data set": ["demo", "taxonomy", "score"],
+    "Match, search and reconstruct": ["match", "index", "search", "reconstruct", "extract"],
+    "Compare methods": ["bench", "study", "download", "oxford"],
+    "Housekeeping": ["cache"],
+}
+"""By task, in the order of the help page."""
+
+
+class _CommandsByTask(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for task, names in COMMANDS.items():
+            commands: list[Any] = [self.get_command(ctx, name) for name in names]
+            with formatter.section(task):
+                formatter.write_dl([(one.name, one.help.splitlines()[0]) for one in commands])
+
 
 app = typer.Typer(
+    cls=_CommandsByTask,
+    epilog="Start with: covaria demo --out demo. Each command has its own --help.",
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -60,12 +64,12 @@ def _covaria(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Affine-covariant local features, their benchmarks, and class trees of image collections."""
+    """Understand image data sets, and match, search and reconstruct photographs."""
     if context.invoked_subcommand is None:
         print(context.get_help())
 
 
-for _name in COMMANDS:
+for _name in chain(*COMMANDS.values()):
     _module = import_module(f"covaria.cli.{_name}")
     app.command(_name, context_settings=getattr(_module, "CONTEXT", None))(_module.run)
 

@@ -5,7 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
-from covaria.cli.options import ALL_CORES, OutFolder, Scheduler, UseCache, Workers
+from covaria.cli.options import (
+    ALL_CORES,
+    MAX_FEATURES_HELP,
+    OutFolder,
+    Scheduler,
+    UseCache,
+    Workers,
+)
 from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
 from covaria.errors import look_up, require
 
@@ -32,14 +39,15 @@ def run(
     detector: Annotated[
         list[str] | None,
         _several(
-            f"planes: {DEFAULT_DETECTOR}", "A name, files:SUFFIX, opencv:CLASS or FILE.py:NAME."
+            f"planes: {DEFAULT_DETECTOR}",
+            "Such as mser, opencv:SIFT, files:.hesaff, or your own FILE.py:FUNCTION.",
         ),
     ] = None,
     descriptor: Annotated[
         list[str] | None,
         _several(
             f"planes: sift; otherwise the detector's own, or {DEFAULT_DESCRIPTOR}",
-            "A name, opencv:CLASS, FILE.py:NAME or none.",
+            "Such as rootsift, opencv:ORB, your own FILE.py:FUNCTION, or none.",
         ),
     ] = None,
     max_features: Annotated[
@@ -48,7 +56,7 @@ def run(
             min=0,
             metavar="N",
             show_default="planes: 1000, or 0 under oxford; otherwise 8192",
-            help="Each detector's budget for each image; 0 for no limit.",
+            help=f"{MAX_FEATURES_HELP} 0 keeps all.",
         ),
     ] = None,
     matcher: Annotated[
@@ -68,13 +76,19 @@ def run(
         typer.Option("--rendered", help="Score a built-in scene with exact cameras."),
     ] = False,
     protocol: Annotated[
-        str | None, _option("NAME", "default", "On planes: default, or oxford for the 2005 rules.")
+        str | None,
+        _option(
+            "NAME",
+            "default",
+            "On planes: default to compare methods, or oxford to compare with papers.",
+        ),
     ] = None,
     overlap_error: Annotated[
-        float | None, _option("FRACTION", "0.4", "For repeatability and the matching score.")
+        float | None,
+        _option("FRACTION", "0.4", "Regions repeat if 1 − intersection / union is below this."),
     ] = None,
     descriptor_overlap_error: Annotated[
-        float | None, _option("FRACTION", "0.5", "For recall and precision.")
+        float | None, _option("FRACTION", "0.5", "The same limit for recall and precision.")
     ] = None,
     only: Annotated[
         list[str] | None,
@@ -86,10 +100,10 @@ def run(
     ] = None,
     magnification: Annotated[
         float,
-        typer.Option(metavar="K", help="Region files hold K times the detected regions."),
+        typer.Option(metavar="K", help="For files:SUFFIX: their regions are enlarged K times."),
     ] = 1.0,
     ranked: Annotated[
-        bool, typer.Option("--ranked", help="Region files list the strongest regions first.")
+        bool, typer.Option("--ranked", help="For files:SUFFIX: the strongest regions come first.")
     ] = False,
     figures: Annotated[
         str | None, typer.Option(metavar="pdf|svg", help="Also save each figure as a file.")
@@ -98,7 +112,11 @@ def run(
     scheduler: Scheduler = None,
     cache: UseCache = True,
 ) -> None:
-    """Score detectors, descriptors and matchers, on planes or by camera pose."""
+    """Benchmark detectors, descriptors and matchers.
+
+    Planes are scored by repeatability and matching, and 3D scenes by camera pose. With no data
+    set, give any photograph, or --rendered. Writes report.html and results.csv.
+    """
     from covaria.cli import bench_runs
 
     if figures is not None:

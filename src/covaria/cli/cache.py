@@ -11,7 +11,7 @@ def run(
         float | None, typer.Option(metavar="GB", help="Keep at most this much from now on.")
     ] = None,
 ) -> None:
-    """Show, bound or clear the cache of features and pairs.
+    """Show, limit or clear the cache that lets runs resume.
 
     The variable COVARIA_CACHE_DIR chooses another folder for it.
     """

@@ -25,7 +25,8 @@ def print_summary(similarity: ClassSimilarity, found: Findings, out: Path) -> No
     collection, measure = similarity.collection, similarity.settings["measure"]
     print_skipped(collection)
     in_place = " in place of learned, which lacks its weights" if similarity.fallback else ""
-    method = f"{measure}{in_place}, {similarity.protocol} protocol"
+    protocol = ", paper protocol" if similarity.self_pairs else ""
+    method = f"measure: {measure}{in_place}{protocol}"
     lines = [
         f"{len(collection.classes):,} classes, {len(collection.paths):,} images, "
         f"{len(collection.skipped):,} skipped ({method})",
@@ -78,4 +79,5 @@ def _print_papers_scores(similarity: ClassSimilarity) -> None:
         if scores
     ]
     print_table(["", *columns], rows)
+    console().print("Intra is the mean similarity within a class or category; Inter, between them.")
     console().print()

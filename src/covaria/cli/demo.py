@@ -10,7 +10,7 @@ from covaria.cli.taxonomy import Protocol
 
 Measure = Annotated[
     str,
-    typer.Option(metavar="NAME", help="pooled, associations, or learned, which needs its weights."),
+    typer.Option(metavar="NAME", help="As for taxonomy. learned fetches 88 MB once."),
 ]
 
 
@@ -20,7 +20,7 @@ def run(
     protocol: Protocol = "corrected",
     workers: Workers = ALL_CORES,
 ) -> None:
-    """Run taxonomy on a small built-in collection, with no download."""
+    """Try taxonomy on built-in images, with no download."""
     from covaria.cli.class_summary import print_summary
     from covaria.cli.terminal import console, progress_bars
     from covaria.results import check_out, write_results

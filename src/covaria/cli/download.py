@@ -15,7 +15,7 @@ def run(
         str | None, typer.Option(metavar="URL", help="Another web folder with the same archives.")
     ] = None,
 ) -> None:
-    """Fetch a public data set, and print the folder that holds it."""
+    """Fetch a public data set for bench or study, and print its folder."""
     from covaria.benchmark.datasets import DATASETS, download
     from covaria.cli.terminal import console, progress_bars
 

@@ -8,6 +8,9 @@ import typer
 
 from covaria.cli.options import (
     ALL_CORES,
+    IMAGES_HELP,
+    MAX_FEATURES_HELP,
+    RATIO_HELP,
     Descriptor,
     Detector,
     MaxSize,
@@ -22,6 +25,10 @@ from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
 
 SELECTIONS = "all|similar|sequence|gps"
 SELECT_HELP = "Which pairs to match: all, those that look alike, or neighbours in name or place."
+MASK_HELP = (
+    "Find regions only where this is not black: one image for all, or a folder with a.jpg.png "
+    "or a.png for each a.jpg."
+)
 Intrinsics = Annotated[
     str | None,
     typer.Option(
@@ -34,13 +41,14 @@ Intrinsics = Annotated[
 def run(
     images: Annotated[
         list[Path],
-        typer.Argument(
-            metavar="IMAGES", help="Files, folder trees, or .txt lists with one path a line."
-        ),
+        typer.Argument(metavar="IMAGES", help=IMAGES_HELP),
     ],
     out: Annotated[
         str,  # A Path would lose the slash that marks a folder.
-        typer.Option(metavar="PATH", help="A file for one image, colmap or hloc; else a folder."),
+        typer.Option(
+            metavar="PATH",
+            help="A folder; or a file: COLMAP's .db, hloc's .h5, or one image's .npz.",
+        ),
     ],
     format: Annotated[
         str | None,
@@ -58,18 +66,14 @@ def run(
             min=1,
             metavar="N",
             show_default="all; colmap and hloc: 8192",
-            help="Keep an image's N strongest regions.",
+            help=MAX_FEATURES_HELP,
         ),
     ] = None,
     max_size: MaxSize = None,
     upright: Upright = False,
     mask: Annotated[
         Path | None,
-        typer.Option(
-            metavar="PATH",
-            help="Black where no centre may lie: one image for all, or a folder with a.jpg.png "
-            "or a.png for each a.jpg.",
-        ),
+        typer.Option(metavar="PATH", help=MASK_HELP),
     ] = None,
     draw: Annotated[bool, typer.Option("--draw", help="Also draw each image's regions.")] = False,
     root: Annotated[
@@ -85,29 +89,35 @@ def run(
     ] = False,
     select: Annotated[
         str | None,
-        typer.Option(metavar=SELECTIONS, show_default="all", help=f"As --match. {SELECT_HELP}"),
+        typer.Option(
+            metavar=SELECTIONS, show_default="all", help=f"{SELECT_HELP} Implies --match."
+        ),
     ] = None,
     pairs: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="As --match, for the pairs listed, two names a line."),
+        typer.Option(metavar="FILE", help="Match these pairs, two names a line. Implies --match."),
     ] = None,
     ratio: Annotated[
         float | None,
-        typer.Option(metavar="R", help="Have matches pass this ratio test too, which is slower."),
+        typer.Option(metavar="R", help=f"{RATIO_HELP} This is slower."),
     ] = None,
     mutual: Mutual = True,
     verify: Annotated[
         bool, typer.Option(help="Keep the matches that fit a rigid scene, and refine them.")
     ] = True,
     single_camera: Annotated[
-        bool, typer.Option("--single-camera", help="For colmap: images of one size share a camera.")
+        bool,
+        typer.Option(
+            "--single-camera",
+            help="For colmap: one camera, at one zoom, took all images of one size.",
+        ),
     ] = False,
     intrinsics: Intrinsics = None,
     workers: Workers = ALL_CORES,
     scheduler: Scheduler = None,
     cache: UseCache = True,
 ) -> None:
-    """Extract features, also for COLMAP and hloc.
+    """Write features and matches, for COLMAP, hloc or your own code.
 
     An existing COLMAP database or hloc file is added to, and keeps all that it holds.
     """
@@ -128,6 +138,8 @@ def run(
         draw=covaria.draw_regions if draw else None,
     )
     match = match or pairs is not None or select is not None
+    if not match and (ratio is not None or not mutual or not verify):
+        print("Without --match, nothing is matched, so its options are unused.", file=sys.stderr)
     pairing = Pairing(
         pairs=read_pairs(pairs) if pairs else None,
         select=select or "all",

@@ -5,7 +5,15 @@ from typing import Annotated, Any
 
 import typer
 
-from covaria.cli.options import ALL_CORES, Scheduler, UseCache, Workers, working_on
+from covaria.cli.options import (
+    ALL_CORES,
+    IMAGES_HELP,
+    MAX_FEATURES_HELP,
+    Scheduler,
+    UseCache,
+    Workers,
+    working_on,
+)
 from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
 from covaria.errors import require
 
@@ -13,9 +21,7 @@ from covaria.errors import require
 def run(
     photos: Annotated[
         list[Path],
-        typer.Argument(
-            metavar="PHOTOS", help="Folder trees, files, or .txt lists with one path a line."
-        ),
+        typer.Argument(metavar="PHOTOS", help=IMAGES_HELP),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The index, such as photos.index.")],
     detector: Annotated[
@@ -28,14 +34,15 @@ def run(
     ] = None,
     max_features: Annotated[
         int | None,
-        typer.Option(
-            min=1, metavar="N", show_default="1000", help="Keep an image's N strongest regions."
-        ),
+        typer.Option(min=1, metavar="N", show_default="1000", help=MAX_FEATURES_HELP),
     ] = None,
     max_size: Annotated[
         int | None,
         typer.Option(
-            min=1, metavar="PIXELS", show_default="1024", help="Reduce images to this longer side."
+            min=1,
+            metavar="PIXELS",
+            show_default="1024",
+            help="Reduce larger images to this longer side.",
         ),
     ] = None,
     upright: Annotated[

@@ -7,6 +7,8 @@ import typer
 
 from covaria.cli.options import (
     ALL_CORES,
+    MAX_FEATURES_HELP,
+    RATIO_HELP,
     Descriptor,
     Detector,
     MaxSize,
@@ -17,7 +19,7 @@ from covaria.cli.options import (
     Workers,
 )
 from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
-from covaria.errors import CovariaError, require
+from covaria.errors import CovariaError, naming, require
 
 
 def run(
@@ -28,40 +30,42 @@ def run(
         str,
         typer.Option(
             metavar="NAME",
-            help="homography (a plane or a turning camera), affine, similarity, "
+            help="The geometry: homography (a plane or a turning camera), affine, similarity, "
             "fundamental (any scene), or essential (any scene, with --intrinsics).",
         ),
     ] = "homography",
     intrinsics: Annotated[
         str | None,
         typer.Option(
-            metavar="K",
-            help="For --model essential: FX,FY,CX,CY in pixels, or a file of the 3 × 3 matrix.",
+            metavar="FX,FY,CX,CY|FILE",
+            help="For --model essential: the known camera, in pixels, as in reconstruct.",
         ),
     ] = None,
     intrinsics_b: Annotated[
         str | None,
-        typer.Option(metavar="K", show_default="as for A", help="The same for another camera B."),
+        typer.Option(
+            metavar="FX,FY,CX,CY|FILE", show_default="as for A", help="Another camera for B."
+        ),
     ] = None,
     mask_a: Annotated[
         Path | None, typer.Option(metavar="IMAGE", help="Match only where this is not black in A.")
     ] = None,
     mask_b: Annotated[Path | None, typer.Option(metavar="IMAGE", help="The same for B.")] = None,
     effort: Annotated[
-        str, typer.Option(metavar="NAME", help="thorough, or quick for the first pass alone.")
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="thorough also tries other light, sensors, tilts and mirrors; quick does not.",
+        ),
     ] = "thorough",
     detector: Detector = DEFAULT_DETECTOR,
     descriptor: Descriptor = DEFAULT_DESCRIPTOR,
-    max_features: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Keep an image's N strongest regions.")
-    ] = 8192,
+    max_features: Annotated[int, typer.Option(min=1, metavar="N", help=MAX_FEATURES_HELP)] = 8192,
     max_size: MaxSize = None,
     upright: Upright = False,
     ratio: Annotated[
         float | None,
-        typer.Option(
-            metavar="R", help="Also demand this ratio of nearest to second nearest distance."
-        ),
+        typer.Option(metavar="R", help=RATIO_HELP),
     ] = None,
     mutual: Mutual = True,
     threshold: Annotated[
@@ -75,7 +79,7 @@ def run(
     seed: Seed = 0,
     workers: Workers = ALL_CORES,
 ) -> None:
-    """Match two images and verify their geometry.
+    """Match two images, and align them or find their pose.
 
     Writes matches.csv, model.json and matches.png, and for a plane warped.png and overlay.png.
     """
@@ -88,7 +92,7 @@ def run(
     require(not intrinsics or model == "essential", "--intrinsics needs --model essential")
     cameras = None
     if intrinsics:
-        cameras = [_camera_matrix(text) for text in (intrinsics, intrinsics_b or intrinsics)]
+        cameras = [_camera_matrix(intrinsics, a), _camera_matrix(intrinsics_b or intrinsics, b)]
     with result_folder(out, "match", FILES) as drafts:
         found = match_images(
             a,
@@ -121,16 +125,17 @@ def run(
     print(f"Results are in {out}")
 
 
-def _camera_matrix(text: str) -> list[list[float]]:
-    """K from "FX,FY,CX,CY", or from the file that the text names."""
-    from covaria.files.numbers import read_numbers
+def _camera_matrix(intrinsics: str, image: Path) -> list[list[float]]:
+    """The image's K, from any form that `covaria reconstruct` takes."""
+    from covaria.formats.intrinsics import read_calibration
+    from covaria.imaging.decoding import image_size
 
-    if Path(text).is_file():
-        values = read_numbers(Path(text)).values
-        require(len(values) == 9, f"{text} must hold a 3 × 3 matrix, not {len(values)} numbers")
-        return values.reshape(3, 3).tolist()
-    try:
-        fx, fy, cx, cy = map(float, text.split(","))
-    except ValueError:
-        raise CovariaError(f"intrinsics must be FX,FY,CX,CY or a file, not {text!r}") from None
-    return [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]
+    calibration = read_calibration(intrinsics)
+    camera = calibration.of(image.as_posix()) or calibration.of(image.name)
+    if camera is None:
+        raise CovariaError(f"{intrinsics} has no camera for {image.name}")
+    require(not len(camera.distortion), "match takes no distortion; undistort the images first")
+    size = image_size(image)
+    with naming(str(image)):
+        camera.require_size(size)
+    return camera.matrix.tolist()

@@ -11,6 +11,9 @@ from covaria.errors import require
 from covaria.runtime.limits import usable_cores
 
 ALL_CORES = usable_cores()
+IMAGES_HELP = "Image files, folders, or .txt lists with one path a line."
+MAX_FEATURES_HELP = "Keep each image's N strongest regions."
+RATIO_HELP = "Keep a match only if its distance is at most R times the second nearest's."
 
 
 def working_on(scheduler: str | None, workers: int) -> AbstractContextManager[Any]:
@@ -42,7 +45,7 @@ Workers = Annotated[
 ]
 Scheduler = Annotated[
     str | None,
-    typer.Option(metavar="ADDRESS", help="Run on the Dask cluster of this scheduler."),
+    typer.Option(metavar="ADDRESS", help="Run on a Dask cluster, in a network that you trust."),
 ]
 UseCache = Annotated[
     bool,
@@ -53,20 +56,22 @@ OutFolder = Annotated[
 ]
 COLLECTION = typer.Argument(
     metavar="SOURCE",
-    help="Class folders, a table of paths and labels, COCO, VOC or YOLO boxes, "
-    "or zip, tar, Parquet or .npz files.",
+    help="The data set: a folder for each class, a table of paths and labels, COCO, VOC or YOLO "
+    "boxes, or zip, tar, Parquet or .npz files.",
 )
 Split = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME|all", show_default="train", help="The split that the similarity comes from."
+        metavar="NAME|all", show_default="train", help="The split whose classes are compared."
     ),
 ]
 PerClass = Annotated[
-    int | None, typer.Option(metavar="N", help="Use only the first N images of each class.")
+    int | None,
+    typer.Option(metavar="N", help="Compare and check only each class's first N images."),
 ]
 NamesFile = Annotated[
-    Path | None, typer.Option("--names", metavar="FILE", help="Readable names for the classes.")
+    Path | None,
+    typer.Option("--names", metavar="FILE", help="Words for class ids, such as n02114367."),
 ]
 LabelColumn = Annotated[
     str | None, typer.Option(metavar="TITLE", help="The column of a table that holds the labels.")
@@ -74,7 +79,9 @@ LabelColumn = Annotated[
 Reference = Annotated[
     str | None,
     typer.Option(
-        metavar="FILE", help="Categories: a CSV, a Newick file, nested folders, or 'hemery'."
+        metavar="FILE",
+        help="Your own hierarchy of the classes: a table, a Newick file or nested folders; "
+        "or 'hemery', for Caltech-256.",
     ),
 ]
 DeepestParent = Annotated[
@@ -87,7 +94,7 @@ DeepestParent = Annotated[
 KeepCopies = Annotated[
     bool, typer.Option("--keep-copies", help="Treat copies of a picture as different images.")
 ]
-Seed = Annotated[int, typer.Option(min=0, metavar="N", help="For every random choice.")]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The seed of every random choice.")]
 Detector = Annotated[
     str,
     typer.Option(
@@ -115,10 +122,7 @@ MaxSize = Annotated[
 Upright = Annotated[
     bool, typer.Option("--upright", help="Assume that no image is rotated. This matches better.")
 ]
-Ratio = Annotated[
-    float,
-    typer.Option(metavar="R", help="The largest ratio of nearest to second nearest distance."),
-]
+Ratio = Annotated[float, typer.Option(metavar="R", help=RATIO_HELP)]
 Mutual = Annotated[bool, typer.Option(help="Keep only matches that hold in both directions.")]
 
 

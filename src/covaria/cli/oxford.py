@@ -19,7 +19,7 @@ CONTEXT = {
 
 
 def run(context: typer.Context) -> None:
-    """Take the flags of the Oxford programs.
+    """Stand in for the Oxford programs, such as h_affine.ln.
 
     \b
     Detectors:    -hesaff -haraff -heslap -harlap -har

@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from covaria.cli.extract import SELECT_HELP, SELECTIONS, Intrinsics
+from covaria.cli.extract import MASK_HELP, SELECT_HELP, SELECTIONS, Intrinsics
 from covaria.cli.options import (
     ALL_CORES,
+    MAX_FEATURES_HELP,
     MaxSize,
     OutFolder,
     Scheduler,
@@ -34,18 +35,19 @@ def run(
     ] = None,
     intrinsics: Intrinsics = None,
     single_camera: Annotated[
-        bool, typer.Option("--single-camera", help="Images of one size share a camera.")
+        bool,
+        typer.Option(
+            "--single-camera", help="One camera, at one zoom, took all images of one size."
+        ),
     ] = False,
     mapper: Annotated[
         str, typer.Option(metavar="incremental|global", help="Which of pycolmap's mappers to use.")
     ] = "incremental",
-    max_features: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Keep an image's N strongest regions.")
-    ] = 8192,
+    max_features: Annotated[int, typer.Option(min=1, metavar="N", help=MAX_FEATURES_HELP)] = 8192,
     max_size: MaxSize = 3200,
     mask: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", help="Black where no keypoint may lie, as for extract."),
+        typer.Option(metavar="PATH", help=MASK_HELP),
     ] = None,
     workers: Workers = ALL_CORES,
     scheduler: Scheduler = None,
@@ -54,6 +56,7 @@ def run(
     """Find the cameras and 3D points of photographs or a video.
 
     It writes COLMAP's layout, ready for Gaussian splatting or dense stereo, and a report.
+    It needs the extra [colmap], and for a video also [video].
     """
     from covaria.cli.terminal import progress_bars
     from covaria.extraction.options import Extraction

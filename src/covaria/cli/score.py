@@ -21,29 +21,29 @@ def run(
     predictions: Annotated[
         list[Path],
         typer.Argument(
-            metavar="PREDICTIONS...",
+            metavar="PREDICTIONS",
             help="Tables (CSV, Parquet, .xlsx, JSON lines, .npz) with the columns true and "
             "predicted; or true and top1, top2, ...; or true and a probability for each class; "
             "or a confusion matrix. With --truth, also COCO detections.",
         ),
     ],
     similarity: Annotated[
-        Path | None, _option("FILE", "Take the costs from a similarity.csv.")
+        Path | None, _option("FILE", "The similarity.csv that covaria taxonomy wrote.")
     ] = None,
     reference: Annotated[
-        str | None, _option("FILE", "Take them from a tree: a table, Newick, or folders.")
+        str | None, _option("FILE", "Or your own hierarchy: a table, Newick, or folders.")
     ] = None,
     deepest_parent: DeepestParent = False,
     names: Annotated[
-        Path | None, _option("FILE", "Show class ids, such as n02114367, as words.")
+        Path | None, _option("FILE", "Words for class ids, such as n02114367.")
     ] = None,
     classes: Annotated[
         Path | None,
-        _option("FILE", "The model's classes in order, which whole numbers index."),
+        _option("FILE", "The model's classes in its own order, if its labels are numbers."),
     ] = None,
     numbers: Annotated[
         Literal["names", "positions"] | None,
-        _option(None, "What whole numbers are, where classes are called by numbers."),
+        _option(None, "Whether the label 2 is the class called 2, or that at position 2."),
     ] = None,
     truth: Annotated[
         Path | None,
@@ -79,19 +79,28 @@ def run(
     plot: Annotated[
         Path | None, _option("FILE", "Draw the confusions into a .png, .svg or .pdf file.")
     ] = None,
-    top: Annotated[int, _option("K", "The top-k to take from probabilities.", min=1)] = 5,
+    top: Annotated[
+        int, _option("K", "From probabilities, also score the best K answers.", min=1)
+    ] = 5,
     least_cost: Annotated[
         bool,
-        _option(None, "Also score the decisions of least expected cost.", "--least-cost"),
+        _option(
+            None,
+            "From probabilities, also score the answers of least expected cost.",
+            "--least-cost",
+        ),
     ] = False,
 ) -> None:
-    """Weigh the mistakes of classifiers or detectors by how alike the classes are."""
+    """Tell how bad a classifier's or detector's mistakes are.
+
+    A mistake costs less if the two classes are alike, by --similarity or by --reference.
+    """
     from covaria.taxonomy.scoring.detections import is_coco
 
     is_detection = truth is not None and is_coco(truth)
     require(
         not (similarity and reference) and (similarity or reference or is_detection),
-        "give either --similarity or --reference",
+        "give either --similarity or --reference, to say what a mistake costs",
     )
     require(
         not plot or plot.suffix.lower() in (".png", ".svg", ".pdf"),

@@ -13,18 +13,23 @@ if TYPE_CHECKING:
 
 
 def run(
-    index: Annotated[Path, typer.Argument(metavar="INDEX", help="From covaria index.")],
+    index: Annotated[
+        Path, typer.Argument(metavar="INDEX", help="The file that covaria index wrote.")
+    ],
     queries: Annotated[
         list[str],  # The results repeat each as it was written.
-        typer.Argument(metavar="QUERY...", help="Images of what to find, or folders of them."),
+        typer.Argument(metavar="QUERY", help="Images of what to find, or folders of them."),
     ],
-    top: Annotated[int, typer.Option(min=1, metavar="K", help="The most hits a query.")] = 10,
+    top: Annotated[
+        int, typer.Option(min=1, metavar="K", help="List the best K hits of each query.")
+    ] = 10,
     shortlist: Annotated[
         int,
         typer.Option(min=1, metavar="N", help="Verify up to N similar images, and at least K."),
     ] = 100,
     mask: Annotated[
-        Path | None, typer.Option(metavar="IMAGE", help="Black where the query's object is not.")
+        Path | None,
+        typer.Option(metavar="IMAGE", help="Use the query only where this is not black."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
     out: Annotated[
@@ -35,7 +40,8 @@ def run(
 ) -> None:
     """Find the indexed images that show an object.
 
-    A hit is verified if its regions match the query's under one map. Others only look similar.
+    A hit is verified if its regions match the query's under one homography.
+    Others only look similar.
     """
     from covaria.batch.index import ImageIndex
     from covaria.files.writing import json_text

@@ -8,6 +8,7 @@ import typer
 from covaria.cli.options import (
     ALL_CORES,
     COLLECTION,
+    MAX_FEATURES_HELP,
     DeepestParent,
     Detector,
     KeepCopies,
@@ -43,14 +44,14 @@ def run(
         ),
     ] = None,
     detector: Detector = PAPER_DETECTOR,
-    max_features: Annotated[
-        int, typer.Option(metavar="N", help="The most regions an image.")
-    ] = 150,
+    max_features: Annotated[int, typer.Option(metavar="N", help=MAX_FEATURES_HELP)] = 150,
     ratio: Ratio = 0.7,
     leave_out: Annotated[
         str | None,
         typer.Option(
-            metavar="CATEGORY", show_default="the weakest", help="What Table 5 leaves out."
+            metavar="CATEGORY",
+            show_default="the weakest",
+            help="Also score the categories without this one.",
         ),
     ] = None,
     split: Split = None,
@@ -70,7 +71,10 @@ def run(
     scheduler: Scheduler = None,
     cache: UseCache = True,
 ) -> None:
-    """Compare descriptors on a collection, as Hemery et al. did."""
+    """Compare how well descriptors tell a data set's classes apart.
+
+    This is the experiment of Hemery et al. 2009. Writes report.html and results.csv.
+    """
     from covaria import taxonomy
     from covaria.cli.class_summary import print_skipped
     from covaria.cli.terminal import console, print_table, progress_bars
@@ -118,5 +122,6 @@ def run(
         rows.append([name, *(number(figure, ".3f") for figure in figures)])
     header = ["Descriptor", "Score", "Shuffled", "Objects", "Categories", "p"]
     print_table(header[: len(rows[0])], rows)
-    print("\nScore is the paper's, for objects. Objects and Categories are corrected AUCs.")
+    print("\nScore is the paper's, for classes, and Shuffled the same with random labels.")
+    print("Objects and Categories are AUCs, with no image compared with itself: 0.5 is chance.")
     console().print(f"Report: {out / 'report.html'}", soft_wrap=True)

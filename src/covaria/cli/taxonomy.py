@@ -8,6 +8,8 @@ import typer
 from covaria.cli.options import (
     ALL_CORES,
     COLLECTION,
+    MAX_FEATURES_HELP,
+    RATIO_HELP,
     DeepestParent,
     KeepCopies,
     LabelColumn,
@@ -31,15 +33,16 @@ Measure = Annotated[
     typer.Option(
         metavar="NAME",
         show_default="learned, or pooled without its weights",
-        help="learned (a pretrained network), pooled (no download) or associations (the paper's).",
+        help="How images are compared: learned (a pretrained network; fetches 88 MB once), "
+        "pooled (texture and colour; no download) or associations (matching details; slow).",
     ),
 ]
 Protocol = Annotated[
     str,
     typer.Option(
         metavar="NAME",
-        help="corrected, or paper, which also compares each image with itself, "
-        "and gives associations the classic detector and descriptors.",
+        help="corrected never compares an image with itself. paper does, to reproduce "
+        "Hemery et al. 2009, and gives associations their detector and descriptor.",
     ),
 ]
 
@@ -70,19 +73,21 @@ def run(
         _option("TITLES", "", "For --embeddings: the vectors' columns, such as 'e*' or 'x,y'."),
     ] = None,
     max_features: Annotated[
-        int | None, _option("N", "150", "For associations: the most regions an image.")
+        int | None, _option("N", "150", f"For associations. {MAX_FEATURES_HELP}")
     ] = None,
-    ratio: Annotated[
-        float | None, _option("R", "0.7", "For associations: the nearest-neighbour ratio.")
-    ] = None,
+    ratio: Annotated[float | None, _option("R", "0.7", f"For associations. {RATIO_HELP}")] = None,
     detector: Annotated[
-        str | None, _option("NAME", ASSOCIATIONS_DETECTOR, "For associations.")
+        str | None, _option("NAME", ASSOCIATIONS_DETECTOR, "For associations: the detector.")
     ] = None,
-    descriptor: Annotated[str | None, _option("NAME", "sift", "For associations.")] = None,
+    descriptor: Annotated[
+        str | None, _option("NAME", "sift", "For associations: the descriptor.")
+    ] = None,
     model: Annotated[
         str | None,
         _option(
-            "NAME_OR_FOLDER", "facebook/dinov2-small", "For learned: a model on the hub or on disk."
+            "NAME_OR_FOLDER",
+            "facebook/dinov2-small",
+            "For learned: a network, by its Hugging Face name or its folder.",
         ),
     ] = None,
     device: Annotated[str | None, _option("NAME", "cpu", "For learned: a PyTorch device.")] = None,
@@ -92,7 +97,11 @@ def run(
     scheduler: Scheduler = None,
     cache: UseCache = True,
 ) -> None:
-    """Measure how alike image classes look, and build their tree."""
+    """Find classes that look alike, wrong labels, duplicates and leaks.
+
+    Writes report.html with the tree of the classes, similarity.csv for covaria score, tree.nwk,
+    images.csv, duplicates.csv and summary.json.
+    """
     from covaria import taxonomy
     from covaria.cli.class_summary import print_summary
     from covaria.cli.terminal import progress_bars
@@ -131,6 +140,6 @@ def run(
         elif folder:
             result = taxonomy.class_similarity(folder, workers=pool, cache=cache, **shared, **given)
         else:
-            raise CovariaError("give a FOLDER with one subfolder a class, or --embeddings FILE")
+            raise CovariaError("give a SOURCE, such as a folder of class folders, or --embeddings")
         found = write_results(result, out, workers=workers, progress=progress)
     print_summary(result, found, out)

@@ -37,16 +37,26 @@ class Intrinsics(NamedTuple):
     distortion: Array
     size: tuple[int, int] | None = None
 
-    def stored(self, size: tuple[int, int], exif: Exif) -> "Intrinsics":
-        """From the picture as a viewer shows it to the stored pixels, which have this size."""
-        is_turned = exif.down[0] != 0
-        shown = (size[1], size[0]) if is_turned else size
+    @property
+    def matrix(self) -> Array:
+        """K, (3, 3)."""
+        (fx, fy), (cx, cy) = self.focal_lengths, self.centre
+        return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+
+    def require_size(self, shown: tuple[int, int]) -> None:
+        """Raise an error unless it may be for a picture that a viewer shows at this size."""
         is_central = np.abs(self.centre / shown - 0.5).max() <= _FARTHEST_CENTRE
         require(
             shown == self.size if self.size else is_central,
             "its intrinsics seem to be for another size than {} × {} pixels".format(*shown)
             + '; if they are right, state "width" and "height" beside "K" in a JSON file',
         )
+
+    def stored(self, size: tuple[int, int], exif: Exif) -> "Intrinsics":
+        """From the picture as a viewer shows it to the stored pixels, which have this size."""
+        is_turned = exif.down[0] != 0
+        shown = (size[1], size[0]) if is_turned else size
+        self.require_size(shown)
         to_stored = exif.to_stored(shown)
         turn, distortion = to_stored[:2, :2], self.distortion.copy()
         if len(distortion):  # The tangential terms are the vector (p2, p1).
@@ -115,7 +125,9 @@ def _intrinsics(entry: Any) -> Intrinsics:
     numbers = _numbers(entry["K"])
     if len(numbers) == 9 and numbers[6:].tolist() == [0, 0, 1]:
         fx, skew, cx, _, fy, cy = numbers[:6]
-        require(abs(skew) < 1e-4 * abs(fx) or not skew, "COLMAP's cameras cannot have skew")
+        require(
+            abs(skew) < 1e-4 * abs(fx) or not skew, "a camera matrix with skew is not supported"
+        )
         numbers = np.array([fx, fy, cx, cy])
     stated = [_numbers(entry[key]) for key in _DISTORTION_KEYS if key in entry]
     distortion = np.concatenate([numbers[4:], *stated])

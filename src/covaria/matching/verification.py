@@ -1,5 +1,6 @@
 """Which matches agree on one geometry, and whether that is more than chance."""
 
+import logging
 import math
 from dataclasses import dataclass, field, replace
 
@@ -16,6 +17,8 @@ from covaria.matching.given import Located, given_matches
 from covaria.matching.local.support import count_support
 from covaria.matching.overlap import Overlays
 from covaria.matching.side import Side
+
+_STRAY_SHARE = 0.05  # of the inliers may be wrong matches that lie along their epipolar lines
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -155,6 +158,10 @@ def verification(
     matrix = fitted.matrix
     if fitted.rotation is not None and fitted.translation is not None:
         matrix = np.cross(np.eye(3), fitted.translation) @ fitted.rotation
+        if not _shows_parallax(options, fitted.rotation, kept):
+            logging.getLogger("covaria").warning(
+                "The camera seems only to have turned, so the translation's direction is arbitrary."
+            )
     return replace(
         unrelated,
         matrix=matrix,
@@ -162,3 +169,13 @@ def verification(
         rotation=fitted.rotation,
         translation=fitted.translation,
     )
+
+
+def _shows_parallax(options: FitOptions, rotation: Array, matches: Correspondences) -> bool:
+    """Whether some matches lie off the places where the turn alone, K_b R K_a⁻¹, puts them."""
+    assert options.intrinsics is not None
+    camera_a, camera_b = options.intrinsics
+    turn = camera_b @ rotation @ np.linalg.inv(camera_a)
+    turned = matches.points_a @ turn[:, :2].T + turn[:, 2]
+    parallax = np.linalg.norm(turned[:, :2] / turned[:, 2:] - matches.points_b, axis=1)
+    return bool(np.mean(parallax > 2 * options.threshold) > _STRAY_SHARE)

@@ -13,7 +13,7 @@ _HPATCHES_PIXELS = 3
 _DETECTOR_COLUMNS = (
     ("regions", "Regions", ".0f"),
     ("repeatability", "Repeatability", ".1%"),
-    ("correspondences", "Pairs", ".0f"),
+    ("correspondences", "Repeated", ".0f"),
     ("point_repeatability", "Within 1.5 px", ".1%"),
     ("information_content", "Bits", ".1f"),
 )
