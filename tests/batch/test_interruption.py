@@ -105,12 +105,12 @@ def test_stopped_matching_resumes_from_the_cache(classes, tmp_path, monkeypatch)
     monkeypatch.setattr(pair, "_search", lambda *given: calls.append(1) or search(*given))
 
     def stop(stage, done, total):
-        if stage == "Matching pairs" and done == 30:
+        if stage == "Matching pairs" and done >= 15:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         extract_files(classes, tmp_path / "a.db", pairing=Pairing(), cache=True, progress=stop)
-    assert 30 <= len(calls) < 66
+    assert 15 <= len(calls) < 66
     resumed = extract_files(classes, tmp_path / "a.db", pairing=Pairing(), cache=True)
     assert len(calls) == 66
     assert resumed.matches == extract_files(classes, tmp_path / "b.db", pairing=Pairing()).matches

@@ -12,8 +12,10 @@ from skimage import data
 from covaria import CovariaError, Extraction, Pairing, extract_files, reconstruct
 from covaria.batch import resuming
 from covaria.batch.models.writing import _pinhole, _undistorted
+from covaria.batch.scenes import refining
 from covaria.benchmark import rendered_scene
 from covaria.formats.colmap.database import read_colmap
+from covaria.formats.hloc.files import read_hloc
 from covaria.matching.estimation import model_errors
 from covaria.matching.many import pair
 
@@ -47,6 +49,39 @@ def test_refinement_brings_keypoints_nearer_to_the_true_lines(rendered, tmp_path
         extract_files(photos, tmp_path / name, extraction=FEW, pairing=pairing)
         errors.append(median_error(tmp_path / name, photos, scene.pairs[0].truth))
     assert errors[0] < errors[1] / 2
+
+
+@pytest.mark.parametrize(("suffix", "read"), [(".db", read_colmap), (".h5", read_hloc)])
+def test_keypoints_are_refined_by_the_run_that_first_matches_them(photos, tmp_path, suffix, read):
+    def centres(name, *pairings):
+        path = (tmp_path / name).with_suffix(suffix)
+        for pairing in pairings:
+            extract_files(photos, path, extraction=FEW, pairing=pairing)
+        with read(path, photos) as store:
+            return np.array([store.centres(f"view{at}.png") for at in range(4)])
+
+    found, at_once = centres("a", None), centres("b", Pairing())
+    assert not np.array_equal(found, at_once)
+    assert np.array_equal(centres("a", Pairing()), at_once)
+    first_two = centres("c", Pairing(pairs=[("view0.png", "view1.png")]))
+    later = centres("c", Pairing())
+    assert np.array_equal(later[:2], first_two[:2])
+    assert not np.array_equal(later[2:], found[2:])
+
+
+def test_the_progress_of_matching_counts_refinement_in(rendered, tmp_path, monkeypatch):
+    steps, cut = [], refining.cut_templates
+    monkeypatch.setattr(refining, "cut_templates", lambda *given: steps.append(None) or cut(*given))
+
+    def progress(stage, done, total):
+        if stage != "Describing images":
+            steps.append((stage, done, total))
+
+    extract_files(
+        rendered[0], tmp_path / "a.db", extraction=FEW, pairing=Pairing(), progress=progress
+    )
+    assert list(filter(None, steps)) == [("Matching pairs", done, 6) for done in range(7)]
+    assert steps.index(None) < steps.index(("Matching pairs", 4, 6))
 
 
 def test_colmap_reads_the_geometry_in_its_own_pixels_and_order(rendered, tmp_path):
@@ -99,9 +134,9 @@ def test_a_long_run_without_a_cache_resumes_and_then_tidies_up(rendered, tmp_pat
     calls, search = [], pair._search
     monkeypatch.setattr(pair, "_search", lambda *given: calls.append(1) or search(*given))
 
-    def run(last_stage):
-        def stop(stage, *_):
-            if stage == last_stage:
+    def run(last_step):
+        def stop(stage, done, _):
+            if stage == "Matching pairs" and done >= last_step:
                 raise KeyboardInterrupt
 
         extract_files(
@@ -109,13 +144,13 @@ def test_a_long_run_without_a_cache_resumes_and_then_tidies_up(rendered, tmp_pat
         )
 
     with pytest.raises(KeyboardInterrupt):
-        run("Refining tracks")
+        run(5)
     assert not list(tmp_path.iterdir())
     monkeypatch.setattr(resuming, "_PATIENCE", 0)
     with pytest.raises(KeyboardInterrupt):
-        run("Refining tracks")
+        run(5)
     monkeypatch.setattr(resuming, "_PATIENCE", 30)
-    run(None)
+    run(7)
     assert len(calls) == 2 * 6
     assert [path.name for path in tmp_path.iterdir()] == ["a.db"]
 

@@ -1,16 +1,23 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from scipy.spatial.distance import cdist
 from skimage import data
 
 import covaria
 from covaria.benchmark import rendered_scene
+from covaria.formats.sift_order import swap_convention
 from covaria.matching.estimation import model_errors
+from covaria.matching.kernels.compact import compact_rows
 from covaria.matching.many import pair
 from covaria.matching.many.bands import matches_in_bands
 from covaria.matching.many.geometry import two_view_geometry
+from covaria.matching.many.reduction import reduced
 from covaria.matching.many.templates import align_templates, cut_templates, is_aligned
 from covaria.matching.many.tracks import Tracks
+from covaria.matching.neighbours import TwoWaySearch
 from covaria.matching.passes.nearest import Conditions
 
 
@@ -46,6 +53,33 @@ def test_few_regions_lead_to_the_matches_of_all(views, monkeypatch, first_region
     errors = model_errors("fundamental", truth.fundamental, *_points(a, b, found))
     assert len(found) > len(covaria.match(a, b))
     assert np.mean(errors < 3) > 0.98
+
+
+def test_reduced_sift_gives_nearly_the_same_matches(views):
+    stored = [
+        replace(side, descriptors=swap_convention(side.descriptors, "sift")) for side in views[:2]
+    ]
+    whole = set(map(tuple, pair.verified_pairs(Conditions(), *stored).tolist()))
+    a, b = (reduced(side, "rootsift") for side in stored)
+    found = set(map(tuple, pair.verified_pairs(Conditions(), a, b).tolist()))
+    assert a.descriptors.shape == (len(a), 64)
+    assert len(whole & found) > 0.93 * len(whole | found)
+    assert reduced(stored[0], "gloh") is stored[0]
+    flat = replace(stored[0], descriptors=0 * stored[0].descriptors)
+    assert not reduced(flat, "rootsift").descriptors.any()
+
+
+@pytest.mark.parametrize(("length", "deviation"), [(64, 10), (64, 500), (3, 500), (33, 30)])
+def test_compact_rows_are_searched_exactly(length, deviation):
+    components = np.random.default_rng(0).normal(0, deviation, (150, length))
+    rows = compact_rows(np.vstack([components, -components]))
+    assert np.linalg.norm(rows - 128.0, axis=1).max() <= 127
+    assert deviation > 10 or np.array_equal(rows[:150], np.rint(components) + 128)
+    search, distances = TwoWaySearch(rows[:130], rows[130:]), cdist(rows[:130], rows[130:])
+    some = np.arange(5, 170, 3)
+    for found, table in (search.forward(), distances), (search.backward(some), distances.T[some]):
+        assert np.array_equal(found.index, table.argmin(axis=1))
+        assert found.second_distance == pytest.approx(np.sort(table)[:, 1])
 
 
 def test_a_ratio_is_a_further_condition(views):

@@ -25,7 +25,7 @@ def test_every_pair_is_compared_once_with_few_images_in_memory(workers):
         found.append([a, b])
         most = max(most, len(alive))
     assert sorted(found) == sorted(pairs.tolist())
-    assert most <= (16 if workers == 1 else 80)
+    assert most <= (40 if workers == 1 else 80)  # a band of rows, and two sides
 
 
 def test_a_stopped_run_resumes_and_other_data_is_never_stale(monkeypatch):

@@ -38,7 +38,7 @@ class Export:
         root: The folder from which the images are named.
         outputs: The files and folders that hold the results.
         regions: For each image that was written, its name and its number of regions.
-        kept: The images that COLMAP's or hloc's file already held, which stay as they were.
+        kept: The images that COLMAP's or hloc's file already held, which are not extracted again.
         skipped: The files that could not be used, with the reasons.
         matches: For each pair that was written, its number of matches: 0 if it does not overlap.
     """
@@ -209,8 +209,8 @@ def _add_to_store(job: _Job, store: Store, pairing: Pairing | None, drawings: Ex
             _draft_of(drafts, name, DRAWING_SUFFIX).write_bytes(found.drawing)
 
     if pairing is not None:
-        added, max_size = set(export.regions), job.extraction.max_size
-        matcher = PairMatcher(store, pairing, added, max_size, job.workers, job.progress, job.cache)
+        max_size = job.extraction.max_size
+        matcher = PairMatcher(store, pairing, max_size, job.workers, job.progress, job.cache)
         export.matches = matcher.run(job.names)
 
 

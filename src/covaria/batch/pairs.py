@@ -1,14 +1,16 @@
 """Match the images of a COLMAP database or an hloc file: choose pairs, verify them, refine."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from itertools import chain, combinations
+from itertools import chain, combinations, compress
 from typing import NamedTuple
 
 import numpy as np
 
 from covaria.arrays import Array
+from covaria.batch.scenes.effort import STAGE, Effort
 from covaria.batch.scenes.graph import Edge, MatchFile
 from covaria.batch.scenes.refining import Refiner
 from covaria.batch.scenes.selection import SELECTIONS, Numbers, Selector
@@ -20,6 +22,7 @@ from covaria.formats.two_views import TwoViews
 from covaria.matching.kernels.ratio_test import squared_ratio
 from covaria.matching.many.geometry import two_view_geometry
 from covaria.matching.many.pair import FEWEST_MATCHES, threshold_for, verified_pairs
+from covaria.matching.many.reduction import reduced
 from covaria.matching.many.tracks import Tracks
 from covaria.matching.neighbours import match
 from covaria.matching.passes.nearest import Conditions
@@ -85,13 +88,11 @@ class PairMatcher:
     """Adds to a store the pairs that it lacks.
 
     Attributes:
-        added: The images that this run has added. Only their keypoints may move.
-        max_size: The longer side of the copies in which those were found.
+        max_size: The longer side of the copies in which keypoints are refined.
     """
 
     store: Store
     pairing: Pairing
-    added: set[str]
     max_size: int | None
     workers: Workers
     progress: Progress
@@ -106,24 +107,30 @@ class PairMatcher:
         self._names = [name for name in dict.fromkeys(listed) if store.has_features(name)]
         if not pairing.verify:
             compare = partial(_unverified, pairing.ratio, pairing.mutual)
-            for (a, b), pairs in self._compared(compare, self._wanted(), "Matching pairs"):
-                self._add(a, b, pairs, None)
+            lacking = self._lacking(self._wanted())
+            results = map_pairs(compare, lacking, self._features, self.cache, self.workers)
+            if len(lacking):
+                for (a, b), pairs in tracked(results, STAGE, len(lacking), self.progress):
+                    self._add(a, b, pairs, None)
             return self._counts
 
+        movable = np.array(store.may_move(self._names), bool)
+        effort = Effort(self.progress, list(map(self._megapixels, compress(self._names, movable))))
         with (
             draft_folder(store.path.parent, store.path) as scratch,
             (scratch / "matches").open("w+b") as file,
         ):
             found = MatchFile(file)
-            self._verify(found)
+            self._verify(found, effort)
             tracks = Tracks([store.count(name) for name in self._names])
             for a, b, pairs in found.strongest_first():
                 tracks.join(a, b, pairs)
-            movable = np.array([name in self.added for name in self._names], bool)
             refiner = Refiner(
-                store, self._names, movable, self.max_size, self.workers, self.progress, self.cache
+                store, self._names, movable, self.max_size, self.workers, effort.refined, self.cache
             )
-            self._write(found, tracks, refiner.refine(tracks, scratch))
+            has_failed = refiner.refine(tracks, scratch)
+            effort.refined(1)
+            self._write(found, tracks, has_failed, effort)
         return self._counts
 
     def _wanted(self) -> Iterable[Numbers]:
@@ -137,40 +144,48 @@ class PairMatcher:
                 distinct.setdefault(frozenset((a, b)), (position[a], position[b]))
         return distinct.values()
 
-    def _verify(self, found: MatchFile) -> None:
+    def _verify(self, found: MatchFile, effort: Effort) -> None:
         """Pairs that do not overlap go to the store at once."""
         names, pairing = self._names, self.pairing
-        compare = partial(verified_pairs, Conditions(pairing.ratio, pairing.mutual))
+        conditions = Conditions(pairing.ratio, pairing.mutual)
+        compare = partial(verified_pairs, conditions)
+        # A ratio that the user gives is one between whole descriptors.
+        load = self._reduced_features if conditions.ratio is None else self._features
         selector = Selector(self.store, names, self.workers, self.progress)
         is_selective = pairing.select != "all" and len(names) > 1
         rounds = selector.rounds(pairing.select) if is_selective else [self._wanted()]
-        for number, wanted in enumerate(rounds, 1):
+        for wanted in rounds:
             for a, b in wanted if is_selective else ():
                 stored = self.store.matches(names[a], names[b])
                 if stored is not None and len(stored) >= FEWEST_MATCHES:
                     selector.note_overlap(a, b, len(stored))
-            stage = "Matching pairs" if number == 1 else f"Matching pairs, round {number}"
-            for (a, b), pairs in self._compared(compare, wanted, stage):
+            lacking = self._lacking(wanted)
+            effort.expect(len(lacking))
+            for (a, b), pairs in map_pairs(compare, lacking, load, self.cache, self.workers):
                 if len(pairs):
                     found.add(a, b, pairs)
                     selector.note_overlap(a, b, len(pairs))
                 else:
                     self._add(a, b, pairs, TwoViews())
+                effort.tried(overlaps=len(pairs) > 0)
 
-    def _compared(
-        self, compare: "partial[Array]", wanted: Iterable[Numbers], stage: str
-    ) -> Iterable[tuple[Numbers, Array]]:
+    def _lacking(self, wanted: Iterable[Numbers]) -> Array:
         names, store = self._names, self.store
         lacking = ((a, b) for a, b in wanted if not store.has_matches(names[a], names[b]))
-        pairs = np.fromiter(lacking, (np.int32, 2))
-        if not len(pairs):
-            return ()
-        found = map_pairs(
-            compare, pairs, lambda at: store.features(names[at]), self.cache, self.workers
-        )
-        return tracked(found, stage, len(pairs), self.progress)
+        return np.fromiter(lacking, (np.int32, 2))
 
-    def _write(self, found: MatchFile, tracks: Tracks, has_failed: Array) -> None:
+    def _features(self, image: int) -> Features:
+        return self.store.features(self._names[image])
+
+    def _reduced_features(self, image: int) -> Features:
+        return reduced(self._features(image), self.store.identity.name)
+
+    def _megapixels(self, name: str) -> float:
+        width, height = self.store.image_size(name) or (1, 1)
+        zoom = min((self.max_size or math.inf) / max(width, height), 1)
+        return width * height * zoom**2 / 1e6
+
+    def _write(self, found: MatchFile, tracks: Tracks, has_failed: Array, effort: Effort) -> None:
         """Fit each pair's geometry to the refined keypoints, and store it."""
         store, names, edges = self.store, self._names, found.edges
         centres = lru_cache(_REMEMBERED_IMAGES)(lambda at: store.centres(names[at]).astype(float))
@@ -190,20 +205,19 @@ class PairMatcher:
             )
             return edge, pairs, points
 
+        settings = settings_key(_geometries, two_view_geometry)
         starts = range(0, len(edges), _PAIRS_A_TASK)
         groups = cached_groups(
             _geometries,
             ([prepared(edge) for edge in edges[at : at + _PAIRS_A_TASK]] for at in starts),
-            lambda item: settings_key(_geometries, two_view_geometry, item[2]),
+            lambda item: settings_key(settings, item[2]),
             self.cache,
             self.workers,
             task_of=lambda items: [points for _, _, points in items],
         )
-        results = chain.from_iterable(groups)
-        for (edge, pairs, _), (inliers, geometry) in tracked(
-            results if edges else (), "Fitting geometry", len(edges), self.progress
-        ):
+        for (edge, pairs, _), (inliers, geometry) in chain.from_iterable(groups):
             self._add(edge.a, edge.b, pairs[inliers], geometry)
+            effort.fitted()
 
     def _add(self, a: int, b: int, pairs: Array, geometry: TwoViews | None) -> None:
         pair = self._names[a], self._names[b]

@@ -2,6 +2,7 @@
 
 import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,7 +41,7 @@ class NewImage:
 
 @dataclass(repr=False)
 class Store(ABC):
-    """The features and matches of many images. Nothing from an earlier run is ever replaced.
+    """The features and matches of many images. No image or pair is ever replaced.
 
     Attributes:
         root: The folder of the images. An image's name is its path from there, with slashes.
@@ -122,6 +123,14 @@ class Store(ABC):
         has_shapes = np.allclose(stored[:, :, :2], given.frames[:, :, :2], atol=_SAME_SHAPE)
         return has_shapes and bool((shifts <= 2 * given.radii).all())
 
+    def may_move(self, names: Sequence[str]) -> list[bool]:
+        """Return for each image whether Covaria added it from its file, and it has no matches."""
+        matched = self._matched_among(names)
+        return [
+            name not in matched and bool(self._checksum(name)) and not self.file_has_changed(name)
+            for name in names
+        ]
+
     def frames(self, name: str) -> Array:
         """Return an image's (n, 2, 3) frames. A keypoint that has no shape is a unit circle."""
         frames = self._frames(name).astype(np.float64)
@@ -176,7 +185,10 @@ class Store(ABC):
 
     @abstractmethod
     def move_keypoints(self, name: str, rows: Array, centres: Array) -> None:
-        """Give new (k, 2) centres to some keypoints of an image that this run has added."""
+        """Give new (k, 2) centres to some keypoints of an image that `may_move`."""
+
+    @abstractmethod
+    def _matched_among(self, names: Sequence[str]) -> set[str]: ...
 
     @abstractmethod
     def _frames(self, name: str) -> Array: ...

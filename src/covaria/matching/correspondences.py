@@ -67,7 +67,7 @@ class Correspondences:
         """The matches between two sets of features."""
         rows_a, rows_b = matches.pairs.T
         given = {"rows": matches.pairs, "distances": matches.distances}
-        return cls.of_regions(a.frames[rows_a], b.frames[rows_b], **given | known)
+        return cls.of_regions(a.frames.take(rows_a, 0), b.frames.take(rows_b, 0), **given | known)
 
     @classmethod
     def none(cls) -> Self:

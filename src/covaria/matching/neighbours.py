@@ -58,35 +58,56 @@ def match(
     metric = metric_of([a, b], metric)
     limit = squared_ratio(ratio, metric)
     first, second = comparable_arrays([a, b], metric)
-    pairs, smallest, _ = _search(first, second, limit, mutual)
-    return Matches(pairs, _distances(smallest, metric))
+    matcher = _matcher(first, second, limit)
+    found = matcher.matches(np.array([0]), np.array([1]), mutual)
+    found = found.take(np.argsort(found["query"], kind="stable"))
+    pairs = matcher.packed.rows[np.column_stack([found["query"], found["nearest"]])]
+    return Matches(pairs, _distances(found["smallest"], metric))
 
 
 def nearest_neighbours(queries: Described, candidates: Described) -> Neighbours:
     """Return the nearest candidate of each query. Rows of zeros take no part."""
-    metric = metric_of([queries, candidates])
-    first, second = comparable_arrays([queries, candidates])
-    pairs, smallest, next_smallest = _search(first, second, NO_TEST, mutual=False)
-    found = Neighbours(
-        index=np.full(len(first), -1),
-        distance=np.full(len(first), np.inf, np.float32),
-        second_distance=np.full(len(first), np.inf, np.float32),
-    )
-    rows = pairs[:, 0]
-    found.index[rows] = pairs[:, 1]
-    found.distance[rows] = _distances(smallest, metric)
-    found.second_distance[rows] = _distances(next_smallest, metric)
-    return found
+    return TwoWaySearch(queries, candidates).forward()
 
 
-def _search(first: Array, second: Array, limit: float, mutual: bool) -> tuple[Array, Array, Array]:
-    """The pairs of rows, and the smallest and second smallest squared distance of each."""
-    packed = pack([first, second])
-    matcher = Matcher.of(packed, limit, repays_screen(len(first), *second.shape))
-    found = matcher.matches(np.array([0]), np.array([1]), mutual)
-    found = found.take(np.argsort(found["query"], kind="stable"))
-    pairs = np.column_stack([packed.rows[found["query"]], packed.rows[found["nearest"]]])
-    return pairs, found["smallest"], found["second"]
+class TwoWaySearch:
+    """Two sets of descriptors, prepared once for searches in either direction."""
+
+    def __init__(self, a: Described, b: Described) -> None:
+        self._metric = metric_of([a, b])
+        first, second = comparable_arrays([a, b])
+        self._counts = len(first), len(second)
+        self._matcher = _matcher(first, second, NO_TEST)
+
+    def forward(self) -> Neighbours:
+        """Return the nearest in `b` of each row of `a`."""
+        return self._nearest(0, np.arange(self._counts[0]))
+
+    def backward(self, rows: Array) -> Neighbours:
+        """Return the nearest in `a` of some distinct rows of `b`, which are in ascending order."""
+        return self._nearest(1, rows)
+
+    def _nearest(self, side: int, rows: Array) -> Neighbours:
+        packed = self._matcher.packed
+        start, end = packed.starts[side : side + 2]
+        is_asked = np.zeros(self._counts[side], bool)
+        is_asked[rows] = True
+        queries = start + np.flatnonzero(is_asked[packed.rows[start:end]])
+        matches = self._matcher.matches_of(queries, 1 - side)
+        places = np.searchsorted(rows, packed.rows[queries[matches["query"]]])
+        found = Neighbours(
+            index=np.full(len(rows), -1),
+            distance=np.full(len(rows), np.inf, np.float32),
+            second_distance=np.full(len(rows), np.inf, np.float32),
+        )
+        found.index[places] = packed.rows[matches["nearest"]]
+        found.distance[places] = _distances(matches["smallest"], self._metric)
+        found.second_distance[places] = _distances(matches["second"], self._metric)
+        return found
+
+
+def _matcher(first: Array, second: Array, limit: float) -> Matcher:
+    return Matcher.of(pack([first, second]), limit, repays_screen(len(first), *second.shape))
 
 
 def _distances(squared: Array, metric: str) -> Array:

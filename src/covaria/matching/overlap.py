@@ -41,6 +41,8 @@ class Overlays:
 
     def covers(self, matches: Correspondences) -> Array:
         """Which matches lie on a known overlay in both images."""
+        if not self._in_a.any():
+            return np.zeros(len(matches), bool)
         on_a = self._in_a[_cells(matches.points_a, self._a)]
         return on_a & self._in_b[_cells(matches.points_b, self._b)]
 

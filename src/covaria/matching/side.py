@@ -47,8 +47,10 @@ class Side:
         """The original's (width, height). If features did not record it, their extent."""
         if self.scene is not None:
             return self.scene.original_size
+        if self.features.image_size is not None:
+            return self.features.image_size
         width, height = np.ceil(self.features.centres.max(axis=0, initial=0) + 1).astype(int)
-        return self.features.image_size or (width, height)
+        return width, height
 
     @property
     def fine_step(self) -> float:

@@ -21,6 +21,8 @@ from covaria.runtime.tasks import Remote, Workers
 
 # Loading four images then serves 16 pairs, and a task stays short.
 _IMAGES_A_SIDE = 4
+# Blocks go down each column of a band of rows, so that an image is loaded once for 32 pairs.
+_SIDES_A_BAND = 8
 
 
 class Cell(NamedTuple):
@@ -102,7 +104,7 @@ def map_pairs[Loaded, Result](
         An iterator over each pair with its result, in the order of the blocks.
     """
     settings = settings_key(compare) if cache else None
-    recent = lru_cache(2 * _IMAGES_A_SIDE)(load)
+    recent = lru_cache((_SIDES_A_BAND + 2) * _IMAGES_A_SIDE)(load)
 
     @computed_once
     def digest(image: int) -> bytes | None:
@@ -123,11 +125,12 @@ def map_pairs[Loaded, Result](
 
 
 def _by_block(pairs: Array) -> Iterator[list[list[int]]]:
-    """The pairs of each block that has any, row by row."""
+    """The pairs of each block that has any, band by band."""
     if not len(pairs):
         return
     row_sides, column_sides = (pairs // _IMAGES_A_SIDE).astype(np.int64).T
-    blocks = row_sides * (column_sides.max() + 1) + column_sides
+    bands, in_band = np.divmod(row_sides, _SIDES_A_BAND)
+    blocks = (bands * (column_sides.max() + 1) + column_sides) * _SIDES_A_BAND + in_band
     order = np.argsort(blocks, kind="stable")
     for chosen in np.split(order, np.flatnonzero(np.diff(blocks[order])) + 1):
         yield pairs[chosen].tolist()

@@ -18,6 +18,8 @@ from covaria.features import determinants
 from covaria.files.drafts import require_room
 from covaria.formats.exif import Exif
 from covaria.formats.store import Store
+from covaria.imaging.codecs.base import Draft, upright
+from covaria.imaging.decoding import open_image
 from covaria.imaging.scene import Scene
 from covaria.matching.local.maps import as_frames, resizing_map, transformed
 from covaria.matching.many.templates import TEMPLATE, align_templates, cut_templates, is_aligned
@@ -25,14 +27,14 @@ from covaria.matching.many.tracks import Tracks
 from covaria.runtime.cache import Cache
 from covaria.runtime.cached import cached_map
 from covaria.runtime.keys import content_key, settings_key
-from covaria.runtime.progress import Progress, tracked
 from covaria.runtime.tasks import Workers
 
-VERSION = 1
+VERSION = 2
 """Raise it when templates or aligned positions change. The cache keys on it."""
 
 _LARGEST_VARIANCE = 0.8  # in pixels² of the copy that was searched
 _STEP_PER_RADIUS = 1 / 16  # A large region has little fine detail, so its window grows.
+_CUTTING_SHARE = 0.3  # of the time
 
 
 class _Task(NamedTuple):
@@ -56,7 +58,8 @@ class Refiner(NamedTuple):
     """The images of a run, and how to work on them.
 
     Attributes:
-        movable: For each image, whether this run has added it. Other keypoints stay.
+        movable: For each image, whether its keypoints may move. Other keypoints stay.
+        report: Is told the share of the work that is done.
     """
 
     store: Store
@@ -64,7 +67,7 @@ class Refiner(NamedTuple):
     movable: Array
     max_size: int | None
     workers: Workers
-    progress: Progress
+    report: Callable[[float], None]
     cache: Cache | None
 
     def refine(self, tracks: Tracks, scratch: Path) -> Array:
@@ -89,12 +92,13 @@ class Refiner(NamedTuple):
             return cut._replace(templates=np.array(templates[places]))
 
         images = [at for at in np.flatnonzero(self.movable).tolist() if len(followers(at)[0])]
-        aligned = self._map(_aligned, map(task, images), "Refining tracks", len(images))
-        for image, centres in zip(images, aligned, strict=True):
+        aligned = self._map(_aligned, map(task, images))
+        for done, (image, centres) in enumerate(zip(images, aligned, strict=True), 1):
             rows, _ = followers(image)
             is_found = np.isfinite(centres[:, 0])
             self.store.move_keypoints(self.names[image], rows[is_found], centres[is_found])
             has_failed[tracks.starts[image] + rows[~is_found]] = True
+            self.report(_CUTTING_SHARE + (1 - _CUTTING_SHARE) * done / len(images))
         return has_failed
 
     def _references(self, tracks: Tracks) -> _References:
@@ -132,9 +136,10 @@ class Refiner(NamedTuple):
             rows = references.keypoints[own] - tracks.starts[image]
             return self._task(image, rows, references.steps[own])
 
-        results = self._map(_cut, map(task, images), "Sampling tracks", len(images))
-        for image, cut in zip(images, results, strict=True):
+        results = self._map(_cut, map(task, images))
+        for done, (image, cut) in enumerate(zip(images, results, strict=True), 1):
             templates[bounds[image] : bounds[image + 1]] = cut
+            self.report(_CUTTING_SHARE * done / len(images))
 
     def _task(self, image: int, rows: Array, steps: Array) -> _Task:
         frames = self.store.frames(self.names[image])[rows]
@@ -143,16 +148,13 @@ class Refiner(NamedTuple):
         windows = as_frames(frames[:, :, :2] * steps[:, None, None], frames[:, :, 2])
         return _Task((self.store.root / self.names[image]).absolute(), self.max_size, windows)
 
-    def _map(
-        self, work: Callable[[_Task], Array], tasks: Iterable[_Task], stage: str, total: int
-    ) -> Iterator[Array]:
+    def _map(self, work: Callable[[_Task], Array], tasks: Iterable[_Task]) -> Iterator[Array]:
         settings = settings_key(work)
 
         def key_of(task: _Task) -> bytes | None:
             return decoded_key(lambda task: content_key(settings, *task), task)
 
-        results = cached_map(work, tasks, key_of, self.cache, self.workers)
-        return tracked(results, stage, total, self.progress)
+        return cached_map(work, tasks, key_of, self.cache, self.workers)
 
 
 def _reduction(size: tuple[int, int] | None, max_size: int | None) -> float:
@@ -167,9 +169,18 @@ def _array_on_disk(path: Path, count: int) -> Array:
 
 def _open(task: _Task) -> tuple[Scene, Array]:
     """The image, and the map from its stored pixels to the scene's."""
-    scene = Scene(task.path, max_size=task.max_size)
+    scene = _scene(task.path, task.max_size)
     to_stored = Exif.read(task.path).to_stored(scene.original_size)
     return scene, resizing_map(scene.original_size, scene.size) @ np.linalg.inv(to_stored)
+
+
+def _scene(path: Path, max_size: int | None) -> Scene:
+    """A JPEG is decoded in grey, in half the time, also where it keeps its size."""
+    with open_image(path) as file:
+        if max_size and max(file.size) > max_size:
+            return Scene(path, max_size=max_size)
+        pixels, orientation, _ = file.decode(Draft(file.size, grey=True))
+    return Scene(upright(np.atleast_3d(pixels), orientation))
 
 
 def _cut(task: _Task) -> Array:

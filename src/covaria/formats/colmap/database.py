@@ -5,7 +5,7 @@ the first pixel's centre at (0.5, 0.5).
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
@@ -144,6 +144,13 @@ class _Database(Store):
         self._tables.run(query, [keypoints.tobytes(), image_id])
         if note:
             self._notes.write(image_id, DescriptorIdentity.from_json(note.identity), note.checksum)
+
+    def _matched_among(self, names: Sequence[str]) -> set[str]:
+        matched: set[int] = set()
+        for table in self._match_tables:
+            for (pair_id,) in self._tables.run(f"SELECT pair_id FROM {table} WHERE rows > 0"):
+                matched.update(divmod(pair_id, MOST_IMAGES))
+        return {name for name in names if self._id(name) in matched}
 
     def _frames(self, name: str) -> Array:
         """COLMAP's keypoints have 2, 4 (with a scale and an angle) or 6 columns."""

@@ -4,7 +4,7 @@ Its keypoints are in the pixels as they are stored, with Covaria's origin. Its d
 columns of length 1, since its matchers take dot products.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
@@ -221,6 +221,15 @@ class _Files(Store):
         if len(rows):
             self._features.overwrite(f"{as_unicode(name)}/frames", frames)
             self._features.overwrite(f"{as_unicode(name)}/keypoints", frames[:, :, 2])
+
+    def _matched_among(self, names: Sequence[str]) -> set[str]:
+        keys = {key for pair in self.pair_keys for key in pair.split("/")}
+        # Where older versions of hloc joined two keys by an underscore, either may hold one too.
+        joined = [pair for pair in self.pair_keys if "/" not in pair]
+        for pair in joined:
+            cuts = (at for at, sign in enumerate(pair) if sign == "_")
+            keys.update(part for at in cuts for part in (pair[:at], pair[at + 1 :]))
+        return {name for name in names if _key(name) in keys}
 
     def count(self, name: str) -> int:
         return self._counts(name)

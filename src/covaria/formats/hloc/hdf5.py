@@ -111,7 +111,9 @@ class Hdf5File:
         self._run(write)
 
     def overwrite(self, dataset: str, values: Array) -> None:
-        """Give new values to a dataset that was added to this draft."""
+        """Give new values to a dataset, in the draft."""
+        if self._draft is None:
+            self._start_draft()
         self._run(lambda: self._file[dataset].write_direct(np.ascontiguousarray(values)))
 
     def finish(self) -> None:

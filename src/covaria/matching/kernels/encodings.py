@@ -60,11 +60,13 @@ def short_encoding(values: Array) -> Encoding:
     if HAS_UDOT:  # Its sums have 32 bits at no cost, and a shift changes no distance.
         return exact_encoding((values + SHORT_VALUE).astype(np.uint8))
     signed = _padded(values, 2, np.int8)
-    norms = _squared_norms(signed)
+    floats = signed.astype(np.float32)  # They hold these sums exactly, and add them far faster.
+    norms = np.einsum("ij,ij->i", floats, floats).astype(np.int32)
+    sums = np.einsum("ij->i", floats).astype(np.int32)
     # Queries are shifted to be unsigned, which adds SHORT_VALUE · Σc to the dot product. Taking
     # off SHORT_NORM² centres the range of ‖c‖² − 2 q · c, so only sums on the way wrap around.
     unsigned = signed.view(np.uint8) + np.uint8(SHORT_VALUE)
-    terms = norms + 2 * SHORT_VALUE * signed.sum(axis=1, dtype=np.int32) - SHORT_NORM**2
+    terms = norms + 2 * SHORT_VALUE * sums - SHORT_NORM**2
     # Each pair of bytes stands in both halves of a 32-bit word, which is broadcast to all lanes.
     twice = (signed.view(np.uint16) * np.uint32(0x0001_0001)).view(np.int32)
     return Encoding(twice, terms.astype(np.int16), unsigned.view(np.uint16), norms + SHORT_NORM**2)

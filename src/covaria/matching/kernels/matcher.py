@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.matching.kernels.encodings import Encoding, exact_encoding
+from covaria.matching.kernels.compact import quickest_encoding
+from covaria.matching.kernels.encodings import Encoding
 from covaria.matching.kernels.packing import Packed
 from covaria.matching.kernels.ratio_test import OPEN, not_failing
 from covaria.matching.kernels.screening import screen_for
@@ -22,7 +23,7 @@ class Matcher(NamedTuple):
     @classmethod
     def of(cls, packed: Packed, limit: float, screened: bool) -> "Matcher":
         """`screened` spends some time at first, to save more of it in a long search."""
-        exact = exact_encoding(packed.values)
+        exact = quickest_encoding(packed.values)
         largest_set = int(np.diff(packed.starts).max())
         screen = screen_for(packed.values, limit, largest_set) if screened else None
         is_quicker = screen and screen.query_words.nbytes < exact.query_words.nbytes
@@ -44,6 +45,10 @@ class Matcher(NamedTuple):
         forward = back["query"]  # For each match that holds backwards, its place in `found`.
         leads_home = back["nearest"] == found["query"][forward]
         return found.take(forward[leads_home])
+
+    def matches_of(self, rows: Array, target: int) -> Array:
+        """From some packed rows to one set, in no order. Each query is a place in `rows`."""
+        return self._passing(rows.astype(np.int32), np.array([[0, len(rows), target]]))
 
     def _passing(self, rows: Array, jobs: Array) -> Array:
         """As `not_failing`, with nothing left open."""

@@ -12,7 +12,11 @@ _VOTE_TOLERANCE = 0.3
 
 def maps_between(frames_a: Array, frames_b: Array) -> Array:
     """(n, 2, 2): the linear maps that take (n, 2, 3) frames of `a` onto those of `b`."""
-    return frames_b[:, :, :2] @ inverses(frames_a[:, :, :2])
+    # B · A⁻¹ entry by entry, since NumPy multiplies many small matrices several times as slowly.
+    (a, b, _), (c, d, _) = frames_a.transpose(1, 2, 0)
+    (e, f, _), (g, h, _) = frames_b.transpose(1, 2, 0)
+    products = np.array([[e * d - f * c, f * a - e * b], [g * d - h * c, h * a - g * b]])
+    return np.ascontiguousarray((products / (a * d - b * c)).transpose(2, 0, 1))
 
 
 def inverses(matrices: Array) -> Array:

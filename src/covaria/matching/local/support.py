@@ -68,7 +68,8 @@ def count_support(
     order, grid = _sort_into_cells(points_a)
     votes = np.ones(count) if votes is None else votes
     table = np.zeros((_VOTE + 1, count + LANES), np.float32)  # Loads may pass the last match.
-    table[:, :count] = np.column_stack([points_a, points_b, maps.reshape(-1, 4), votes])[order].T
+    rows = np.concatenate([points_a.T, points_b.T, maps.reshape(-1, 4).T, [votes]], dtype="f4")
+    table[:, :count] = rows.take(order, axis=1)
     in_order = np.empty_like(support)
     _count(table, grid, agreement, in_order)
     support[order] = in_order
@@ -76,14 +77,16 @@ def count_support(
 
 
 def _sort_into_cells(points: Array) -> tuple[Array, _Grid]:
-    offsets = points - points.min(axis=0)
-    width, height = np.maximum(offsets.max(axis=0), 1)
+    offsets = np.array(points.T, order="C")  # NumPy is quick only along rows.
+    offsets -= offsets.min(axis=1, keepdims=True)
+    width, height = np.maximum(offsets.max(axis=1), 1).tolist()
     cell_count = len(points) / _MATCHES_A_CELL
     side = max(math.sqrt(width * height / cell_count), max(width, height) / cell_count)
-    column, row = (offsets / side).astype(np.intp).T
+    column, row = (offsets / side).astype(np.intp)
     columns, rows = int(column.max()) + 1, int(row.max()) + 1
     cells = row * columns + column
-    order = np.argsort(cells, kind="stable")
+    # NumPy sorts 16 bits in linear time.
+    order = np.argsort(cells.astype(np.min_scalar_type(rows * columns)), kind="stable")
     starts = np.concatenate([[0], np.bincount(cells, minlength=rows * columns).cumsum()])
     return order, _Grid(cells[order], starts, columns, rows)
 

@@ -26,7 +26,7 @@ from covaria.matching.overlap import Overlays
 from covaria.matching.passes.nearest import Conditions, nearest_matches
 from covaria.matching.side import Side
 
-VERSION = 1
+VERSION = 2
 """Raise it when the matches of given features change. The cache keys on it."""
 
 FEWEST_MATCHES = 15

@@ -10,7 +10,7 @@ from covaria.features import Features
 from covaria.matches import Matches
 from covaria.matching.correspondences import Correspondences
 from covaria.matching.local.support import count_support
-from covaria.matching.neighbours import nearest_neighbours
+from covaria.matching.neighbours import TwoWaySearch
 
 _DISTINCTIVE_RATIO = 0.8
 _LEAST_SUPPORT = 1
@@ -29,7 +29,8 @@ class Conditions(NamedTuple):
 
 def nearest_matches(a: Features, b: Features, conditions: Conditions) -> Correspondences:
     """The nearest neighbours that other matches support, or that pass the ratio test."""
-    forward = nearest_neighbours(a, b)
+    search = TwoWaySearch(a, b)
+    forward = search.forward()
     rows_a = np.flatnonzero(forward.index >= 0)
     matches = Matches(np.column_stack([rows_a, forward.index[rows_a]]), forward.distance[rows_a])
     found = Correspondences.of_matches(a, b, matches)
@@ -39,7 +40,7 @@ def nearest_matches(a: Features, b: Features, conditions: Conditions) -> Corresp
     found, ratios = found[remain], ratios[remain]
 
     rows_b, places = np.unique(found.rows[:, 1], return_inverse=True)
-    backward = nearest_neighbours(b[rows_b], a)
+    backward = search.backward(rows_b)
     is_mutual = backward.index[places] == found.rows[:, 0]
     both_ways = np.maximum(ratios, _ratios(backward.distance, backward.second_distance)[places])
     found = replace(found, is_distinctive=is_mutual & (both_ways <= _DISTINCTIVE_RATIO))
