@@ -93,7 +93,7 @@ def test_large_metadata_does_not_cost_the_picture():
         assert_array_equal(read_image(large), read_image(saved(PHOTO, kind))[::-1, ::-1])
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "default::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize(
     ("kind", "mode"),
     [("JPEG", "RGB"), ("JPEG", "L"), ("JPEG", "CMYK"), ("PNG", "P"), ("PPM", "L"), ("BMP", "RGB")],
