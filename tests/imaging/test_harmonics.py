@@ -5,12 +5,21 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from covaria.compiled.jit import kernel
-from covaria.imaging.harmonics import POWERS, RINGS, harmonic, sum_gradients, weight_table
+from covaria.imaging.harmonics import (
+    IMAGINARY,
+    POWERS,
+    REAL,
+    RINGS,
+    harmonic,
+    radius_read,
+    sum_gradients,
+    weight_table,
+)
 
 
 @kernel
 def _sums(patch, table):
-    return sum_gradients(patch, table)
+    return sum_gradients(patch, table, (REAL, IMAGINARY, REAL, IMAGINARY), False)
 
 
 def measured(patch, order, mixture):
@@ -38,7 +47,7 @@ def random_case(seed, size):
 
 
 @pytest.mark.parametrize("order", range(5))
-@pytest.mark.parametrize("size", [8, 14, 18])
+@pytest.mark.parametrize("size", [10, 14, 16, 18])
 def test_sums_equal_their_formula(order, size):
     patch, mixture = random_case(order, size)
     assert_allclose(
@@ -53,3 +62,12 @@ def test_a_harmonic_turns_mirrors_and_inverts_with_its_patch(seed, order):
     assert_allclose(measured(np.rot90(patch, -1), order, mixture), parts * 1j**order, atol=1e-3)
     assert_allclose(measured(patch[::-1], order, mixture), parts.conj(), atol=1e-3)
     assert_allclose(measured(-patch, order, mixture), parts * [1, -1], atol=1e-3)
+
+
+@pytest.mark.parametrize("size", [14, 16, 18])
+def test_samples_beyond_the_radius_read_do_not_count(size):
+    patch, mixture = random_case(size, size)
+    radii = np.hypot(*np.indices((size, size)) - (size - 1) / 2)
+    spoilt = np.where(radii < radius_read(size), patch, np.float32(1000))
+    assert (spoilt != patch).any()
+    assert_allclose(measured(spoilt, 2, mixture), measured(patch, 2, mixture), atol=1e-5)

@@ -15,7 +15,7 @@ from covaria.errors import look_up, require, require_count, require_range
 from covaria.features import as_descriptors
 from covaria.identity import EUCLIDEAN, DescriptorIdentity
 from covaria.imaging.levels import Levels
-from covaria.imaging.patches import SMALLEST_PATCH, map_regions, sample_patches
+from covaria.imaging.patches import PATCH_BLUR, SMALLEST_PATCH, map_regions, sample_patches
 from covaria.imaging.scale_space import ScaleSpace
 from covaria.naming import changed_options, options_text
 
@@ -121,7 +121,8 @@ def describe_frames(methods: Sequence[Descriptor], space: ScaleSpace, frames: Ar
         blocks = (PatchBlock(partial(sample_patches, space, rows)) for rows in in_blocks(some))
         return describe_blocks(methods, blocks)
 
-    return map_regions(space, describe_some, frames)
+    spacing = 2 * methods[0].magnification / methods[0].patch_size
+    return map_regions(space, describe_some, frames, PATCH_BLUR * spacing)
 
 
 def describe_blocks(methods: Sequence[Descriptor], blocks: Iterable[PatchBlock]) -> list[Array]:

@@ -15,20 +15,26 @@ from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, load, splat, store
 from covaria.imaging.harmonics import (
+    IMAGINARY,
     MEASURES,
+    REAL,
+    WeightTable,
     fitted_mixtures,
     harmonic,
+    radius_read,
     single_power,
     sum_gradients,
     weight_table,
 )
 from covaria.imaging.levels import Levels
-from covaria.imaging.patches import Sampler, map_regions, sample_patch, scaled_frame
+from covaria.imaging.patches import PATCH_BLUR, Sampler, map_regions, sample_patch, scaled_frame
 
 SIZE = 14
 MAGNIFICATION = 4.5
 
-_BINS = 4 * LANES
+_SPACING = 2 * MAGNIFICATION / SIZE
+_PARTS = REAL, IMAGINARY, REAL, IMAGINARY
+_BINS = 32
 _ANGLES = np.arange(_BINS) * 2 * np.pi / _BINS
 # Order 4 decides only where the fitted ones vanish, as they do on a square.
 _TIE_BREAK = single_power(2, [0, 0.04, 0.02, 0, 0])
@@ -44,7 +50,9 @@ _EVEN_WAVES, _ODD_WAVES = _waves(2, 4), _waves(1, 3)
 
 def oriented_frames(space: Levels, frames: Array) -> Array:
     """The frames, turned so that each patch's dominant gradient points along +x."""
-    return map_regions(space, lambda some: [_oriented(space, some)], frames)[0]
+    return map_regions(space, lambda some: [_oriented(space, some)], frames, PATCH_BLUR * _SPACING)[
+        0
+    ]
 
 
 @inline
@@ -78,7 +86,7 @@ def highest_bin(heights: Array) -> int:
 
 
 @cache
-def _table() -> Array:
+def _table() -> WeightTable:
     mixtures = *fitted_mixtures()["direction"], _TIE_BREAK
     z1, z2, z3, z4 = (harmonic(SIZE, m, mixture) for m, mixture in enumerate(mixtures, 1))
     # An odd order has only odd terms, and `sum_gradients` keeps odd and even terms apart.
@@ -90,19 +98,20 @@ def _table() -> Array:
 def _oriented(space: Levels, frames: Array) -> Array:
     turned = np.array(frames, np.float64, order="C")
     patch, heights = np.empty((SIZE, SIZE), np.float32), np.empty(_BINS, np.float32)
-    _orient_all(Sampler.of(space, SIZE), _table(), patch, heights, turned)
+    sampler = Sampler.of(space, SIZE, radius=radius_read(SIZE))
+    _orient_all(sampler, _table(), patch, heights, turned)
     return turned
 
 
 @kernel
 def _orient_all(
-    sampler: Sampler, table: Array, patch: Array, heights: Array, frames: Array
+    sampler: Sampler, table: WeightTable, patch: Array, heights: Array, frames: Array
 ) -> None:
     for index in range(len(frames)):
         frame = frames[index]
-        sample_patch(sampler, scaled_frame(frame, 2 * MAGNIFICATION / SIZE), patch)
+        sample_patch(sampler, scaled_frame(frame, _SPACING), patch)
         # The real and imaginary parts of Z₂ and Z₄, and those of Z₁ and Z₃.
-        even, odd = sum_gradients(patch, table)
+        even, odd = sum_gradients(patch, table, _PARTS, False)
         for first in range(0, _BINS, LANES):
             height = splat(0.0)
             for part in range(MEASURES):

@@ -53,7 +53,8 @@ def frames_at_strong_peaks(
         The turned frames, and the row of `frames` that each comes from. A frame's copies follow
         one another, highest peak first.
     """
-    (angles,) = map_regions(space, partial(_peak_angles, space, most_peaks), frames)
+    blur = _SAMPLES_PER_SIGMA * _SPACING
+    (angles,) = map_regions(space, partial(_peak_angles, space, most_peaks), frames, blur)
     rows, ranks = np.nonzero(~np.isnan(angles))
     turned = np.require(frames, np.float64).take(rows, axis=0)
     _turn_all(turned, angles[rows, ranks])

@@ -9,13 +9,13 @@ import json
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.jit import inline
-from covaria.compiled.vector import LANES, Vector, aligned_zeros, load, splat, square_root, total
-from covaria.imaging.gradients import gradient
+from covaria.compiled.vector import NARROW, Vector, aligned_zeros, load, splat, square_root, total
 
 POWERS = 0, 2, 1, -1
 """The values of p."""
@@ -35,6 +35,16 @@ LENGTH, COS_2, SIN_2, COS_1, SIN_1 = CHANNELS = range(5)
 # |g| e^(ipθ) for each p, as a sum of the channels.
 _FROM_CHANNELS = np.array([[1, 0, 0, 0, 0], [0, 1, 1j, 0, 0], [0, 0, 0, 1, 1j], [0, 0, 0, 1, -1j]])
 _TINY = 1e-20
+
+REAL, IMAGINARY = 1.0, -1.0
+"""The parts of a harmonic, as the factor that each gains when its patch is turned upside down."""
+
+
+class WeightTable(NamedTuple):
+    """The weights in the upper half of a patch, for vectors that cover all that are not zero."""
+
+    weights: Array  # (n, CHANNELS, MEASURES, NARROW)
+    starts: Array  # (n, 2): the flat index of each vector, and of its mirror image below
 
 
 def terms(size: int, order: int) -> Array:
@@ -63,45 +73,74 @@ def fitted_mixtures() -> dict[str, Array]:
     return {name: np.array(rows) for name, rows in json.loads(FITTED.read_bytes()).items()}
 
 
-def weight_table(measures: Sequence[Array]) -> Array:
-    """`MEASURES` real (5, size, size) weights, in the order in which `sum_gradients` reads them."""
-    inner_rows = np.array(measures, np.float32)[:, :, 1:-1]
-    blocks = inner_rows.reshape(MEASURES, len(CHANNELS), -1, LANES).transpose(2, 1, 0, 3)
-    table = aligned_zeros(blocks.shape, np.float32)
-    table[:] = blocks
-    return table
+def radius_read(size: int) -> float:
+    """The harmonics of a patch depend only on the samples within this radius."""
+    return (size - 1) / 2 + 1  # where the weights end, and one more for their gradients
+
+
+def weight_table(measures: Sequence[Array]) -> WeightTable:
+    """`MEASURES` real (5, size, size) weights, for `sum_gradients`. The size must be even."""
+    left = np.array(measures, np.float32).swapaxes(0, 1)
+    size, vectors, starts = left.shape[-1], [], []
+    left[..., [0, -1]] = 0  # The outermost samples have no gradient.
+    for row in range(1, size // 2):
+        while left[:, :, row].any():
+            column = min(left[:, :, row].any(axis=(0, 1)).argmax(), size - 1 - NARROW)
+            vectors.append(left[:, :, row, column : column + NARROW].copy())
+            left[:, :, row, column : column + NARROW] = 0
+            starts.append([row * size + column, (size - 1 - row) * size + column])
+    weights = aligned_zeros(np.shape(vectors), np.float32)
+    weights[:] = vectors
+    return WeightTable(weights, np.array(starts, np.intp))
 
 
 @inline
-def sum_gradients(patch: Array, table: Array, squared: bool = False) -> tuple[Vector, Vector]:
+def sum_gradients(
+    patch: Array, table: WeightTable, parts: tuple[float, ...], squared: bool
+) -> tuple[Vector, Vector]:
     """Each measure's terms of even p, and those of odd p, which change sign in a negative.
 
-    With `squared`, the even terms weigh by |g|² rather than |g|, as plain second moments do.
+    Args:
+        patch, table: Of one size.
+        parts: Whether each measure is `REAL` or `IMAGINARY`. So the lower half of the patch is
+            mirrored onto the upper, and shares its weights.
+        squared: The even terms weigh by |g|² rather than |g|, as plain second moments do.
     """
-    size, zero = len(patch), splat(0.0)
+    size, zero = len(patch), splat(0.0, NARROW)
     even = odd = zero, zero, zero, zero
-    for block in range(len(table)):
-        weights = table[block]
-        x, y = gradient(patch, size + block * LANES, size)
-        # x² + y² = |g|², x² − y² = |g|² cos 2θ, and 2xy = |g|² sin 2θ.
-        squared_length = x * x + y * y
-        scale = splat(1.0) if squared else 1.0 / square_root(squared_length + _TINY)
-        even = _add(even, weights[LENGTH], squared_length * scale)
-        even = _add(even, weights[COS_2], (x * x - y * y) * scale)
-        even = _add(even, weights[SIN_2], 2.0 * x * y * scale)
-        odd = _add(odd, weights[COS_1], x)
-        odd = _add(odd, weights[SIN_1], y)
+    for vector in range(len(table.starts)):
+        weights = table.weights[vector]
+        upper = _channels(patch, table.starts[vector, 0], size, squared)
+        lower = _channels(patch, table.starts[vector, 1], -size, squared)
+        odd = _add(odd, parts, weights[COS_1], upper[COS_1], lower[COS_1])
+        odd = _add(odd, parts, weights[SIN_1], upper[SIN_1], lower[SIN_1])
+        even = _add(even, parts, weights[LENGTH], upper[LENGTH], lower[LENGTH])
+        even = _add(even, parts, weights[COS_2], upper[COS_2], lower[COS_2])
+        even = _add(even, parts, weights[SIN_2], upper[SIN_2], lower[SIN_2])
     return _totals(even), _totals(odd)
 
 
 @inline
-def _add(sums: Vector, weights: Array, channel: Vector) -> Vector:
+def _channels(patch: Array, at: int, down: int, squared: bool) -> tuple[Vector, ...]:
+    """The `CHANNELS` of twice the central differences. `down` leads to the next row."""
+    x = load(patch, at + 1, NARROW) - load(patch, at - 1, NARROW)
+    y = load(patch, at + down, NARROW) - load(patch, at - down, NARROW)
+    # x² + y² = |g|², x² − y² = |g|² cos 2θ, and 2xy = |g|² sin 2θ.
+    squared_length = x * x + y * y
+    scale = splat(1.0, NARROW) if squared else 1.0 / square_root(squared_length + _TINY)
+    return squared_length * scale, (x * x - y * y) * scale, 2.0 * x * y * scale, x, y
+
+
+@inline
+def _add(
+    sums: Vector, parts: tuple[float, ...], weights: Array, upper: Vector, lower: Vector
+) -> Vector:
     """Add one channel to each measure's sum."""
     return (
-        sums[0] + channel * load(weights, 0),
-        sums[1] + channel * load(weights, LANES),
-        sums[2] + channel * load(weights, 2 * LANES),
-        sums[3] + channel * load(weights, 3 * LANES),
+        sums[0] + (upper + parts[0] * lower) * load(weights, 0, NARROW),
+        sums[1] + (upper + parts[1] * lower) * load(weights, NARROW, NARROW),
+        sums[2] + (upper + parts[2] * lower) * load(weights, 2 * NARROW, NARROW),
+        sums[3] + (upper + parts[3] * lower) * load(weights, 3 * NARROW, NARROW),
     )
 
 

@@ -19,6 +19,7 @@ from covaria.compiled.vector import (
     LANES,
     NARROW,
     Vector,
+    aligned_zeros,
     floor,
     load,
     load_pairs,
@@ -42,7 +43,8 @@ _WIDEST_TAP_SPACING = 3.0  # in units of the level's blur; wider taps alias
 _MOST_TAPS = 8
 _MOST_STENCIL_VARIANCE = 0.5  # beyond this, three taps no longer smooth
 _BILINEAR_VARIANCE = 1 / 6  # of the triangle that linear interpolation convolves with, in pixels²
-_TILE = 64  # px
+_TILE = 32  # in a level's pixels
+_TILE_BITS = 12
 _FEW_REGIONS = 512
 _REGIONS_A_TASK = 2048
 
@@ -54,32 +56,51 @@ class Sampler(NamedTuple):
     levels: Array
     size: int
     blur: float  # in samples
-    grid: Array  # (2, n): u and v of every sample, a border of one included
-    offsets: Array  # (n,): the flat index of the pixel above and left of each sample
-    fractions: Array  # (2, n): how far right of that pixel, and how far below it
-    samples: Array  # (n,)
+    starts: Array  # (n,): where in `samples` each vector goes
+    grid: Array  # (n, 2, LANES): its u and v
+    offsets: Array  # (n, LANES): the flat index of the pixel above and left of each sample
+    fractions: Array  # (n, 2, LANES): how far right of that pixel, and how far below it
+    samples: Array  # the patch with a border of one, flat
 
     @classmethod
-    def of(cls, space: Levels, size: int, blur: float = PATCH_BLUR) -> "Sampler":
-        """A sampler of `size` × `size` patches, at least `SMALLEST_PATCH` wide."""
-        grid = _grid(size)
+    def of(
+        cls, space: Levels, size: int, blur: float = PATCH_BLUR, radius: float = math.inf
+    ) -> "Sampler":
+        """A sampler of `size` × `size` patches, at least `SMALLEST_PATCH` wide.
+
+        Samples that lie `radius` or more from the centre hold some finite value of no meaning.
+        """
+        starts, grid = _vectors_of_patch(size, radius)
         return cls(
             space.pixels,
             space.levels,
             size,
             float(blur),
+            starts,
             grid,
-            offsets=np.empty(grid.shape[1], np.int32),
-            fractions=np.empty_like(grid),
-            samples=np.empty_like(grid[0]),
+            offsets=np.empty((len(starts), LANES), np.int32),
+            fractions=np.empty(grid.shape, np.float32),
+            samples=np.zeros((size + 2) ** 2 + LANES, np.float32),
         )
 
 
 @cache
-def _grid(size: int) -> Array:
-    v, u = np.indices((size + 2, size + 2), np.float32).reshape(2, -1) - (size + 1) / 2
-    to_whole_vectors = -len(u) % LANES
-    return np.pad([u, v], [(0, 0), (0, to_whole_vectors)])
+def _vectors_of_patch(size: int, radius: float) -> tuple[Array, Array]:
+    """A `Sampler`'s starts and grid: vectors that cover what the stencil needs, each place once."""
+    side = size + 2
+    v, u = np.indices((side, side), np.float32).reshape(2, -1) - (side - 1) / 2
+    nearest_in_stencil = np.maximum(np.abs([u, v]) - 1, 0)
+    covered, starts = 0, []
+    for place in np.flatnonzero(np.hypot(*nearest_in_stencil) < radius).tolist():
+        if place >= covered:
+            starts.append(place)
+            covered = place + LANES
+    # Narrow strips from top to bottom cross fewer of the image's rows at a time than rows do.
+    starts.sort(key=lambda start: start % side // LANES)
+    places = np.minimum(np.add.outer(starts, np.arange(LANES)), side * side - 1)
+    grid = aligned_zeros((len(starts), 2, LANES), np.float32)
+    grid[:, 0], grid[:, 1] = u[places], v[places]
+    return np.array(starts, np.intp), grid
 
 
 def sample_patches(space: Levels, frames: Array, size: int, magnification: float) -> Array:
@@ -95,15 +116,18 @@ def sample_patches(space: Levels, frames: Array, size: int, magnification: float
 
 
 def map_regions(
-    space: Levels, work: Callable[[Array], Sequence[Array]], frames: Array
+    space: Levels, work: Callable[[Array], Sequence[Array]], frames: Array, blur: float
 ) -> list[Array]:
     """Run `work` on some frames at a time, on the image's threads, and join the arrays it returns.
 
-    Their rows are in the order of `frames`. Neighbours go together, as they read the same pixels.
+    Their rows are in the order of `frames`. Regions that read the same pixels go together, which
+    depends on the `blur` of their patches, in radii.
     """
     if len(frames) <= _FEW_REGIONS:
         return list(work(frames))
-    order = _tile_by_tile(frames[:, :, 2])
+    frames, tiles = np.require(frames, np.float64, ["C", "W"]), np.empty(len(frames), np.uint32)
+    _number_tiles(space.levels, frames, float(blur), tiles)
+    order = np.argsort(tiles)
     tasks = [order[at : at + _REGIONS_A_TASK] for at in range(0, len(order), _REGIONS_A_TASK)]
     results = map_tasks(lambda rows: work(frames.take(rows, axis=0)), tasks, space.workers)
     joined: list[Array] = []
@@ -115,12 +139,17 @@ def map_regions(
     return joined
 
 
-def _tile_by_tile(centres: Array) -> Array:
-    """The order that goes through the image's tiles row by row."""
-    column, row = (centres.clip(0, 1e9) * (1 / _TILE)).astype(np.uint32).T
-    # NumPy sorts 16 bits in linear time. Tiles that wrap around cost only some locality.
-    tile = (row << 8) | (column & 255)
-    return np.argsort(tile.astype(np.uint16), kind="stable")
+@kernel
+def _number_tiles(levels: Array, frames: Array, blur: float, tiles: Array) -> None:
+    """Number the tile that each region is sampled from: level by level, and row by row."""
+    last = 2**_TILE_BITS - 1
+    for index in range(len(frames)):
+        a, b, x, c, d, y = scaled_frame(frames[index], blur)
+        _, short, _, _ = _axes(a, b, c, d)
+        level = _coarsest_level(levels, short)
+        scale = 1 / (_TILE * levels[level]["step"])
+        column, row = int(min(max(0.0, x * scale), last)), int(min(max(0.0, y * scale), last))
+        tiles[index] = (level << _TILE_BITS | row) << _TILE_BITS | column
 
 
 @kernel
@@ -143,7 +172,8 @@ def sample_patch(sampler: Sampler, frame: Affine, patch: Array) -> None:
     long, short, u, v = _axes(a, b, c, d)
     blur_for_short_axis = sampler.blur * short
     blur_for_most_taps = long / (_MOST_TAPS * _WIDEST_TAP_SPACING)
-    level = _coarsest_level(sampler.levels, max(blur_for_short_axis, blur_for_most_taps))
+    most_blur = max(blur_for_short_axis, blur_for_most_taps)
+    level = sampler.levels[_coarsest_level(sampler.levels, most_blur)]
     variance = level["sigma"] ** 2 + _BILINEAR_VARIANCE * level["step"] ** 2  # in image pixels²
     taps = int(min(long / (_WIDEST_TAP_SPACING * math.sqrt(variance)) + 1, _MOST_TAPS))
 
@@ -152,7 +182,9 @@ def sample_patch(sampler: Sampler, frame: Affine, patch: Array) -> None:
         shift = (tap + 0.5) / taps - 0.5  # The taps divide one sample evenly.
         tap_x, tap_y = x + shift * (a * u + b * v), y + shift * (c * u + d * v)
         in_level = a * scale, b * scale, tap_x * scale, c * scale, d * scale, tap_y * scale
-        _interpolate(sampler, in_level, level, tap > 0)
+        # Two loops, so that the loads of the second do not wait for the arithmetic of the first.
+        _locate(sampler, in_level, level)
+        _interpolate(sampler, level, tap > 0)
 
     taps_variance = (1 - 1 / taps**2) / 12  # of equal weights at those shifts, in samples²
     along = _missing_variance(sampler.blur, variance / long**2 + taps_variance)
@@ -164,11 +196,11 @@ def sample_patch(sampler: Sampler, frame: Affine, patch: Array) -> None:
 
 
 @inline
-def _coarsest_level(levels: Array, most_blur: float) -> Any:
+def _coarsest_level(levels: Array, most_blur: float) -> int:
     index = 0
     while index + 1 < len(levels) and levels[index + 1]["sigma"] <= most_blur:
         index += 1
-    return levels[index]
+    return index
 
 
 @inline
@@ -192,28 +224,38 @@ def _missing_variance(blur: float, present: float) -> float:
 
 
 @inline
-def _interpolate(sampler: Sampler, frame: Affine, level: Any, add: bool) -> None:
-    """Write the bilinear value of each sample, or add it to the one that is there."""
-    # Two loops, so that the loads of the second do not wait for the arithmetic of the first.
+def _locate(sampler: Sampler, frame: Affine, level: Any) -> None:
+    """Find each sample's offset and fractions. Beyond the level, its border pixels repeat."""
     a, b, x, c, d, y = frame
-    grid, offsets, fractions = sampler.grid, sampler.offsets, sampler.fractions
-    start, stride, width, height = level["start"], level["stride"], level["width"], level["height"]
-    count = len(offsets)
-    for at in range(0, count, LANES):
-        u, v = load(grid, at), load(grid, count + at)
-        xs = minimum(maximum(a * u + (b * v + x), 0.0), width - 1)
-        ys = minimum(maximum(c * u + (d * v + y), 0.0), height - 1)
+    stride, last_column, last_row = level["stride"], level["width"] - 1, level["height"] - 1
+    half_side = sampler.size / 2 + 1
+    reach_x, reach_y = half_side * (abs(a) + abs(b)), half_side * (abs(c) + abs(d))
+    is_inside = reach_x + 1 < min(x, last_column - x) and reach_y + 1 < min(y, last_row - y)
+    for vector in range(len(sampler.starts)):
+        first, second = 2 * vector * LANES, (2 * vector + 1) * LANES
+        u, v = load(sampler.grid, first), load(sampler.grid, second)
+        xs, ys = a * u + (b * v + x), c * u + (d * v + y)
+        if not is_inside:
+            xs, ys = minimum(maximum(xs, 0.0), last_column), minimum(maximum(ys, 0.0), last_row)
         column, row = floor(xs), floor(ys)
-        store(offsets, at, truncate(row) * stride + truncate(column))
-        store(fractions, at, xs - column)
-        store(fractions, count + at, ys - row)
-    for at in range(0, count, LANES):
-        right, down = load(fractions, at), load(fractions, count + at)
-        top, top_right = load_pairs(sampler.pixels, start, offsets, at)
-        bottom, bottom_right = load_pairs(sampler.pixels, start + stride, offsets, at)
+        store(sampler.offsets, vector * LANES, truncate(row) * stride + truncate(column))
+        store(sampler.fractions, first, xs - column)
+        store(sampler.fractions, second, ys - row)
+
+
+@inline
+def _interpolate(sampler: Sampler, level: Any, add: bool) -> None:
+    """Write the bilinear value of each sample, or add it to the one that is there."""
+    start, stride = level["start"], level["stride"]
+    for vector in range(len(sampler.starts)):
+        first, second = 2 * vector * LANES, (2 * vector + 1) * LANES
+        right, down = load(sampler.fractions, first), load(sampler.fractions, second)
+        top, top_right = load_pairs(sampler.pixels, start, sampler.offsets, vector * LANES)
+        low, low_right = load_pairs(sampler.pixels, start + stride, sampler.offsets, vector * LANES)
         top += right * (top_right - top)
-        bottom += right * (bottom_right - bottom)
-        value = top + down * (bottom - top)
+        low += right * (low_right - low)
+        value = top + down * (low - top)
+        at = sampler.starts[vector]
         store(sampler.samples, at, value + load(sampler.samples, at) if add else value)
 
 

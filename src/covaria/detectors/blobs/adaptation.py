@@ -16,6 +16,7 @@ from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
 from covaria.detectors.blobs.shape_measures import (
     GROWTH,
+    PARTS,
     WEIGHT,
     ShapeMeasure,
     U,
@@ -25,7 +26,7 @@ from covaria.detectors.blobs.shape_measures import (
 )
 from covaria.errors import require, require_count
 from covaria.features import Features, upright_frames
-from covaria.imaging.harmonics import sum_gradients
+from covaria.imaging.harmonics import radius_read, sum_gradients
 from covaria.imaging.patches import Sampler, map_regions, sample_patch, scaled_frame
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scale_space import ScaleSpace
@@ -91,7 +92,9 @@ class ShapeAdaptation:
             The adapted frames, and which of them converged.
         """
         measure = second_moments() if self.plain else measure
-        adapted, converged = map_regions(space, partial(self._adapt_some, space, measure), frames)
+        adapt_some = partial(self._adapt_some, space, measure)
+        blur = measure.blur * 2 * measure.magnification / measure.size
+        adapted, converged = map_regions(space, adapt_some, frames, blur)
         return adapted, converged
 
     def _adapt_some(
@@ -102,7 +105,8 @@ class ShapeAdaptation:
             converged_elongation=2 + float(self.tolerance) ** 2,  # (1 + t) + 1/(1 + t) ≈ 2 + t²
             largest_elongation=float(self.max_axis_ratio + 1 / self.max_axis_ratio),
         )
-        sampler = Sampler.of(space, measure.size, measure.blur)
+        radius = math.inf if measure.plain else radius_read(measure.size)
+        sampler = Sampler.of(space, measure.size, measure.blur, radius)
         patch = np.empty((measure.size, measure.size), np.float32)
         adapted = np.array(frames, np.float64, order="C")
         converged = np.zeros(len(frames), np.bool_)
@@ -179,7 +183,7 @@ def _adapt_all(
 @inline
 def _measure_step(patch: Array, measure: ShapeMeasure) -> tuple[bool, _Step]:
     """Whether the patch has a shape, which a flat one or a perfect edge has not, and its step."""
-    even, odd = sum_gradients(patch, measure.table, measure.plain)
+    even, odd = sum_gradients(patch, measure.table, PARTS, measure.plain)
     weight = even[WEIGHT]
     radial = odd[WEIGHT]  # The core's gradients point outwards on a dark blob.
     # The odd terms change sign in a negative. The polarity undoes that, so that a bright blob is

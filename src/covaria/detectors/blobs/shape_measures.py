@@ -15,10 +15,13 @@ from covaria.imaging.gradients import gaussian_window
 from covaria.imaging.harmonics import (
     CHANNELS,
     COS_2,
+    IMAGINARY,
     LENGTH,
     MEASURES,
+    REAL,
     RINGS,
     SIN_2,
+    WeightTable,
     fitted_mixtures,
     harmonic,
     single_power,
@@ -28,6 +31,7 @@ from covaria.imaging.patches import PATCH_BLUR
 
 WEIGHT, GROWTH, U, V = range(MEASURES)
 """The four sums of a measure."""
+PARTS = REAL, REAL, REAL, IMAGINARY
 
 BLOB_SIZE = 18
 BLOB_MAGNIFICATION = 2.5
@@ -50,7 +54,7 @@ class ShapeMeasure(NamedTuple):
 
     size: int
     magnification: float
-    table: Array
+    table: WeightTable
     pull: float  # towards the circle; it steadies shapes that the image barely determines
     plain: bool = False  # Gradients count by their square, and the step is exactly M^(−1/2).
     blur: float = PATCH_BLUR  # in samples
@@ -94,7 +98,7 @@ def blob_harmonics() -> ShapeMeasure:
     return ShapeMeasure(BLOB_SIZE, BLOB_MAGNIFICATION, table, pull=0.35)
 
 
-def _table(size: int, growth: Array, shape: Array) -> Array:
+def _table(size: int, growth: Array, shape: Array) -> WeightTable:
     # The weight has only even terms. Its odd half is free to carry the core's radial gradients,
     # which tell dark from bright.
     weight = harmonic(size, 0, single_power(0, WINDOW) + single_power(1, CORE))
