@@ -20,7 +20,8 @@ def test_compiled_primitives_equal_their_twins(lanes):
         v.store(integers, 0, v.truncate(x))
         v.store(octets, 0, v.as_bytes(v.truncate(v.absolute(x) + 130)))
         v.prefetch(values, 10**9)
-        return v.total(x), v.bits(x > 0), v.trailing_zeros(v.bits(ramp > 0)), len(x)
+        first_positive = v.trailing_zeros(v.bits(ramp > 0))
+        return v.total(x), v.largest(x), v.bits(x > 0), first_positive, len(x)
 
     random = np.random.default_rng(lanes)
     values = random.normal(0, 9, 64).astype(np.float32)

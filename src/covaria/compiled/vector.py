@@ -18,6 +18,7 @@ from numba import types
 
 from covaria.compiled import private, processor
 from covaria.compiled.lowering import (
+    Emit,
     VectorType,
     as_vector,
     call_intrinsic,
@@ -208,16 +209,18 @@ def maximum(left: Any, right: Any) -> Vector:
     return np.where(left > right, left, right)
 
 
-def _lower_choice(function: Any, symbol: str) -> None:
+def _choices(symbol: str) -> tuple[Emit, Emit]:
+    """The float and the integer form of `a if a symbol b else b`."""
+
     def choose(compare: Any) -> Any:
         return lambda builder, a, b: builder.select(compare(builder, a, b), a, b)
 
     on_floats, on_integers = comparisons(symbol)
-    lanewise(function, choose(on_floats), choose(on_integers))
+    return choose(on_floats), choose(on_integers)
 
 
-_lower_choice(minimum, "<")
-_lower_choice(maximum, ">")
+lanewise(minimum, *_choices("<"))
+lanewise(maximum, *_choices(">"))
 
 
 def absolute(vector: Vector) -> Vector:
@@ -280,14 +283,24 @@ def total(vector: Vector) -> Any:
     return np.asarray(vector).sum()
 
 
-@lowers(total, lambda vector: types.float32 if _holds_floats(vector) else None, VectorType)
-def _total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    vector, half = values[0], signature.args[0].lanes // 2
-    while half:
-        low = shuffle(builder, vector, vector, range(half))
-        vector = builder.fadd(low, shuffle(builder, vector, vector, range(half, 2 * half)))
-        half //= 2
-    return builder.extract_element(vector, private.int32_t(0))
+def largest(vector: Vector) -> Any:
+    """The largest of a float32 vector's lanes, none of which may be NaN."""
+    return np.asarray(vector).max()
+
+
+def _lower_reduction(function: Any, combine: Emit) -> None:
+    @lowers(function, lambda vector: types.float32 if _holds_floats(vector) else None, VectorType)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector, half = values[0], signature.args[0].lanes // 2
+        while half:
+            low = shuffle(builder, vector, vector, range(half))
+            vector = combine(builder, low, shuffle(builder, vector, vector, range(half, 2 * half)))
+            half //= 2
+        return builder.extract_element(vector, private.int32_t(0))
+
+
+_lower_reduction(total, ir.IRBuilder.fadd)
+_lower_reduction(largest, _choices(">")[0])
 
 
 def bits(mask: Vector) -> int:
