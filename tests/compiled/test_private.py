@@ -14,13 +14,6 @@ import covaria
 NAMES = {
     "caching:NullCache": [],
     "caching:FunctionCache": ["py_func"],
-    "caching:FunctionCache.load_overload": ["sig", "target_context"],
-    "caching:FunctionCache.save_overload": ["sig", "data"],
-    "caching:FunctionCache.flush": [],
-    "caching:IndexDataCacheFile": ["cache_path", "filename_base", "source_stamp"],
-    "caching:IndexDataCacheFile._dump": ["obj"],
-    "caching:IndexDataCacheFile.load": ["key"],
-    "caching:IndexDataCacheFile.save": ["key", "data"],
     "cgutils:alloca_once": ["builder", "ty", "zfill"],
     "cgutils:do_boundscheck": ["context", "builder", "ind", "dimlen"],
     "cgutils:for_range_slice": ["builder", "start", "stop", "step"],
@@ -29,11 +22,21 @@ NAMES = {
     "cgutils:intp_t": [],
     "cgutils:true_bit": [],
     "codegen:JITCodeLibrary": ["codegen", "name"],
-    "codegen:JITCodeLibrary._finalize_final_module": [],
+    "codegen:JITCodeLibrary._optimize_final_module": [],
+    "codegen:JITCodeLibrary._optimize_functions": ["ll_module"],
+    "codegen:JITCodeLibrary.finalize": [],
     "codegen:JITCodeLibrary.enable_object_caching": [],
-    "compiler:Compiler": ["typingctx", "targetctx", "library"],
+    "compiler:Compiler": ["typingctx", "targetctx", "library", "args", "return_type", "flags"],
+    "compiler:Compiler.define_pipelines": [],
+    "compiler:CompileResult._rebuild": ["target_context"],
+    "compiler:CompileResult._reduce": [],
+    "compiler:Flags.no_compile": [],
+    "registry:cpu_target.options.parse_as_flags": ["flags", "options"],
+    "registry:cpu_target.target_context.insert_user_function": ["func", "fndesc", "libs"],
     "registry:cpu_target.target_context.codegen": [],
     "serialize:dumps": ["obj"],
+    "typing.templates:AbstractTemplate.get_impl_key": ["sig"],
+    "typing.templates:infer_global": [],
 }
 
 
@@ -71,7 +74,7 @@ def test_the_options_nrt_and_no_cfunc_wrapper_still_work(option, mark):
 
 @pytest.mark.skipif(numba.config.DISABLE_JIT, reason="compiles")
 def test_a_kernel_still_shares_no_subroutine_with_another():
-    from covaria.compiled.private import SelfContainedCompiler
+    from covaria.compiled.private import KernelCompiler
 
     @numba.njit
     def halvings(number):  # It calls itself, so it cannot be inlined away.
@@ -83,17 +86,56 @@ def test_a_kernel_still_shares_no_subroutine_with_another():
         return "".join(count.inspect_llvm().values())
 
     assert "define linkonce_odr" in code()
-    assert "define linkonce_odr" not in code(pipeline_class=SelfContainedCompiler)
+    assert "define linkonce_odr" not in code(pipeline_class=KernelCompiler)
 
 
-def test_the_attributes_cache_and_cache_file_are_still_there():
+def test_the_attributes_cache_and_cache_path_are_still_there():
     from numba.core import caching, registry
 
     def function():
         pass
 
     assert isinstance(registry.CPUDispatcher(function)._cache, caching.NullCache)
-    assert isinstance(caching.FunctionCache(function)._cache_file, caching.IndexDataCacheFile)
+    assert Path(caching.FunctionCache(function).cache_path).is_dir()
+
+
+def test_the_skipped_passes_still_have_their_names():
+    from numba.core import typed_passes, untyped_passes
+
+    from covaria.compiled.private import SKIPPED_PASSES
+
+    passes = [*vars(typed_passes).values(), *vars(untyped_passes).values()]
+    assert SKIPPED_PASSES.issubset(getattr(one, "_name", None) for one in passes)
+
+
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="compiles")
+def test_a_subroutine_is_lowered_once_for_all_its_callers(monkeypatch):
+    from covaria.compiled import jit, private
+
+    lowered = []
+    finalize = private._SubroutineLibrary.finalize
+
+    def noted(library):
+        lowered.append(library.name)
+        finalize(library)
+
+    monkeypatch.setattr(private._SubroutineLibrary, "finalize", noted)
+
+    @jit.subroutine
+    def scaled(number, factor=2):
+        return factor * number
+
+    @jit.inline
+    def odd(number):
+        return scaled(number) + 1
+
+    @jit.subroutine
+    def both(number):
+        return odd(number) + scaled(number) + scaled(4)
+
+    entry = numba.njit(pipeline_class=private.KernelCompiler)(lambda number: both(number))
+    assert entry(5) == 29
+    assert sorted(lowered) == ["both", "odd", "scaled"]
 
 
 def test_only_one_module_uses_private_names():

@@ -17,6 +17,7 @@ import llvmlite
 import numba
 import numpy as np
 
+from covaria.compiled.private import target
 from covaria.compiled.processor import LANES
 
 POLICIES: dict[Callable[..., Any], str] = {}
@@ -32,6 +33,8 @@ def kernel_digest(function: Callable[..., Any], signature: Any) -> str:
     compiler = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
     parts = [
         *compiler,
+        *target(),
+        *map(str, signature),
         numba.config.BOUNDSCHECK,
         LANES,
         *_field_names(signature),

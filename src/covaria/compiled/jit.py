@@ -4,11 +4,15 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numba
-from numba.extending import register_jitable
 
 from covaria.compiled.digest import POLICIES
 from covaria.compiled.kernel_cache import KernelCache
-from covaria.compiled.private import NO_C_WRAPPER, NO_REFERENCE_COUNTS, SelfContainedCompiler
+from covaria.compiled.private import (
+    NO_C_WRAPPER,
+    NO_REFERENCE_COUNTS,
+    KernelCompiler,
+    register_subroutine,
+)
 
 _OPTIONS: dict[str, Any] = {
     # Sums may be reordered and fused. NaN and infinity keep their meaning.
@@ -23,19 +27,22 @@ _OPTIONS: dict[str, Any] = {
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Return a function that Python calls, to be compiled or loaded on its first call."""
     POLICIES[function] = "kernel"
-    jit = numba.njit(nogil=True, pipeline_class=SelfContainedCompiler, **NO_C_WRAPPER, **_OPTIONS)
+    jit = numba.njit(nogil=True, pipeline_class=KernelCompiler, **NO_C_WRAPPER, **_OPTIONS)
     compiled = jit(function)
-    KernelCache(function).attach(compiled)
+    if not numba.config.DISABLE_JIT:
+        KernelCache(compiled)
     return cast(Function, compiled)
 
 
 def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Return a small function that only kernels call. Its code is copied into each caller."""
     POLICIES[function] = "inline"
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    register_subroutine(function, {"forceinline": True, **_OPTIONS})
+    return function
 
 
 def subroutine[Function: Callable[..., Any]](function: Function) -> Function:
     """Return a larger function that only kernels call."""
     POLICIES[function] = "subroutine"
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    register_subroutine(function, {"forceinline": False, **_OPTIONS})
+    return function

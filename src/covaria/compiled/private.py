@@ -3,10 +3,15 @@
 A Numba release may change any of them. tests/compiled/test_private.py then says which.
 """
 
+import inspect
+import pickle
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from llvmlite.binding import Linkage
+from numba import types
 from numba.core import caching
 from numba.core.cgutils import (
     alloca_once,
@@ -18,9 +23,10 @@ from numba.core.cgutils import (
     true_bit,
 )
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+from numba.core.compiler import Compiler, CompileResult, Flags
 from numba.core.registry import cpu_target
 from numba.core.serialize import dumps
+from numba.core.typing.templates import AbstractTemplate, infer_global
 
 __all__ = [
     "alloca_once",
@@ -34,6 +40,22 @@ __all__ = [
 
 NO_REFERENCE_COUNTS = {"_nrt": False}
 NO_C_WRAPPER = {"no_cfunc_wrapper": True}
+_NO_WRAPPERS = {"nopython": True, "no_cpython_wrapper": True, **NO_C_WRAPPER}
+
+SKIPPED_PASSES = {
+    # For what kernels do not use: `with`, closures, array expressions and mixed tuples in loops.
+    "with_lifting",
+    "inline_closure_likes",
+    "make_function_op_code_to_jit_function",
+    "nopython_rewrites",
+    "literal_unroll",
+    # LLVM inlines.
+    "inline_inlinables",
+    "inline_overloads",
+    # It marks where references end, and kernels count none.
+    "ir_legalization",
+    "annotate_types",
+}
 
 
 def target() -> tuple[str, str, str]:
@@ -42,26 +64,105 @@ def target() -> tuple[str, str, str]:
     return triple, model, features
 
 
-class SelfContainedCompiler(Compiler):
-    """Makes a kernel call its own copy of each subroutine.
+class _UnoptimisedLibrary(JITCodeLibrary):
+    """LLVM IR as Numba lowered it."""
 
-    Numba optimises a subroutine alone and again inside each kernel, and the copies may order their
-    sums differently. They share one name, so the first to be loaded would serve every kernel, and
-    a result's last bits would depend on whether the process had compiled or loaded it.
+    def _optimize_functions(self, module: Any) -> None:
+        pass
+
+
+class _SubroutineLibrary(_UnoptimisedLibrary):
+    """Gets no machine code of its own. Numba would optimise it alone and again in each caller."""
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+
+class _KernelLibrary(_UnoptimisedLibrary):
+    """A kernel with its own copy of each subroutine, all optimised together and once.
+
+    Copies may order their sums differently. If they shared a name, the first to be loaded would
+    serve every kernel, and a result's last bits would depend on what the process did before.
     """
 
+    def finalize(self) -> None:
+        self._linking_libraries = _reached_from(self)
+        super().finalize()
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        # -O3 takes half as long again, and makes no kernel faster.
+        passes = self._codegen._module_pass_manager(opt=2)
+        manager, *builder = passes if isinstance(passes, tuple) else [passes]  # before Numba 0.62
+        manager.run(self._final_module, *builder)
+
+
+def _reached_from(library: Any) -> list[Any]:
+    """Callers come before their callees, since the linker takes only what is already called."""
+    order: dict[Any, None] = {}
+
+    def visit(caller: Any) -> None:
+        for callee in caller._linking_libraries:
+            if callee not in order:
+                visit(callee)
+                order[callee] = None
+
+    visit(library)
+    return list(reversed(order))
+
+
+class _LeanCompiler(Compiler):
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [one for one in pipeline.passes if one[0].name() not in SKIPPED_PASSES]
+        pipeline.finalize()
+        return [pipeline]
+
+
+class KernelCompiler(_LeanCompiler):
+    """The `pipeline_class` of a kernel."""
+
     def __init__(self, typingctx: Any, targetctx: Any, library: Any, *others: Any) -> None:
-        library = _SelfContainedLibrary(targetctx.codegen(), "kernel")
+        library = _KernelLibrary(targetctx.codegen(), "kernel")
         library.enable_object_caching()
         super().__init__(typingctx, targetctx, library, *others)
 
 
-class _SelfContainedLibrary(JITCodeLibrary):
-    def _finalize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if function.linkage == Linkage.linkonce_odr:
-                function.linkage = Linkage.internal
-        super()._finalize_final_module()
+def register_subroutine(function: Callable[..., Any], options: dict[str, Any]) -> None:
+    """Let kernels call a plain function, which is lowered once for each set of argument types.
+
+    Numba's `register_jitable` would compile it again for each set of its callers' options.
+    """
+
+    @cache
+    def lowered(kinds: tuple[Any, ...]) -> Any:
+        context = cpu_target.target_context
+        flags = cpu_target.options.parse_as_flags(Flags(), options | _NO_WRAPPERS)
+        flags.no_compile = True
+        library = _SubroutineLibrary(context.codegen(), function.__name__)
+        compiler = _LeanCompiler(context.typing_context, context, library, kinds, None, flags, {})
+        result = compiler.compile_extra(function)
+        context.insert_user_function((function, kinds), result.fndesc, [library])
+        return result.signature
+
+    class Template(AbstractTemplate):
+        key = function
+
+        def generic(self, args: Any, kws: Any) -> Any:
+            signature = inspect.signature(function)
+            given = signature.bind(*args, **kws).arguments
+            kinds = tuple(
+                given[name] if name in given else types.Omitted(parameter.default)
+                for name, parameter in signature.parameters.items()
+            )
+            return lowered(kinds).replace(pysig=signature)
+
+        def get_impl_key(self, sig: Any) -> Any:
+            return function, sig.args
+
+    infer_global(function, types.Function(Template))
 
 
 class CacheHooks(caching.NullCache):
@@ -78,30 +179,18 @@ class CacheHooks(caching.NullCache):
         """Keep the machine code that was just compiled."""
 
 
-def disk_cache(function: Callable[..., Any], name: str, seal: Callable[[bytes], object]) -> Any:
-    """Open Numba's own cache of a function, in the folder that Numba chooses.
+def cache_folder(function: Callable[..., Any]) -> Path:
+    """Return where Numba would cache a function. It raises RuntimeError if nowhere is writable."""
+    return Path(caching.FunctionCache(function).cache_path)
 
-    Args:
-        function: The plain Python function.
-        name: Begins the files' names. It alone tells whether they are up to date.
-        seal: Wraps each file's pickle in an object that unpickles to the same value.
 
-    Returns:
-        An object with `load_overload`, `save_overload` and `flush`.
-    """
+def pickled(compiled: Any) -> bytes:
+    """Return a compiled kernel as bytes."""
+    if compiled.library.has_dynamic_globals:
+        raise pickle.PicklingError("the code holds addresses of this process")
+    return dumps(compiled._reduce())
 
-    class Files(caching.IndexDataCacheFile):
-        def _dump(self, content: object) -> bytes:
-            return dumps(seal(dumps(content)))
 
-        # Two processes that compile at once can give one file's number to two signatures.
-        def save(self, key: object, code: object) -> None:
-            super().save(key, (key, code))
-
-        def load(self, key: object) -> object:
-            stored_key, code = super().load(key) or (None, None)
-            return code if stored_key == key else None
-
-    cache = caching.FunctionCache(function)
-    cache._cache_file = Files(cache.cache_path, name, source_stamp=None)
-    return cache
+def unpickled(content: bytes) -> Any:
+    """Load a kernel. Numba's own cache would first import all its compiler, and SciPy's BLAS."""
+    return CompileResult._rebuild(cpu_target.target_context, *pickle.loads(content))
