@@ -1,10 +1,9 @@
 """The peak rate of vector multiply-adds, from a loop that stays in registers."""
 
-import timing  # isort: skip
-
 import numba
 import numpy as np
 
+from benchmarks.timing import best_times
 from covaria.compiled.dot import add_dots, load_wide
 from covaria.compiled.lowering import VectorType, lowers
 from covaria.compiled.vector import store
@@ -52,5 +51,5 @@ def words_a_second(terms, words, word):
     """How many such words the processor can multiply in a second, and add to such terms."""
     sums = np.zeros((CHAINS, len(load_wide(terms, 0))), terms.dtype)
     arguments = sums, words, word
-    (seconds,) = timing.best_times(lambda: _multiply(*arguments), rounds=10)
+    (seconds,) = best_times(lambda: _multiply(*arguments), rounds=10)
     return STEPS * sums.size / seconds

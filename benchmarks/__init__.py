@@ -1,0 +1,1 @@
+"""Covaria's own benchmarks. `python -m benchmarks --help` lists them."""

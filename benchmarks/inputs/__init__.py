@@ -1,0 +1,1 @@
+"""What the benchmarks run on: the data folder, and what is generated from it."""
