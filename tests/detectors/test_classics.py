@@ -82,7 +82,7 @@ def test_hessian_affine_agrees_with_mikolajczyks_regions(data):
     image = covaria.Scene(data / "oxford/graf/img1.png")
     his = covaria.read_features(data / "regions/graf-img1.hesaff", "oxford", image_size=image.size)
     ours = covaria.detect(image, "classic:hessian-affine", max_features=len(his))
-    # pyhesaff has 0.25 and VLFeat 0.17: see benchmarks/classics.py.
+    # pyhesaff has 0.25 and VLFeat 0.17: see benchmarks/results/classics.md.
     assert covaria.repeatability(his, ours, np.eye(3), "oxford").score > 0.3
 
 
