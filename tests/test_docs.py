@@ -9,11 +9,11 @@ other page in a folder of sample files. A marker on the line above a block chang
 """
 
 import inspect
+import pkgutil
 import re
+import runpy
 import shlex
 from contextlib import contextmanager
-from functools import cached_property
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -27,10 +27,6 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^(?:<!-- (.*?) -->\n)?```(\w*)\n((?s:.*?))^```$", re.MULTILINE)
 EXTRAS = ("poselib", "pycolmap", "h5py", "kornia", "torch", "pyhesaff", "dask", "transformers")
-PACKAGES = [
-    ".".join(stub.parent.relative_to(ROOT / "src").parts)
-    for stub in sorted(ROOT.glob("src/covaria/**/__init__.pyi"))
-]
 
 
 def examples(page):
@@ -89,27 +85,22 @@ def test_examples_run(page, tmp_path, monkeypatch, command):
         pytest.skip(f"the other examples ran; these need {', '.join(sorted(absent))}")
 
 
-def public_names(package):
-    """The functions and classes of a package, and the documented methods of those classes."""
-    module = import_module(package)
-    for name in module.__all__:
-        if inspect.ismodule(value := getattr(module, name)):
-            continue
-        yield name, value
-        for title, member in vars(value).items() if inspect.isclass(value) else ():
-            is_field = isinstance(member, property | cached_property)
-            if inspect.isroutine(member) and member.__doc__ and not is_field and title[0] != "_":
-                yield f"{name}.{title}", getattr(value, title)
+def test_every_public_function_says_what_it_returns():
+    packages = runpy.run_path(str(ROOT / "scripts" / "build_site.py"))["public_names"]()
+    public = {name: pkgutil.resolve_name(name) for names in packages.values() for name in names}
+    assert "covaria.extract" in public
+    for name, value in public.items():
+        # Without a docstring, a dataclass gets its signature for one.
+        assert value.__doc__, name
+        assert not value.__doc__.startswith(f"{value.__name__}("), name
+        for function in documented_methods(value) if inspect.isclass(value) else [value]:
+            has_result = function.__annotations__.get("return") is not None
+            says_so = re.search(r"\b([Rr]eturn|[Yy]ield)", function.__doc__)
+            assert says_so or not has_result, f"say what {function.__qualname__} returns"
 
 
-@pytest.mark.parametrize("package", PACKAGES)
-def test_every_public_function_says_what_it_returns(package):
-    for name, value in public_names(package):
-        assert value.__doc__, f"{name} is public, but has no docstring"
-        if inspect.isroutine(value) and not says_what_it_returns(value):
-            pytest.fail(f"{name} is public, but its docstring does not say what it returns")
-
-
-def says_what_it_returns(function):
-    has_result = function.__annotations__.get("return") is not None
-    return not has_result or re.search(r"\b([Rr]eturn|[Yy]ield)", function.__doc__)
+def documented_methods(kind):
+    members = [getattr(kind, name) for name in vars(kind) if not name.startswith("_")]
+    return [
+        one for one in members if (inspect.isfunction(one) or inspect.ismethod(one)) and one.__doc__
+    ]
