@@ -1,3 +1,6 @@
+from itertools import pairwise, product
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +13,8 @@ from scipy.spatial import KDTree
 from covaria import Scene, extract
 from covaria.imaging import levels, scale_space
 from covaria.imaging.filters import gaussian_blur
+from covaria.imaging.levels import Level, LevelPlan, Levels
+from covaria.imaging.octaves import OCTAVE_SIGMAS
 from covaria.imaging.patches import PATCH_BLUR, sample_patches
 
 
@@ -25,31 +30,56 @@ def test_blur_equals_scipys(height, width, sigma):
 def test_every_level_is_the_image_at_its_stated_blur_and_place():
     # Flat at the border, where blurring in steps differs from blurring once.
     scene = Scene(np.pad(texture(91, 120), 60, constant_values=0.5))
-    for held in (scene.scale_space, *scene.scale_space.map_octaves(lambda octaves: octaves)):
-        for index in np.flatnonzero(held.levels["step"] <= 4):
-            *_, step, sigma = held.levels[index].item()
+    space, standardised = scene.scale_space, scene.standardised()
+    kept = [(space.view(at), *level[-2:]) for at, level in enumerate(space.levels.tolist())]
+    (octaves,) = space.map_octaves(lambda octaves: octaves)
+    whole = octaves.whole(len(OCTAVE_SIGMAS))
+    scales = product(octaves.tiles["step"], OCTAVE_SIGMAS)
+    searched = [(whole.view(at), step, step * sigma) for at, (step, sigma) in enumerate(scales)]
+    for level, step, sigma in kept + searched:
+        if step <= 4:
             extra, step = np.sqrt(sigma**2 - 0.25), int(step)
-            expected = ndimage.gaussian_filter(scene.standardised(), extra, mode="nearest")
+            expected = ndimage.gaussian_filter(standardised, extra, mode="nearest")
             # A reduced level with a blur of about one pixel keeps a little aliasing at an edge.
             aliased = step > 1 and sigma < 1.5 * step
-            tolerance = 0.025 if aliased else 0.01
-            assert_allclose(held.view(index), expected[::step, ::step], atol=tolerance)
+            assert_allclose(level, expected[::step, ::step], atol=0.025 if aliased else 0.01)
 
 
-@pytest.mark.parametrize("detector", ["hessian-affine", "dog", "harris-laplace"])
-def test_bands_and_threads_do_not_change_the_features(monkeypatch, detector):
+@pytest.mark.parametrize(("finer", "coarser"), list(pairwise(OCTAVE_SIGMAS)))
+def test_a_few_taps_blur_a_smooth_level_as_the_whole_gaussian_does(finer, coarser):
+    noise = np.random.default_rng(0).normal(size=(70, 90))
+    levels = Levels(LevelPlan([Level(90, 70, 1.0, sigma) for sigma in (finer, coarser)]))
+    levels.view(0)[:] = smooth = ndimage.gaussian_filter(noise, finer, truncate=6)
+    levels.derive()
+    expected = ndimage.gaussian_filter(smooth, np.sqrt(coarser**2 - finer**2), truncate=6)
+    inner = np.s_[15:-15, 15:-15]
+    assert_allclose(levels.view(1)[inner], expected[inner], atol=0.003 * expected.std())
+
+
+@given(st.integers(1, 50), st.integers(1, 70))
+def test_all_that_a_load_may_touch_is_finite(height, width):
+    def dirty(shape, dtype):
+        return np.full(shape, np.nan, dtype)
+
+    with mock.patch.object(levels, "aligned_empty", dirty):
+        space = Scene(np.random.default_rng(0).random((height, width))).scale_space
+    assert np.isfinite(space.pixels).all()
+
+
+@pytest.mark.parametrize("detector", ["hessian-affine", "dog", "classic:dog", "harris-laplace"])
+def test_tiles_and_threads_do_not_change_the_features(monkeypatch, detector):
     image = texture(330, 260)
     whole = extract(image, detector)
-    monkeypatch.setattr(scale_space, "_search_plans", scale_space._search_plans.__wrapped__)
+    monkeypatch.setattr(scale_space, "_groups", scale_space._groups.__wrapped__)
     monkeypatch.setattr(levels, "SHARED_PIXELS", 1000)
-    monkeypatch.setattr("covaria.imaging.scene.SHARED_PIXELS", 1000)
-    monkeypatch.setattr(scale_space, "_BAND_ROWS", 40)
-    monkeypatch.setattr(scale_space, "_BAND_PIXELS", 20_000)
+    monkeypatch.setattr(scale_space, "SHARED_PIXELS", 1000)
+    monkeypatch.setattr(scale_space, "_TILE_SIZE", (100, 70))
+    monkeypatch.setattr(scale_space, "_GROUP_PIXELS", 20_000)
     assert len(Scene(image).scale_space.map_octaves(id)) > 3
-    banded, threaded = (extract(image, detector, workers=workers) for workers in (1, 3))
-    assert_array_equal(threaded.descriptors, banded.descriptors)
-    assert len(banded) == len(whole) > 300
-    assert KDTree(whole.centres).query(banded.centres)[0].max() < 0.01
+    tiled, threaded = (extract(image, detector, workers=workers) for workers in (1, 3))
+    assert_array_equal(threaded.descriptors, tiled.descriptors)
+    assert len(tiled) == len(whole) > 300
+    assert KDTree(whole.centres).query(tiled.centres)[0].max() < 0.01
 
 
 def frame(shape, centre):

@@ -9,6 +9,7 @@ Each primitive is a plain NumPy function, which runs when the JIT is off, follow
 compiled form. Indices are flat: they count elements of a C-contiguous array of any rank.
 """
 
+import ctypes
 import math
 from typing import Any
 
@@ -48,12 +49,18 @@ def _holds_floats(vector: Any) -> bool:
     return isinstance(vector, VectorType) and vector.dtype == types.float32
 
 
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Any:
+    """An array that starts a cache line, so that a load of whole vectors never straddles two."""
+    padded = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(padded))  # NumPy's own way is slower.
+    return np.ndarray(shape, dtype, padded, offset=-address % 64)
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
-    """Zeros that start a cache line, so that a load of whole vectors never straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    padded = np.zeros(size + 64, np.uint8)
-    first = -padded.ctypes.data % 64
-    return padded[first : first + size].view(dtype).reshape(shape)
+    """The same, filled with zeros."""
+    zeros = aligned_empty(shape, dtype)
+    zeros.fill(0)
+    return zeros
 
 
 def load(array: Any, index: int, lanes: int = LANES) -> Vector:

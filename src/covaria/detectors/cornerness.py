@@ -89,7 +89,7 @@ def _measure(
         while first + made * stride < needed_end:
             _multiply_gradients(image, first + made * stride, reach, factors, products, radius)
             for product in range(_PRODUCTS):
-                blur_along(products[product], width, taps, ring[made % slots, product], True)
+                blur_along(products[product], width, taps, ring[made % slots, product])
             made += 1
         for held in range(made - slots, made):
             for down in range(2):

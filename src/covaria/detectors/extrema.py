@@ -10,11 +10,20 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel, subroutine
-from covaria.compiled.vector import LANES, Vector, bits, load, maximum, store, trailing_zeros
+from covaria.compiled.vector import (
+    LANES,
+    NARROW,
+    Vector,
+    aligned_zeros,
+    bits,
+    load,
+    maximum,
+    store,
+    trailing_zeros,
+)
 from covaria.detectors.subpixel import (
     PEAK_COLUMNS,
     RESPONSE,
-    RING,
     FitRules,
     X,
     Y,
@@ -22,11 +31,23 @@ from covaria.detectors.subpixel import (
     maxima_table,
     note_maximum,
 )
-from covaria.imaging.scale_space import LEVELS_PER_OCTAVE, Octaves
+from covaria.imaging.levels import LEVEL, Levels, rows_of
+from covaria.imaging.octaves import (
+    LEVELS_PER_OCTAVE,
+    Octaves,
+    Stream,
+    advance,
+    level_rows,
+    longest_lead,
+)
+from covaria.imaging.stencils import CACHE_LINE, Rows, padded, row_start
 
-_RUN = 6 * LANES  # pixels whose verdicts fill one word
+_RUN = 48  # pixels whose verdicts fill one word
+_RING = 4  # rows of responses. Three would do, but four wrap around faster.
 _EDGE = 2  # A response needs a pixel on each side, and so does a maximum of it.
-_PIXELS_PER_PEAK = 128  # a first guess at the room that the peaks need
+_FITTED_TOGETHER = 64  # maxima
+_NO_LEVELS = np.empty(0, LEVEL)
+_PIXELS_PER_PEAK = 24  # a first guess at the room that the peaks need
 # How many levels away the peak over scale may lie. A maximum moves from level to level, so
 # demanding the peak at its very own pixel and level would lose many at random.
 _OWN_REACH = 1.0
@@ -36,19 +57,20 @@ _JOINT_REACH = 1.5  # in pixels too; as in VLFeat
 
 
 class Search(NamedTuple):
-    """The inputs and buffers of one search over some octaves."""
+    """The inputs and buffers of one search over some tiles."""
 
-    pixels: Array
-    levels: Array
-    bands: Array
-    source: Array  # what else the response is computed from, laid out as `pixels` is
+    tiles: Array
+    stream: Stream  # their Gaussian levels
+    maps: Array  # responses that are ready, if there are any
+    map_levels: Array  # one `LEVEL` for each
     threshold: float
     by_laplacian: bool
     strict: bool
     rules: FitRules
-    rows: Array  # (levels of an octave, rows, padded width): the latest rows of responses
+    responses: Array  # the latest rows at each level, where `_response_rows` says
+    stride: int
     columns: Array  # the columns of one row's maxima
-    table: Array  # the maxima of one row, at all levels
+    table: Array  # the maxima that wait for their fit
     peaks: Array  # the result
 
 
@@ -57,7 +79,8 @@ def octave_peaks(
     scan: Callable[[Search], int],
     threshold: float,
     *,
-    source: Array | None = None,
+    depth: int = LEVELS_PER_OCTAVE,
+    maps: Levels | None = None,
     by_laplacian: bool = False,
     strict: bool = False,
     edge_ratio: float | None = None,
@@ -65,10 +88,11 @@ def octave_peaks(
     """Find the maxima above a threshold.
 
     Args:
-        octaves: The Gaussian levels.
+        octaves: The tiles to search.
         scan: A kernel that calls `scan_octaves` with its own response.
         threshold: The least response.
-        source: What the response reads, besides the Gaussian levels themselves.
+        depth: How many Gaussian levels of each octave the response reads.
+        maps: For `scan_maps`: of each tile's four levels, the first three hold the responses.
         by_laplacian: Take the scale at which the Laplacian peaks, rather than the response.
         strict: A maximum must beat all 26 neighbours, and one quadratic is fitted to them; or
             it must have the Laplacian's peak at its own level. Otherwise a parabola over scale
@@ -80,21 +104,22 @@ def octave_peaks(
         to the next, in σ, up to 0.6. Where the Laplacian selects the scale, it is 0 unless the
         maximum is a ridge.
     """
-    width = int(octaves.levels[0]["width"])
-    most_in_a_row = (LEVELS_PER_OCTAVE - 2) * (width // 2)  # Maxima are never neighbours.
+    stream, stride = octaves.stream(depth), padded(octaves.width + _RUN)
+    most_in_a_row = (LEVELS_PER_OCTAVE - 2) * (octaves.width // 2)  # Maxima are never neighbours.
     search = Search(
-        octaves.pixels,
-        octaves.levels,
-        octaves.bands,
-        source=octaves.pixels if source is None else source,
+        octaves.tiles,
+        stream,
+        maps=octaves.pixels if maps is None else maps.pixels,
+        map_levels=_NO_LEVELS if maps is None else maps.levels,
         threshold=float(threshold),
         by_laplacian=by_laplacian,
         strict=bool(strict),
         rules=_fit_rules(by_laplacian, bool(strict), edge_ratio),
-        rows=np.zeros((LEVELS_PER_OCTAVE, RING, width + _RUN + LANES), np.float32),
-        columns=np.empty(width, np.int32),
-        table=maxima_table(most_in_a_row),
-        peaks=np.empty((len(octaves.pixels) // _PIXELS_PER_PEAK, len(PEAK_COLUMNS))),
+        responses=aligned_zeros((CACHE_LINE + LEVELS_PER_OCTAVE * _RING * stride,), np.float32),
+        stride=stride,
+        columns=np.empty(octaves.width, np.int32),
+        table=maxima_table(_FITTED_TOGETHER + most_in_a_row),
+        peaks=np.empty((octaves.area // _PIXELS_PER_PEAK, len(PEAK_COLUMNS))),
     )
     count = scan(search)
     if count > len(search.peaks):  # Only a pattern as dense as a fine checkerboard gets here.
@@ -115,116 +140,160 @@ def map_peaks(response: Array, threshold: float) -> tuple[Array, Array]:
     """The (n, 2) subpixel positions and the values of a map's 3 × 3 maxima above a threshold."""
     height, width = response.shape
     peaks = np.empty(((height // 2) * (width // 2), len(PEAK_COLUMNS)))
-    rows = np.zeros((RING, width + _RUN + LANES), np.float32)
+    rows = Rows(CACHE_LINE, padded(width + _RUN), _RING - 1, width, height)
+    ring = aligned_zeros((rows.start + _RING * rows.stride,), np.float32)
     response = np.require(response, np.float32, ["C", "W"])
-    columns, table = np.empty(width, np.int32), maxima_table(width // 2)
-    count = _scan_map(response, float(threshold), rows, columns, table, peaks)
+    columns, table = np.empty(width, np.int32), maxima_table(_FITTED_TOGETHER + width // 2)
+    count = _scan_map(response, float(threshold), ring, rows, columns, table, peaks)
     return peaks[:count, X : Y + 1].copy(), peaks[:count, RESPONSE].copy()
 
 
 @kernel
 def _scan_map(
-    response: Array, threshold: float, rows: Array, columns: Array, table: Array, peaks: Array
+    response: Array,
+    threshold: float,
+    ring: Array,
+    rows: Rows,
+    columns: Array,
+    table: Array,
+    peaks: Array,
 ) -> int:
-    height, width = response.shape
     # One map is a scale space whose levels are all alike, with the peak over scale in the middle.
-    rings, profile = (rows, rows, rows), (0.0, 1.0, 0.0)
-    count = 0
-    for below in range(height):
-        source, target = response[below], rows[below % RING]
-        for x in range(width):
+    profile, rules = (0.0, 1.0, 0.0), FitRules(_OWN_REACH, 0.0, False)
+    count = noted = 0
+    for below in range(rows.height):
+        source, target = response[below], ring[row_start(rows, below) :]
+        for x in range(rows.width):
             target[x] = source[x]
         y = below - 1
         if y < 1:
             continue
-        found = _row_maxima(rows, y, 1, width - 1, threshold, columns)
-        for index in range(found):
-            note_maximum(table, index, rings, (y, columns[index]), profile, (float(y), 1.0, 1.0))
-        count = fit_maxima(table, found, FitRules(_OWN_REACH, 0.0, False), peaks, count)
+        own = three_rows(rows, y)
+        for x in columns[: _row_maxima(ring, own, 1, rows.width - 1, threshold, columns)]:
+            note_maximum(table, noted, ring, (own, own, own), x, profile, (x, y, 1.0, 1.0))
+            noted += 1
+        if noted >= _FITTED_TOGETHER or below == rows.height - 1:
+            count, noted = fit_maxima(table, noted, rules, peaks, count), 0
     return count
 
 
 @kernel
-def scan_source(search: Search) -> int:
-    """The `scan` for a response that `source` holds ready."""
+def scan_maps(search: Search) -> int:
+    """The `scan` for responses that `maps` holds ready."""
     return scan_octaves(search, _copy_row)
 
 
 @inline
-def _copy_row(search: Search, octave: Array, place: int, y: int, row: Array) -> None:
-    start, width, _ = row_of_level(octave[place], y)
-    for x in range(0, width, LANES):
-        store(row, x, load(search.source, start + x))
+def _copy_row(search: Search, tile: int, place: int, y: int, row: Array) -> None:
+    rows = rows_of(search.map_levels[tile * (LEVELS_PER_OCTAVE - 1) + place - 1])
+    start = row_start(rows, y)
+    for x in range(0, rows.width, LANES):
+        store(row, x, load(search.maps, start + x))
 
 
 @inline
-def row_of_level(level: Any, y: int) -> tuple[int, int, float]:
-    """The flat index at which a row starts, its width, and the level's σ in its own pixels."""
-    return level["start"] + y * level["width"], level["width"], level["sigma"] / level["step"]
+def gaussian_rows(search: Search, tile: int, place: int) -> Rows:
+    """Where the latest rows of a tile's level lie in `search.stream.pixels`."""
+    return level_rows(search.stream, search.tiles[tile], place)
+
+
+@inline
+def three_rows(rows: Rows, y: int) -> tuple[int, int, int]:
+    """The flat indices at which rows y − 1, y and y + 1 start."""
+    return row_start(rows, y - 1), row_start(rows, y), row_start(rows, y + 1)
+
+
+@inline
+def _response_rows(search: Search, place: int) -> Rows:
+    # A cache line comes first, for the loads that start left of a row.
+    return Rows(CACHE_LINE + place * _RING * search.stride, search.stride, _RING - 1, 0, 0)
 
 
 @subroutine
-def scan_octaves(search: Search, respond: Callable[[Search, Array, int, int, Array], None]) -> int:
+def scan_octaves(search: Search, respond: Callable[[Search, int, int, int, Array], None]) -> int:
     """Fill `search.peaks` as far as it reaches, and return how many peaks there are.
 
-    `respond(search, octave, place, y, row)` writes the response at columns 1 to width − 2 of
-    row y of the level `octave[place]`, and may write a vector further.
+    `respond(search, tile, place, y, row)` writes row y of the response at one of a tile's levels,
+    in whole vectors. The first and the last column may hold any finite number.
     """
-    count = 0
+    count = noted = 0
     skipped = 1 if search.by_laplacian else 0  # The outer levels then need no response.
-    for index in range(len(search.bands)):
-        octave, band = search.levels[index * LEVELS_PER_OCTAVE :], search.bands[index]
-        top = band["top"]
-        first = max(band["first"] - top, _EDGE)
-        end = min(band["end"] - top, octave[0]["height"] - _EDGE)
-        for below in range(first - 1, end + 1):
+    for index in range(len(search.tiles)):
+        tile = search.tiles[index]
+        first, end = max(tile["first_row"], _EDGE), min(tile["end_row"], tile["height"] - _EDGE)
+        # A maximum in row y needs the response in row y + 1, and that the levels in row y + 2.
+        for y in range(-2 - longest_lead(search.stream), end):
+            advance(search.stream, tile, y + 2)
+            if y + 1 < first - 1:
+                continue
             for place in range(skipped, LEVELS_PER_OCTAVE - skipped):
-                respond(search, octave, place, below, search.rows[place, below % RING])
-            if below > first:
-                count = _collect_peaks(search, octave, top, below - 1, count)
+                row = search.responses[row_start(_response_rows(search, place), y + 1) :]
+                respond(search, index, place, y + 1, row)
+            if y >= first:
+                noted = _note_maxima(search, tile, y, noted)
+            if noted >= _FITTED_TOGETHER or y == end - 1:
+                count, noted = fit_maxima(search.table, noted, search.rules, search.peaks, count), 0
     return count
 
 
 @subroutine
-def _collect_peaks(search: Search, octave: Array, top: int, y: int, count: int) -> int:
-    """Add the peaks of row y, at all inner levels, to the `count` so far. Returns the new count."""
-    noted, pixels = 0, search.pixels
+def _note_maxima(search: Search, tile: Any, y: int, noted: int) -> int:
+    """Add the maxima of row y, at all inner levels, to those so far. Returns their new number."""
+    responses, stream, columns = search.responses, search.stream, search.columns
+    first, end = max(tile["first_column"], _EDGE), min(tile["end_column"], tile["width"] - _EDGE)
+    apart = 0 if search.by_laplacian else 1
     for place in range(1, LEVELS_PER_OCTAVE - 1):
-        level, own = octave[place], search.rows[place]
-        found = _row_maxima(own, y, _EDGE, level["width"] - _EDGE, search.threshold, search.columns)
-        apart = 0 if search.by_laplacian else 1
-        finer, coarser = search.rows[place - apart], search.rows[place + apart]
-        for x in search.columns[:found]:
+        finer = three_rows(_response_rows(search, place - apart), y)
+        own = three_rows(_response_rows(search, place), y)
+        coarser = three_rows(_response_rows(search, place + apart), y)
+        step = tile["step"]
+        sigma = step * stream.rings[place]["sigma"]
+        for x in columns[: _row_maxima(responses, own, first, end, search.threshold, columns)]:
             if search.by_laplacian:
                 profile = (
-                    _laplacian(pixels, octave[place - 1], y, x),
-                    _laplacian(pixels, level, y, x),
-                    _laplacian(pixels, octave[place + 1], y, x),
+                    _laplacian(stream, tile, place - 1, y, x),
+                    _laplacian(stream, tile, place, y, x),
+                    _laplacian(stream, tile, place + 1, y, x),
                 )
             else:
-                profile = finer[y % RING, x], own[y % RING, x], coarser[y % RING, x]
-                if search.strict and not _beats_levels(profile[1], finer, coarser, y, x):
+                profile = (
+                    responses[np.uintp(finer[1] + x)],
+                    responses[np.uintp(own[1] + x)],
+                    responses[np.uintp(coarser[1] + x)],
+                )
+                if search.strict and not _beats_levels(profile[1], responses, finer, coarser, x):
                     continue
-            where = float(top + y), level["step"], level["sigma"]
-            note_maximum(search.table, noted, (finer, own, coarser), (y, x), profile, where)
+            where = tile["left"] + x, tile["top"] + y, step, sigma
+            note_maximum(search.table, noted, responses, (finer, own, coarser), x, profile, where)
             noted += 1
-    return fit_maxima(search.table, noted, search.rules, search.peaks, count)
+    return noted
 
 
 @subroutine
-def _row_maxima(rows: Array, y: int, first: int, end: int, threshold: float, columns: Array) -> int:
-    """List the columns of row y that beat their 8 neighbours. Of equals, the first one wins."""
-    above, row, below = rows[(y - 1) % RING], rows[y % RING], rows[(y + 1) % RING]
+def _row_maxima(
+    values: Array,
+    rows: tuple[int, int, int],
+    first: int,
+    end: int,
+    threshold: float,
+    columns: Array,
+) -> int:
+    """List the middle row's columns that beat their 8 neighbours. Of equals, the first one wins."""
+    above, row, below = rows
     count = 0
-    for start in range(first, end, _RUN):
+    if end <= first:
+        return count
+    for start in range(first - first % CACHE_LINE, end, _RUN):
         winners = 0  # One word for several vectors: a branch on each would often be mispredicted.
         for shift in range(0, _RUN, LANES):
             x = start + shift
-            value = load(row, x)
-            earlier = maximum(_largest_of_three(above, x), maximum(load(row, x - 1), threshold))
-            later = maximum(_largest_of_three(below, x), load(row, x + 1))
+            value = load(values, row + x)
+            left, right = load(values, row + x - 1), load(values, row + x + 1)
+            earlier = maximum(_largest_of_three(values, above + x), maximum(left, threshold))
+            later = maximum(_largest_of_three(values, below + x), right)
             winners |= bits((value > earlier) & (value >= later)) << shift
-        winners &= (1 << min(end - start, _RUN)) - 1  # Drop the columns past the end.
+        # Keep the columns from the first to the end.
+        winners &= (1 << min(end - start, _RUN)) - (1 << max(first - start, 0))
         while winners:
             columns[count] = start + trailing_zeros(winners)
             count += 1
@@ -233,24 +302,26 @@ def _row_maxima(rows: Array, y: int, first: int, end: int, threshold: float, col
 
 
 @inline
-def _largest_of_three(row: Array, x: int) -> Vector:
-    return maximum(maximum(load(row, x - 1), load(row, x)), load(row, x + 1))
+def _largest_of_three(values: Array, at: int) -> Vector:
+    return maximum(maximum(load(values, at - 1), load(values, at)), load(values, at + 1))
 
 
 @inline
-def _beats_levels(value: Any, finer: Array, coarser: Array, y: int, x: int) -> bool:
+def _beats_levels(
+    value: Any, responses: Array, finer: tuple[int, ...], coarser: tuple[int, ...], x: int
+) -> bool:
     """Whether a value exceeds its 18 neighbours at the two adjacent levels."""
     rivals = 0
-    for row in range(y - 1, y + 2):
-        rivals |= bits(load(finer[row % RING], x - 1) >= value)
-        rivals |= bits(load(coarser[row % RING], x - 1) > value)
+    for row in range(3):
+        rivals |= bits(load(responses, finer[row] + x - 1, NARROW) >= value)
+        rivals |= bits(load(responses, coarser[row] + x - 1, NARROW) > value)
     return rivals & 0b111 == 0  # The first three lanes are the columns x − 1 to x + 1.
 
 
 @inline
-def _laplacian(pixels: Array, level: Any, y: int, x: int) -> np.float32:
-    """|σ²∇²L| at one pixel, up to a factor that an octave's levels share."""
-    width = level["width"]
-    at = level["start"] + y * width + x
-    around = pixels[at - 1] + pixels[at + 1] + pixels[at - width] + pixels[at + width]
-    return np.float32(abs(around - 4 * pixels[at]) * level["sigma"] ** 2)
+def _laplacian(stream: Stream, tile: Any, place: int, y: int, x: int) -> np.float32:
+    """|σ²∇²L| at one pixel."""
+    pixels = stream.pixels
+    above, row, below = three_rows(level_rows(stream, tile, place), y)
+    around = pixels[row + x - 1] + pixels[row + x + 1] + pixels[above + x] + pixels[below + x]
+    return np.float32(abs(around - 4 * pixels[row + x]) * stream.rings[place]["sigma"] ** 2)

@@ -24,13 +24,10 @@ from covaria.compiled.vector import (
     store,
     trailing_zeros,
 )
-from covaria.imaging.scale_space import SCALE_STEP
+from covaria.imaging.octaves import SCALE_STEP
 
 X, Y, SIGMA, RESPONSE, DRIFT = PEAK_COLUMNS = range(5)
 """The columns of an array of peaks."""
-
-RING = 4
-"""Row y of a response is held at y mod `RING`. Three would do, but four wrap around faster."""
 
 # The table's rows. First the 3 × 3 responses at a finer level, the maximum's own and a coarser one.
 _NW, _NORTH, _NE, _WEST, _CENTRE, _EAST, _SW, _SOUTH, _SE = range(9)
@@ -54,22 +51,24 @@ def maxima_table(count: int) -> Array:
 def note_maximum(
     table: Array,
     index: int,
-    rings: tuple[Array, Array, Array],
-    at: tuple[int, int],
+    responses: Array,
+    levels: tuple[tuple[int, int, int], ...],
+    x: int,
     profile: tuple[Any, Any, Any],
-    place: tuple[float, float, float],
+    place: tuple[int, int, float, float],
 ) -> None:
-    """Note the maximum at (y, x) of the middle ring. `place` is its true row, step and σ."""
-    y, x = at
+    """Note a maximum in column x of the middle one of three rows, at the middle of three levels.
+
+    `levels` says where those rows start. `place` is the true column and row, the step and σ.
+    """
     column = np.uintp(index)  # An unsigned index needs no test for wrapping around.
     for level in range(3):
         for down in range(3):
-            row = rings[level][(y + down - 1) % RING]
+            left = levels[level][down] + x - 1
             for across in range(3):
-                table[level * 9 + down * 3 + across, column] = row[np.uintp(x + across - 1)]
+                table[level * 9 + down * 3 + across, column] = responses[np.uintp(left + across)]
         table[_PROFILE + level, column] = profile[level]
-    table[_COLUMN, column] = x
-    table[_ROW, column], table[_STEP, column], table[_SCALE, column] = place
+    table[_COLUMN, column], table[_ROW, column], table[_STEP, column], table[_SCALE, column] = place
 
 
 class FitRules(NamedTuple):

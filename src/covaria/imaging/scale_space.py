@@ -1,27 +1,31 @@
 """The Gaussian scale space.
 
 Patches are sampled from levels that are blurred by about one of their own pixels, and those are
-kept. Detectors need four times as many pixels for each scale, so their levels are made a band of
-rows at a time, and dropped.
+kept. Detectors need four times as many pixels for each scale, so their levels are made a few rows
+at a time, and dropped: see `octaves.py`.
 """
 
 import math
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.jit import kernel
-from covaria.imaging.filters import blur_flat
-from covaria.imaging.levels import Level, LevelPlan, Levels
+from covaria.imaging.filters import blur_flat, flat_copy
+from covaria.imaging.levels import (
+    SHARED_PIXELS,
+    Level,
+    LevelPlan,
+    Levels,
+    clear_end_of_row,
+    rows_of,
+)
+from covaria.imaging.octaves import OCTAVE_SIGMAS, SCALE_STEP, TILE, Octaves, Tile
+from covaria.imaging.stencils import CACHE_LINE, row_start
 from covaria.runtime.tasks import map_tasks
-
-SCALE_STEP = 2 ** (1 / 3)
-LEVELS_PER_OCTAVE = 5  # Three make a doubling; a peak needs a level above and one below it.
-OCTAVE_SIGMAS = tuple(1.6 * SCALE_STEP**level for level in range(LEVELS_PER_OCTAVE))
-"""The blur of each level that detectors search, in its octave's pixels."""
 
 CAMERA_BLUR = 0.5
 """The σ that an image is taken to have as it comes, in pixels."""
@@ -29,151 +33,159 @@ CAMERA_BLUR = 0.5
 _BASE = OCTAVE_SIGMAS[0]
 _FULL_SIZE_SIGMAS = CAMERA_BLUR, 1.0, _BASE
 _REDUCED_SIGMAS = _BASE / 2, _BASE / SCALE_STEP**2, _BASE / SCALE_STEP, _BASE
-_DOUBLING_VARIANCE = 1 / 8  # px²: what linear interpolation adds, 1/4 at every second sample
 _SMALLEST_SIDE = 4  # of the last level's longer side: coarse enough for any patch
 _SMALLEST_SEARCHED_SIDE = 5
-_BAND_ROWS = 384
-_BAND_PIXELS = 2**20
-_MARGIN = 28  # rows: five times the largest blur that a detector adds up
+
+_DOUBLING_VARIANCE = 1 / 8  # px²: what linear interpolation adds, 1/4 at every second sample
+_ENLARGED_BLUR = math.sqrt(_BASE**2 - (2 * CAMERA_BLUR) ** 2)
+# Lowe's next octave comes from the enlarged one, so it has the interpolation's blur too.
+# Without that, the two would disagree about the peaks where they meet.
+_FULL_SIZE_BLUR = math.sqrt(_BASE**2 - _FULL_SIZE_SIGMAS[1] ** 2 + _DOUBLING_VARIANCE)
+
+_TILE_SIZE = 896, 1536  # the most columns and rows, without the margins
+_GROUP_PIXELS = 2**19  # Tiles are searched together until they have so many.
+_MARGIN = 2 * CACHE_LINE  # px: over five times the largest blur that a detector adds up
+_CACHED_SIZES = 512  # In a collection of small images, most have a size of their own.
 
 
-class Band(NamedTuple):
-    """Some rows of one octave."""
+class _Span(NamedTuple):
+    """A tile along one axis."""
 
-    base: int  # the kept level that the octave starts from
-    blur: float  # what that level needs to become the octave's first, in the octave's pixels
-    top: int  # the first row that is held, margin included
-    bottom: int  # the row after the last that is held
-    first: int  # the first row whose peaks belong to this band
-    end: int  # the row after the last of those
-
-
-BAND = np.dtype(list(Band.__annotations__.items()))
-"""A `Band` for kernels."""
-
-
-class Octaves(Levels):
-    """`LEVELS_PER_OCTAVE` levels for each of some bands.
-
-    Attributes:
-        bands: One `BAND` for each.
-    """
-
-    def __init__(self, space: "ScaleSpace", plan: LevelPlan, bands: Array) -> None:
-        # As one block, malloc keeps both for the next image, which saves their page faults.
-        super().__init__(plan, copies=2)
-        self.bands = bands
-        for first, band in zip(self.firsts, map(Band._make, bands.tolist()), strict=True):
-            # Before a blur, the rows wait in the second level, which is not made yet.
-            rows = self.view(first + 1 if band.blur else first)
-            if self.levels[first]["step"] < 1:
-                _double(space.view(band.base), band.top, rows)
-            else:
-                rows[:] = space.view(band.base)[band.top : band.bottom]
-            if band.blur:
-                blur_flat(self.flat(first + 1), self.flat(first), rows.shape, band.blur)
-        self.derive()
-
-    def spare(self) -> Array:
-        """A second array laid out as `pixels` is. It takes memory only once it is filled."""
-        return self._blank(1)
-
-    @property
-    def firsts(self) -> range:
-        """The index of each band's first level."""
-        return range(0, len(self.levels), LEVELS_PER_OCTAVE)
+    offset: int  # of its first pixel in the octave
+    length: int  # margins included
+    first: int  # its own pixels, counted from that one
+    end: int
 
 
 class ScaleSpace(Levels):
     """An image at ever more blur, to sample patches from and to search for regions."""
 
-    def __init__(
-        self, size: tuple[int, int], write_image: Callable[[Array], object], workers: int = 1
-    ) -> None:
-        """`write_image` fills the (height, width) array that it is given, which saves a copy."""
-        super().__init__(_kept_plan(*size), workers)
-        self._size = size
-        write_image(self.view(0))
+    def __init__(self, grey: Array, mean: float, gain: float, workers: int = 1) -> None:
+        """The first level is (grey − mean) · gain."""
+        self._size = grey.shape[1], grey.shape[0]
+        super().__init__(_kept_plan(*self._size), workers)
+        parts = workers if grey.size >= SHARED_PIXELS else 1
+        tones = np.float32(mean), np.float32(gain)
+        write = partial(_standardise, grey, tones, self.pixels, self.levels, parts)
+        list(map_tasks(write, range(parts), parts))
         self.derive()
 
     def map_octaves[T](self, search: Callable[[Octaves], T], doubled: bool = False) -> list[T]:
-        """The results of `search` on groups of bands that hold every octave's rows once.
+        """The results of `search` on groups of tiles that hold every octave's pixels once.
 
         With `doubled`, the first octave is that of the image at twice its size (Lowe 2004).
         """
-        groups = _search_plans(*self._size, doubled)
-        return list(map_tasks(lambda group: search(Octaves(self, *group)), groups, self.workers))
+        groups: list[Callable[[], Octaves]] = []
+        if doubled:
+            width, height = self._size
+            enlarged = _tiles(0, 0, Level(2 * width - 1, 2 * height - 1, 0.5, CAMERA_BLUR))
+            full_size = _tiles(0, 0, Level(width, height, 1.0, _FULL_SIZE_SIGMAS[1]))
+            groups += [partial(self._blurred_tile, tile) for tile in (*enlarged, *full_size)]
+        kept = _groups(*self._size, least_step=2 if doubled else 1)
+        groups += [partial(Octaves, self.pixels, tiles) for tiles in kept]
+        workers = self.workers if len(groups) > 1 else 1
+        return list(map_tasks(lambda group: search(group()), groups, workers))
+
+    def _blurred_tile(self, tile: Tile) -> Octaves:
+        """A tile of the two finest octaves of a doubled image, whose first levels are not kept."""
+        shape = tile.height, tile.width
+        if tile.step < 1:
+            sharp, blur = np.empty(shape, np.float32), _ENLARGED_BLUR
+            _double(self.pixels, self.levels, (tile.left, tile.top), sharp)
+        else:
+            sharp = self.view(1)[tile.top :, tile.left :][: tile.height, : tile.width]
+            blur = _FULL_SIZE_BLUR
+        source = flat_copy(sharp)
+        pixels = np.zeros_like(source)
+        blur_flat(source, pixels, shape, blur)
+        return Octaves(pixels, np.array([tile._replace(start=0, stride=tile.width)], TILE))
 
 
-def _kept_levels(width: int, height: int) -> list[Level]:
+@lru_cache(maxsize=_CACHED_SIZES)
+def _kept_plan(width: int, height: int) -> LevelPlan:
     levels = [Level(width, height, 1.0, sigma) for sigma in _FULL_SIZE_SIGMAS]
     step = 1.0
     while max(width, height) >= 2 * _SMALLEST_SIDE:
         width, height, step = (width + 1) // 2, (height + 1) // 2, step * 2
         levels += [Level(width, height, step, step * sigma) for sigma in _REDUCED_SIGMAS]
-    return levels
+    return LevelPlan(levels, pad=True)
 
 
-@lru_cache(maxsize=64)
-def _kept_plan(width: int, height: int) -> LevelPlan:
-    return LevelPlan(_kept_levels(width, height))
+@lru_cache(maxsize=_CACHED_SIZES)
+def _groups(width: int, height: int, least_step: int) -> list[Array]:
+    """The tiles that start from kept levels: one group for a small image, many for a large one."""
+    groups: list[list[Tile]] = []
+    pixels = _GROUP_PIXELS
+    bases = _kept_plan(width, height).levels[len(_FULL_SIZE_SIGMAS) - 1 :: len(_REDUCED_SIGMAS)]
+    for start, stride, *fields in bases.tolist():
+        base = Level(*fields)
+        is_too_small = base.step > 1 and min(base.width, base.height) < _SMALLEST_SEARCHED_SIDE
+        if is_too_small or base.step < least_step:
+            continue
+        for tile in _tiles(start, stride, base):
+            if pixels >= _GROUP_PIXELS:
+                groups.append([])
+                pixels = 0
+            groups[-1].append(tile)
+            pixels += tile.width * tile.height
+    return [np.array(tiles, TILE) for tiles in groups]
 
 
-def _octave_starts(width: int, height: int, doubled: bool) -> list[tuple[int, float, Level]]:
-    """For each octave that is searched, the `base` and `blur` of its bands, and its first level."""
-    starts = [
-        (index, 0.0, level)
-        for index, level in enumerate(_kept_levels(width, height))
-        if level.sigma == level.step * _BASE
-        and (level.step == 1 or min(level.width, level.height) >= _SMALLEST_SEARCHED_SIDE)
-    ]
-    if not doubled:
-        return starts
-    enlarged = Level(2 * width - 1, 2 * height - 1, 0.5, 0.5 * _BASE)
-    enlarged_blur = math.sqrt(_BASE**2 - (2 * CAMERA_BLUR) ** 2)
-    # Lowe's next octave comes from the enlarged one, so it has the interpolation's blur too.
-    # Without that, the two would disagree about the peaks where they meet.
-    (_, _, full_size), *reduced = starts
-    full_size_blur = math.sqrt(_BASE**2 - _FULL_SIZE_SIGMAS[1] ** 2 + _DOUBLING_VARIANCE)
-    return [(0, enlarged_blur, enlarged), (1, full_size_blur, full_size), *reduced]
+def _tiles(start: int, stride: int, level: Level) -> Iterator[Tile]:
+    most_columns, most_rows = _TILE_SIZE
+    for top, height, first_row, end_row in _spans(level.height, most_rows):
+        for left, width, first_column, end_column in _spans(level.width, most_columns):
+            own = first_column, end_column, first_row, end_row
+            corner = start + top * stride + left
+            yield Tile(corner, stride, width, height, left, top, *own, level.step)
 
 
-@lru_cache(maxsize=64)
-def _search_plans(width: int, height: int, doubled: bool) -> list[tuple[LevelPlan, Array]]:
-    """The groups of bands, each with its levels: one for a small image, many for a large one."""
-    groups, bands, levels, pixels = [], [], [], 0
-    for base, blur, start in _octave_starts(width, height, doubled):
-        for band in _bands(base, blur, start.width, start.height):
-            rows = band.bottom - band.top
-            bands.append(band)
-            levels += [Level(start.width, rows, start.step, start.step * s) for s in OCTAVE_SIGMAS]
-            pixels += start.width * rows
-            if pixels >= _BAND_PIXELS:
-                groups.append((bands, levels))
-                bands, levels, pixels = [], [], 0
-    if bands:
-        groups.append((bands, levels))
-    return [(LevelPlan(levels), np.array(bands, BAND)) for bands, levels in groups]
-
-
-def _bands(base: int, blur: float, width: int, height: int) -> Iterator[Band]:
-    least_rows = max(_BAND_ROWS, _BAND_PIXELS // width)
-    count = max(height // least_rows, 1)
-    for index in range(count):
-        first, end = height * index // count, height * (index + 1) // count
-        yield Band(base, blur, max(first - _MARGIN, 0), min(end + _MARGIN, height), first, end)
+def _spans(length: int, longest: int) -> Iterator[_Span]:
+    """Parts of about equal length, which start at whole cache lines."""
+    count = math.ceil(length / longest)
+    each = math.ceil(length / count / CACHE_LINE) * CACHE_LINE
+    for first in range(0, length, each):
+        end = min(first + each, length)
+        offset = max(first - _MARGIN, 0)
+        yield _Span(offset, min(end + _MARGIN, length) - offset, first - offset, end - offset)
 
 
 @kernel
-def _double(image: Array, top: int, enlarged: Array) -> None:
-    """Fill the rows from `top` on of the image at twice its size, by linear interpolation."""
-    half = np.float32(0.5)
-    for row in range(len(enlarged)):
+def _standardise(
+    grey: Array,
+    tones: tuple[np.float32, np.float32],
+    pixels: Array,
+    levels: Array,
+    parts: int,
+    part: int,
+) -> None:
+    """Write one of several equal parts of the first level."""
+    mean, gain = tones
+    rows = rows_of(levels[0])
+    for y in range(rows.height * part // parts, rows.height * (part + 1) // parts):
+        clear_end_of_row(pixels, rows, y)
+        source, target = grey[y], pixels[row_start(rows, y) :]
+        for x in range(rows.width):
+            target[x] = (source[x] - mean) * gain
+
+
+@kernel
+def _double(pixels: Array, levels: Array, corner: tuple[int, int], enlarged: Array) -> None:
+    """Fill a part of the first level at twice its size, by linear interpolation.
+
+    Its corner lies in an even column.
+    """
+    left, top = corner
+    rows, half = rows_of(levels[0]), np.float32(0.5)
+    height, width = enlarged.shape
+    for y in range(height):
         # For an even row these two are the same.
-        above, below = image[(top + row) // 2], image[(top + row + 1) // 2]
-        next_above, next_below, target = above[1:], below[1:], enlarged[row]
-        for x in range(len(next_above)):
+        above = pixels[row_start(rows, (top + y) // 2) + left // 2 :]
+        below = pixels[row_start(rows, (top + y + 1) // 2) + left // 2 :]
+        next_above, next_below, target = above[1:], below[1:], enlarged[y]
+        for x in range(width // 2):
             here = half * (above[x] + below[x])
             target[2 * x] = here
             target[2 * x + 1] = half * (here + half * (next_above[x] + next_below[x]))
-        target[-1] = half * (above[-1] + below[-1])
+        if width % 2:
+            target[-1] = half * (above[width // 2] + below[width // 2])

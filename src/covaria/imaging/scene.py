@@ -134,7 +134,7 @@ class Scene:
     @cached_property
     def scale_space(self) -> ScaleSpace:
         """The Gaussian scale space of the standardised image, built on first use."""
-        return ScaleSpace(self.size, self.standardised, self.workers)
+        return ScaleSpace(self.grey, self.mean, self.gain, self.workers)
 
 
 def _shown(size: tuple[int, int]) -> str:

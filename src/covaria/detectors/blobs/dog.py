@@ -7,13 +7,10 @@ from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, absolute, load, store
 from covaria.detectors.blobs.laplacian import LaplacianDetector
-from covaria.detectors.extrema import Search, octave_peaks, row_of_level, scan_octaves
+from covaria.detectors.extrema import Search, gaussian_rows, octave_peaks, scan_octaves
 from covaria.detectors.subpixel import RESPONSE, SIGMA
-from covaria.imaging.filters import blur_flat
-from covaria.imaging.scale_space import LEVELS_PER_OCTAVE, OCTAVE_SIGMAS, SCALE_STEP, Octaves
-
-_LAST = LEVELS_PER_OCTAVE - 1
-_BLUR_AFTER_LAST = OCTAVE_SIGMAS[_LAST] * math.sqrt(SCALE_STEP**2 - 1)
+from covaria.imaging.octaves import LEVELS_PER_OCTAVE, SCALE_STEP, Octaves
+from covaria.imaging.stencils import row_start
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,19 +25,13 @@ class DifferenceOfGaussians(LaplacianDetector):
     as_laplacian: bool = True
 
     def peaks(self, octaves: Octaves) -> Array:
-        # The last difference needs one more level. It goes to the last one's place in the spare.
-        spare = octaves.spare()
-        for first in octaves.firsts:
-            last = first + _LAST
-            shape = octaves.view(last).shape
-            blur_flat(octaves.flat(last), octaves.flat(last, spare), shape, _BLUR_AFTER_LAST)
         # ∂L/∂ ln σ = σ²∇²L, and D is that derivative's integral over a step of ln k.
         gain = 1 / math.log(SCALE_STEP) if self.as_laplacian else 1.0
         peaks = octave_peaks(
             octaves,
             _scan,
             self.threshold / gain,
-            source=spare,
+            depth=LEVELS_PER_OCTAVE + 1,  # The last difference needs one more level.
             strict=self.strict,
             edge_ratio=self.edge_ratio,
         )
@@ -56,9 +47,8 @@ def _scan(search: Search) -> int:
 
 
 @inline
-def _difference_row(search: Search, octave: Array, place: int, y: int, row: Array) -> None:
-    start, width, _ = row_of_level(octave[place], y)
-    coarser_start, _, _ = row_of_level(octave[min(place + 1, _LAST)], y)
-    coarser = search.source if place == _LAST else search.pixels
-    for x in range(0, width, LANES):
-        store(row, x, absolute(load(coarser, coarser_start + x) - load(search.pixels, start + x)))
+def _difference_row(search: Search, tile: int, place: int, y: int, row: Array) -> None:
+    pixels, rows = search.stream.pixels, gaussian_rows(search, tile, place)
+    finer, coarser = row_start(rows, y), row_start(gaussian_rows(search, tile, place + 1), y)
+    for x in range(0, rows.width, LANES):
+        store(row, x, absolute(load(pixels, coarser + x) - load(pixels, finer + x)))

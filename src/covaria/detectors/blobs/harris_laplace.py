@@ -7,9 +7,9 @@ from covaria.arrays import Array
 from covaria.detectors.blobs.adaptation import ShapeAdaptation
 from covaria.detectors.blobs.multiscale import ScaleSpaceDetector
 from covaria.detectors.cornerness import Cornerness
-from covaria.detectors.extrema import octave_peaks, scan_source
+from covaria.detectors.extrema import octave_peaks, scan_maps
 from covaria.errors import require_range
-from covaria.imaging.scale_space import OCTAVE_SIGMAS, Octaves
+from covaria.imaging.octaves import LEVELS_PER_OCTAVE, OCTAVE_SIGMAS, Octaves
 
 _SMOOTH_WINDOW = 2.5  # From this σ on, every second row gives the measure to 0.3%.
 
@@ -36,21 +36,18 @@ class HarrisLaplace(ScaleSpaceDetector):
         require_range("window", self.window, 0.5, 1.5)
 
     def peaks(self, octaves: Octaves) -> Array:
-        corners = octaves.spare()
-        for first, top in zip(octaves.firsts, octaves.bands["top"].tolist(), strict=True):
-            for index, sigma in enumerate(OCTAVE_SIGMAS[1:-1], first + 1):
+        depth = LEVELS_PER_OCTAVE - 1
+        maps = octaves.whole(depth)
+        for tile, top in enumerate(octaves.tiles["top"].tolist()):
+            for index, sigma in enumerate(OCTAVE_SIGMAS[1:depth], tile * depth + 1):
                 window = self.window * sigma
                 stride = 2 if min(window, sigma) >= _SMOOTH_WINDOW else 1
-                # The rows that a stride takes are the octave's even ones, in whichever band.
+                # The rows that a stride takes are the octave's even ones, in whichever tile.
                 cornerness = Cornerness(window, self.alpha, sigma**4, stride=stride, first_row=-top)
-                cornerness.write(octaves.view(index), octaves.flat(index, corners))
+                # The level before is used up, so the measure takes its place.
+                cornerness.write(maps.view(index), maps.flat(index - 1))
         return octave_peaks(
-            octaves,
-            scan_source,
-            self.threshold,
-            source=corners,
-            by_laplacian=True,
-            strict=self.strict,
+            octaves, scan_maps, self.threshold, maps=maps, by_laplacian=True, strict=self.strict
         )
 
 

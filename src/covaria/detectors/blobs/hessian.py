@@ -9,8 +9,8 @@ from covaria.compiled.vector import LANES, load, store
 from covaria.detectors.blobs.adaptation import ShapeAdaptation
 from covaria.detectors.blobs.multiscale import ScaleSpaceDetector
 from covaria.detectors.blobs.shape_measures import ShapeMeasure, blob_harmonics, gradient_lengths
-from covaria.detectors.extrema import Search, octave_peaks, row_of_level, scan_octaves
-from covaria.imaging.scale_space import Octaves
+from covaria.detectors.extrema import Search, gaussian_rows, octave_peaks, scan_octaves, three_rows
+from covaria.imaging.octaves import Octaves
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,13 +53,13 @@ def _scan(search: Search) -> int:
 
 
 @inline
-def _determinant_row(search: Search, octave: Array, place: int, y: int, row: Array) -> None:
+def _determinant_row(search: Search, tile: int, place: int, y: int, row: Array) -> None:
     """σ⁴ (Lxx Lyy − Lxy²)."""
-    pixels = search.pixels
-    start, width, sigma = row_of_level(octave[place], y)
-    for x in range(1, width - 1, LANES):
-        at = start + x
-        above, below = at - width, at + width
+    pixels, sigma = search.stream.pixels, search.stream.rings[place]["sigma"]
+    rows = gaussian_rows(search, tile, place)
+    upper_row, own_row, lower_row = three_rows(rows, y)
+    for x in range(0, rows.width, LANES):
+        above, at, below = upper_row + x, own_row + x, lower_row + x
         twice = 2.0 * load(pixels, at)
         xx = load(pixels, at - 1) + load(pixels, at + 1) - twice
         yy = load(pixels, above) + load(pixels, below) - twice

@@ -6,8 +6,8 @@ from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, absolute, load, store
 from covaria.detectors.blobs.laplacian import LaplacianDetector
-from covaria.detectors.extrema import Search, octave_peaks, row_of_level, scan_octaves
-from covaria.imaging.scale_space import Octaves
+from covaria.detectors.extrema import Search, gaussian_rows, octave_peaks, scan_octaves, three_rows
+from covaria.imaging.octaves import Octaves
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,13 +26,13 @@ def _scan(search: Search) -> int:
 
 
 @inline
-def _laplacian_row(search: Search, octave: Array, place: int, y: int, row: Array) -> None:
+def _laplacian_row(search: Search, tile: int, place: int, y: int, row: Array) -> None:
     """|σ²∇²L|, from the nine-point stencil, whose error does not depend on the direction."""
-    pixels = search.pixels
-    start, width, sigma = row_of_level(octave[place], y)
-    for x in range(1, width - 1, LANES):
-        at = start + x
-        above, below = at - width, at + width
+    pixels, sigma = search.stream.pixels, search.stream.rings[place]["sigma"]
+    rows = gaussian_rows(search, tile, place)
+    upper_row, own_row, lower_row = three_rows(rows, y)
+    for x in range(0, rows.width, LANES):
+        above, at, below = upper_row + x, own_row + x, lower_row + x
         sides = load(pixels, at - 1) + load(pixels, at + 1)
         sides += load(pixels, above) + load(pixels, below)
         corners = load(pixels, above - 1) + load(pixels, above + 1)

@@ -18,7 +18,7 @@ from covaria.detectors.subpixel import DRIFT, RESPONSE, SIGMA, X, Y
 from covaria.detectors.suppression import SuppressionLimits
 from covaria.errors import require, require_range
 from covaria.features import RADIUS_PER_SIGMA, Features, circular_frames
-from covaria.imaging.scale_space import Octaves
+from covaria.imaging.octaves import Octaves
 from covaria.imaging.scene import Scene
 
 # One structure often peaks at several neighbouring scales, which then compete in matching.
@@ -57,7 +57,7 @@ class ScaleSpaceDetector(Detector):
             False, a peak is dropped only if it was found twice.
     """
 
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
     degree: ClassVar[int]
     """The response grows with this power of the contrast."""
 
