@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from covaria import Scene
 from covaria.compiled.jit import kernel
 from covaria.imaging.harmonics import (
     IMAGINARY,
@@ -11,10 +12,11 @@ from covaria.imaging.harmonics import (
     REAL,
     RINGS,
     harmonic,
-    radius_read,
     sum_gradients,
     weight_table,
+    weighted_radius,
 )
+from covaria.imaging.patches import Sampler, _sample_all
 
 
 @kernel
@@ -65,9 +67,11 @@ def test_a_harmonic_turns_mirrors_and_inverts_with_its_patch(seed, order):
 
 
 @pytest.mark.parametrize("size", [14, 16, 18])
-def test_samples_beyond_the_radius_read_do_not_count(size):
-    patch, mixture = random_case(size, size)
-    radii = np.hypot(*np.indices((size, size)) - (size - 1) / 2)
-    spoilt = np.where(radii < radius_read(size), patch, np.float32(1000))
-    assert (spoilt != patch).any()
-    assert_allclose(measured(spoilt, 2, mixture), measured(patch, 2, mixture), atol=1e-5)
+def test_the_samples_that_a_sampler_leaves_out_do_not_count(size):
+    image, mixture = random_case(size, 80)
+    space, frames = Scene(image).scale_space, np.array([[[3.0, -1, 40], [2, 1, 38]]])
+    whole, disc = np.empty((2, 1, size, size), np.float32)
+    _sample_all(Sampler.of(space, size), frames, 1.0, whole)
+    _sample_all(Sampler.of(space, size, radius=weighted_radius(size)), frames, 1.0, disc)
+    assert (disc != whole).any()
+    assert_allclose(measured(disc[0], 2, mixture), measured(whole[0], 2, mixture), atol=1e-5)

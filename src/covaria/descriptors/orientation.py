@@ -13,7 +13,7 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
-from covaria.compiled.vector import LANES, load, splat, store
+from covaria.compiled.vector import bits, largest, load, splat, store, trailing_zeros
 from covaria.imaging.harmonics import (
     IMAGINARY,
     MEASURES,
@@ -21,10 +21,10 @@ from covaria.imaging.harmonics import (
     WeightTable,
     fitted_mixtures,
     harmonic,
-    radius_read,
     single_power,
     sum_gradients,
     weight_table,
+    weighted_radius,
 )
 from covaria.imaging.levels import Levels
 from covaria.imaging.patches import PATCH_BLUR, Sampler, map_regions, sample_patch, scaled_frame
@@ -69,7 +69,7 @@ def turn_frame(frame: Array, angle: float) -> None:
 def peak_angle(heights: Array, peak: int) -> float:
     """The direction, in radians, of the top of the parabola through a bin and its neighbours."""
     bins = len(heights)
-    before, after = heights[(peak - 1) % bins], heights[(peak + 1) % bins]
+    before, after = heights[peak - 1], heights[peak + 1 - bins]  # around the circle
     curvature = 2 * heights[peak] - before - after
     offset = (after - before) / (2 * curvature) if curvature > 0 else 0.0
     return (peak + offset) * (2 * math.pi / bins)
@@ -98,7 +98,7 @@ def _table() -> WeightTable:
 def _oriented(space: Levels, frames: Array) -> Array:
     turned = np.array(frames, np.float64, order="C")
     patch, heights = np.empty((SIZE, SIZE), np.float32), np.empty(_BINS, np.float32)
-    sampler = Sampler.of(space, SIZE, radius=radius_read(SIZE))
+    sampler = Sampler.of(space, SIZE, radius=weighted_radius(SIZE))
     _orient_all(sampler, _table(), patch, heights, turned)
     return turned
 
@@ -112,10 +112,10 @@ def _orient_all(
         sample_patch(sampler, scaled_frame(frame, _SPACING), patch)
         # The real and imaginary parts of Z₂ and Z₄, and those of Z₁ and Z₃.
         even, odd = sum_gradients(patch, table, _PARTS, False)
-        for first in range(0, _BINS, LANES):
-            height = splat(0.0)
-            for part in range(MEASURES):
-                height += even[part] * load(_EVEN_WAVES, part * _BINS + first)
-                height += odd[part] * load(_ODD_WAVES, part * _BINS + first)
-            store(heights, first, height)
-        turn_frame(frame, peak_angle(heights, highest_bin(heights)))
+        height = splat(0.0, _BINS)
+        for part in range(MEASURES):
+            height += even[part] * load(_EVEN_WAVES, part * _BINS, _BINS)
+            height += odd[part] * load(_ODD_WAVES, part * _BINS, _BINS)
+        store(heights, 0, height)
+        highest = bits(height >= largest(height))  # none if they are NaN
+        turn_frame(frame, peak_angle(heights, trailing_zeros(highest) if highest else 0))

@@ -47,10 +47,15 @@ class WeightTable(NamedTuple):
     starts: Array  # (n, 2): the flat index of each vector, and of its mirror image below
 
 
+def weighted_radius(size: int) -> float:
+    """Where a patch's weights end, in samples from its centre."""
+    return (size - 1) / 2
+
+
 def terms(size: int, order: int) -> Array:
     """(POWERS, RINGS, 5, size, size): each term's complex weight for each channel and sample."""
     y, x = np.indices((size, size)) - (size - 1) / 2
-    radius = np.hypot(x, y) / ((size - 1) / 2) * RINGS  # in rings
+    radius = np.hypot(x, y) / weighted_radius(size) * RINGS  # in rings
     rings = np.maximum(1 - np.abs(radius - np.arange(RINGS)[:, None, None]), 0)  # w(r)
     place_orders = order - np.array(POWERS)  # m − p
     place_phases = np.exp(1j * np.multiply.outer(place_orders, np.arctan2(y, x)))
@@ -71,11 +76,6 @@ def single_power(power: int, radial: Array | list[float]) -> Array:
 def fitted_mixtures() -> dict[str, Array]:
     """The contents of `FITTED`, by name."""
     return {name: np.array(rows) for name, rows in json.loads(FITTED.read_bytes()).items()}
-
-
-def radius_read(size: int) -> float:
-    """The harmonics of a patch depend only on the samples within this radius."""
-    return (size - 1) / 2 + 1  # where the weights end, and one more for their gradients
 
 
 def weight_table(measures: Sequence[Array]) -> WeightTable:
@@ -127,7 +127,8 @@ def _channels(patch: Array, at: int, down: int, squared: bool) -> tuple[Vector, 
     y = load(patch, at + down, NARROW) - load(patch, at - down, NARROW)
     # x² + y² = |g|², x² − y² = |g|² cos 2θ, and 2xy = |g|² sin 2θ.
     squared_length = x * x + y * y
-    scale = splat(1.0, NARROW) if squared else 1.0 / square_root(squared_length + _TINY)
+    slope, least = (0.0, 1.0) if squared else (1.0, _TINY)  # no branch among the vectors
+    scale = 1.0 / square_root(slope * squared_length + least)
     return squared_length * scale, (x * x - y * y) * scale, 2.0 * x * y * scale, x, y
 
 

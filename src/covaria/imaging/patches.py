@@ -25,6 +25,7 @@ from covaria.compiled.vector import (
     load_pairs,
     maximum,
     minimum,
+    prefetch,
     store,
     truncate,
 )
@@ -47,6 +48,21 @@ _TILE = 32  # in a level's pixels
 _TILE_BITS = 12
 _FEW_REGIONS = 512
 _REGIONS_A_TASK = 2048
+_FETCHES_A_ROW = 4  # as many cache lines as most rows of a patch's box touch
+
+# Some samples that follow one another. All fields have one size, so that all are aligned.
+_VECTOR = np.dtype(
+    [
+        ("u", "f4", LANES),
+        ("v", "f4", LANES),
+        ("offset", "i4", LANES),  # the flat index of the pixel above and left of each
+        ("right", "f4", LANES),  # how far right of that pixel
+        ("down", "f4", LANES),  # and how far below it
+        ("start", "i4", LANES),  # of which the first is their index in the samples
+    ]
+)
+# The flat indices of its top left pixel and of the end of its rows, and steps down and across.
+_BOX = np.dtype([("first", "i8"), ("end", "i8"), ("down", "i8"), ("across", "i8")])
 
 
 class Sampler(NamedTuple):
@@ -56,11 +72,9 @@ class Sampler(NamedTuple):
     levels: Array
     size: int
     blur: float  # in samples
-    starts: Array  # (n,): where in `samples` each vector goes
-    grid: Array  # (n, 2, LANES): its u and v
-    offsets: Array  # (n, LANES): the flat index of the pixel above and left of each sample
-    fractions: Array  # (n, 2, LANES): how far right of that pixel, and how far below it
+    vectors: Array  # of `_VECTOR`
     samples: Array  # the patch with a border of one, flat
+    ahead: Array  # one `_BOX`: the pixels to fetch into the cache meanwhile
 
     @classmethod
     def of(
@@ -68,39 +82,38 @@ class Sampler(NamedTuple):
     ) -> "Sampler":
         """A sampler of `size` × `size` patches, at least `SMALLEST_PATCH` wide.
 
-        Samples that lie `radius` or more from the centre hold some finite value of no meaning.
+        Only the samples that the gradients within `radius` of the centre need are right. The
+        others hold some finite value.
         """
-        starts, grid = _vectors_of_patch(size, radius)
+        blank = _vectors_of_patch(size, radius)
+        vectors = aligned_zeros(blank.shape, np.uint8)
+        vectors[:] = blank
+        samples = np.zeros((size + 2) ** 2 + LANES, np.float32)
+        ahead = np.zeros(1, _BOX)
         return cls(
-            space.pixels,
-            space.levels,
-            size,
-            float(blur),
-            starts,
-            grid,
-            offsets=np.empty((len(starts), LANES), np.int32),
-            fractions=np.empty(grid.shape, np.float32),
-            samples=np.zeros((size + 2) ** 2 + LANES, np.float32),
+            space.pixels, space.levels, size, float(blur), vectors.view(_VECTOR), samples, ahead
         )
 
 
 @cache
-def _vectors_of_patch(size: int, radius: float) -> tuple[Array, Array]:
-    """A `Sampler`'s starts and grid: vectors that cover what the stencil needs, each place once."""
+def _vectors_of_patch(size: int, radius: float) -> Array:
+    """The bytes of the `_VECTOR`s that cover each needed place once."""
     side = size + 2
     v, u = np.indices((side, side), np.float32).reshape(2, -1) - (side - 1) / 2
-    nearest_in_stencil = np.maximum(np.abs([u, v]) - 1, 0)
+    # A gradient and its stencil reach two samples along one axis, and one along the other.
+    far, near = np.maximum(abs(u), abs(v)), np.minimum(abs(u), abs(v))
+    is_needed = np.hypot((far - 2).clip(0), (near - 1).clip(0)) < radius
     covered, starts = 0, []
-    for place in np.flatnonzero(np.hypot(*nearest_in_stencil) < radius).tolist():
+    for place in np.flatnonzero(is_needed).tolist():
         if place >= covered:
             starts.append(place)
             covered = place + LANES
     # Narrow strips from top to bottom cross fewer of the image's rows at a time than rows do.
     starts.sort(key=lambda start: start % side // LANES)
     places = np.minimum(np.add.outer(starts, np.arange(LANES)), side * side - 1)
-    grid = aligned_zeros((len(starts), 2, LANES), np.float32)
-    grid[:, 0], grid[:, 1] = u[places], v[places]
-    return np.array(starts, np.intp), grid
+    vectors = np.zeros(len(starts), _VECTOR)
+    vectors["u"], vectors["v"], vectors["start"][:, 0] = u[places], v[places], starts
+    return vectors.view(np.uint8)
 
 
 def sample_patches(space: Levels, frames: Array, size: int, magnification: float) -> Array:
@@ -142,19 +155,20 @@ def map_regions(
 @kernel
 def _number_tiles(levels: Array, frames: Array, blur: float, tiles: Array) -> None:
     """Number the tile that each region is sampled from: level by level, and row by row."""
-    last = 2**_TILE_BITS - 1
     for index in range(len(frames)):
         a, b, x, c, d, y = scaled_frame(frames[index], blur)
         _, short, _, _ = _axes(a, b, c, d)
         level = _coarsest_level(levels, short)
         scale = 1 / (_TILE * levels[level]["step"])
-        column, row = int(min(max(0.0, x * scale), last)), int(min(max(0.0, y * scale), last))
+        column, row = _index(x * scale, 2**_TILE_BITS), _index(y * scale, 2**_TILE_BITS)
         tiles[index] = (level << _TILE_BITS | row) << _TILE_BITS | column
 
 
 @kernel
 def _sample_all(sampler: Sampler, frames: Array, spacing: float, patches: Array) -> None:
     for index in range(len(frames)):
+        if index + 1 < len(frames):
+            look_ahead(sampler, scaled_frame(frames[index + 1], spacing))
         sample_patch(sampler, scaled_frame(frames[index], spacing), patches[index])
 
 
@@ -195,6 +209,36 @@ def sample_patch(sampler: Sampler, frame: Affine, patch: Array) -> None:
     _smooth(sampler.samples, sampler.size, covariance, 1 / taps, patch)
 
 
+@subroutine
+def look_ahead(sampler: Sampler, frame: Affine) -> None:
+    """Have the pixels of a later patch fetched from memory while the next one is sampled."""
+    a, b, x, c, d, y = frame
+    _, short, _, _ = _axes(a, b, c, d)
+    level = sampler.levels[_coarsest_level(sampler.levels, sampler.blur * short)]
+    reach_x, reach_y = _reach(sampler, frame)
+    scale, width, height = 1 / level["step"], level["width"], level["height"]
+    left, right = _index((x - reach_x) * scale, width), _index((x + reach_x) * scale + 1, width)
+    top, bottom = _index((y - reach_y) * scale, height), _index((y + reach_y) * scale + 1, height)
+    box = sampler.ahead[0]
+    box["first"] = level["start"] + top * level["stride"] + left
+    box["end"] = level["start"] + (bottom + 1) * level["stride"]
+    box["down"], box["across"] = level["stride"], (right - left) // (_FETCHES_A_ROW - 1)
+
+
+@inline
+def _index(position: float, count: int) -> int:
+    """⌊position⌋, within 0 to count − 1."""
+    return int(min(max(0.0, position), count - 1.0))
+
+
+@inline
+def _reach(sampler: Sampler, frame: Affine) -> tuple[float, float]:
+    """How far a patch, with its border, extends from its centre in x and in y."""
+    a, b, _, c, d, _ = frame
+    half_side = (sampler.size + 1) / 2
+    return half_side * (abs(a) + abs(b)), half_side * (abs(c) + abs(d))
+
+
 @inline
 def _coarsest_level(levels: Array, most_blur: float) -> int:
     index = 0
@@ -228,35 +272,39 @@ def _locate(sampler: Sampler, frame: Affine, level: Any) -> None:
     """Find each sample's offset and fractions. Beyond the level, its border pixels repeat."""
     a, b, x, c, d, y = frame
     stride, last_column, last_row = level["stride"], level["width"] - 1, level["height"] - 1
-    half_side = sampler.size / 2 + 1
-    reach_x, reach_y = half_side * (abs(a) + abs(b)), half_side * (abs(c) + abs(d))
+    reach_x, reach_y = _reach(sampler, frame)
     is_inside = reach_x + 1 < min(x, last_column - x) and reach_y + 1 < min(y, last_row - y)
-    for vector in range(len(sampler.starts)):
-        first, second = 2 * vector * LANES, (2 * vector + 1) * LANES
-        u, v = load(sampler.grid, first), load(sampler.grid, second)
+    for vector in sampler.vectors:
+        u, v = load(vector["u"], 0), load(vector["v"], 0)
         xs, ys = a * u + (b * v + x), c * u + (d * v + y)
         if not is_inside:
             xs, ys = minimum(maximum(xs, 0.0), last_column), minimum(maximum(ys, 0.0), last_row)
         column, row = floor(xs), floor(ys)
-        store(sampler.offsets, vector * LANES, truncate(row) * stride + truncate(column))
-        store(sampler.fractions, first, xs - column)
-        store(sampler.fractions, second, ys - row)
+        store(vector["offset"], 0, truncate(row) * stride + truncate(column))
+        store(vector["right"], 0, xs - column)
+        store(vector["down"], 0, ys - row)
 
 
 @inline
 def _interpolate(sampler: Sampler, level: Any, add: bool) -> None:
     """Write the bilinear value of each sample, or add it to the one that is there."""
     start, stride = level["start"], level["stride"]
-    for vector in range(len(sampler.starts)):
-        first, second = 2 * vector * LANES, (2 * vector + 1) * LANES
-        right, down = load(sampler.fractions, first), load(sampler.fractions, second)
-        top, top_right = load_pairs(sampler.pixels, start, sampler.offsets, vector * LANES)
-        low, low_right = load_pairs(sampler.pixels, start + stride, sampler.offsets, vector * LANES)
+    box = sampler.ahead[0]
+    row_ahead, end, down_ahead, across = box["first"], box["end"], box["down"], box["across"]
+    for vector in sampler.vectors:
+        if row_ahead < end:  # Only a row at a time, or the fetches would wait for each other.
+            for fetch in range(_FETCHES_A_ROW):
+                prefetch(sampler.pixels, row_ahead + fetch * across)
+            row_ahead += down_ahead
+        right, down = load(vector["right"], 0), load(vector["down"], 0)
+        top, top_right = load_pairs(sampler.pixels, start, vector["offset"], 0)
+        low, low_right = load_pairs(sampler.pixels, start + stride, vector["offset"], 0)
         top += right * (top_right - top)
         low += right * (low_right - low)
         value = top + down * (low - top)
-        at = sampler.starts[vector]
+        at = vector["start"][0]
         store(sampler.samples, at, value + load(sampler.samples, at) if add else value)
+    box["first"] = row_ahead
 
 
 @inline

@@ -6,7 +6,18 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
-from covaria.compiled.vector import LANES, load, maximum, minimum, splat, square_root, store, total
+from covaria.compiled.vector import (
+    NARROW,
+    as_bytes,
+    load,
+    maximum,
+    minimum,
+    splat,
+    square_root,
+    store,
+    total,
+    truncate,
+)
 
 BYTE_SCALE = 512
 """A unit vector is stored as the bytes min(255, round(512 · value))."""
@@ -40,19 +51,20 @@ def _normalise(histograms: Array, clip: float, root: bool, quantised: Array) -> 
     for index in range(len(histograms)):
         row, target = histograms[index], quantised[index]
         limit = clip * _length(row)
-        for at in range(0, len(row), LANES):
-            clipped = minimum(maximum(load(row, at), 0.0), limit)
+        for at in range(0, len(row), NARROW):
+            clipped = minimum(maximum(load(row, at, NARROW), 0.0), limit)
             store(row, at, square_root(clipped) if root else clipped)
         length = _length(row)
-        scale = np.float32(1 / length if length > 0 else 0.0)
-        for at in range(len(row)):
-            row[at] *= scale
-            target[at] = min(np.int32(row[at] * np.float32(BYTE_SCALE) + np.float32(0.5)), 255)
+        scale = 1 / length if length > 0 else 0.0
+        for at in range(0, len(row), NARROW):
+            unit = scale * load(row, at, NARROW)
+            store(row, at, unit)
+            store(target, at, as_bytes(truncate(minimum(unit * BYTE_SCALE + 0.5, 255.0))))
 
 
 @inline
 def _length(row: Array) -> float:
-    squares = splat(0.0)
-    for at in range(0, len(row), LANES):
-        squares += load(row, at) * load(row, at)
+    squares = splat(0.0, NARROW)
+    for at in range(0, len(row), NARROW):
+        squares += load(row, at, NARROW) * load(row, at, NARROW)
     return math.sqrt(total(squares))

@@ -24,8 +24,9 @@ from covaria.imaging.patches import PATCH_BLUR
 
 _CELLS = 4
 _CELL = 4  # samples from one cell's centre to the next
-_BINS = LANES  # One vector holds a cell's histogram.
+_BINS = 8  # One vector holds a cell's histogram.
 _SIZE = (_CELLS + 1) * _CELL + 2  # Votes reach half a cell beyond the grid, gradients one more.
+_END = _SIZE * (_SIZE - 1)  # of the samples that have a row below
 _WINDOW = gaussian_window(_SIZE, sigma=_CELLS * _CELL / 2)
 _LEAST_GRADIENT_SCALE = PATCH_BLUR / _CELL
 _DIRECTIONS = 256  # A gradient's direction is rounded to one of so many.
@@ -96,7 +97,7 @@ def _further_blur(sigma: float) -> LinearMap:
 def sift_histograms(patches: Array) -> Array:
     """(n, 128) float32 histograms, not normalised."""
     require(patches.shape[1:] == (_SIZE, _SIZE), f"SIFT needs {_SIZE} × {_SIZE} patches")
-    histograms = np.zeros((len(patches), _CELLS * _CELLS * _BINS), np.float32)
+    histograms = np.empty((len(patches), _CELLS * _CELLS * _BINS), np.float32)
     _pool(patches, np.empty(_SIZE**2, np.float32), np.empty(_SIZE**2, np.int32), histograms)
     return histograms
 
@@ -105,7 +106,10 @@ def sift_histograms(patches: Array) -> Array:
 def _pool(patches: Array, lengths: Array, directions: Array, histograms: Array) -> None:
     for index in range(len(patches)):
         patch, cells = patches[index], histograms[index]
-        for at in range(_SIZE, _SIZE * (_SIZE - 1), LANES):
+        for at in range(0, len(cells), _BINS):
+            store(cells, at, splat(0.0, _BINS))
+        for block in range(_SIZE, _END, LANES):
+            at = min(block, _END - LANES)
             x, y = gradient(patch, at, _SIZE)
             length, turns = polar(x, y)
             store(lengths, at, length * load(_WINDOW, at))
@@ -121,12 +125,12 @@ def _pool_square(lengths: Array, directions: Array, row: int, column: int, cells
     """Share the votes that lie between four cell centres among them, bilinearly."""
     # A vote at (x, y) of the unit square gives the four cells the shares (1 − x)(1 − y), x(1 − y),
     # (1 − x)y and xy. So the sums of the votes weighted by 1, x, y and xy give all four.
-    whole = right = lower = corner = splat(0.0)
+    whole = right = lower = corner = splat(0.0, _BINS)
     for y in range(_CELL):
-        line = line_right = splat(0.0)
+        line = line_right = splat(0.0, _BINS)
         for x in range(_CELL):
             at = np.uintp((1 + row * _CELL + y) * _SIZE + 1 + column * _CELL + x)
-            vote = lengths[at] * load(_BIN_SHARES, directions[at])
+            vote = lengths[at] * load(_BIN_SHARES, directions[at], _BINS)
             line += vote
             line_right += vote * ((x + 0.5) / _CELL)
         whole += line
@@ -143,4 +147,4 @@ def _pool_square(lengths: Array, directions: Array, row: int, column: int, cells
 def _add_to_cell(cells: Array, row: int, column: int, votes: Vector) -> None:
     if 0 <= row < _CELLS and 0 <= column < _CELLS:
         at = (row * _CELLS + column) * _BINS
-        store(cells, at, load(cells, at) + votes)
+        store(cells, at, load(cells, at, _BINS) + votes)

@@ -26,8 +26,8 @@ from covaria.detectors.blobs.shape_measures import (
 )
 from covaria.errors import require, require_count
 from covaria.features import Features, upright_frames
-from covaria.imaging.harmonics import radius_read, sum_gradients
-from covaria.imaging.patches import Sampler, map_regions, sample_patch, scaled_frame
+from covaria.imaging.harmonics import sum_gradients, weighted_radius
+from covaria.imaging.patches import Sampler, look_ahead, map_regions, sample_patch, scaled_frame
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scale_space import ScaleSpace
 from covaria.imaging.scene import Scene
@@ -105,12 +105,12 @@ class ShapeAdaptation:
             converged_elongation=2 + float(self.tolerance) ** 2,  # (1 + t) + 1/(1 + t) ≈ 2 + t²
             largest_elongation=float(self.max_axis_ratio + 1 / self.max_axis_ratio),
         )
-        radius = math.inf if measure.plain else radius_read(measure.size)
+        radius = math.inf if measure.plain else weighted_radius(measure.size)
         sampler = Sampler.of(space, measure.size, measure.blur, radius)
         patch = np.empty((measure.size, measure.size), np.float32)
         adapted = np.array(frames, np.float64, order="C")
         converged = np.zeros(len(frames), np.bool_)
-        _adapt_all(sampler, measure, limits, patch, adapted, converged)
+        _adapt_all(sampler, measure, limits, (patch, np.arange(len(frames))), adapted, converged)
         return adapted, converged
 
 
@@ -154,30 +154,46 @@ def _adapt_all(
     sampler: Sampler,
     measure: ShapeMeasure,
     limits: _Limits,
-    patch: Array,
+    buffers: tuple[Array, Array],
     frames: Array,
     converged: Array,
 ) -> None:
+    patch, pending = buffers
     spacing = 2 * measure.magnification / measure.size
-    circle = _Shape(1.0, 0.0, 1.0)
-    for index in range(len(frames)):
-        frame = frames[index]
-        for _ in range(limits.rounds):
-            sample_patch(sampler, scaled_frame(frame, spacing), patch)
-            has_shape, step = _measure_step(patch, measure)
-            if not has_shape:
-                break
-            before = _Shape(frame[0, 0], frame[1, 0], frame[1, 1])
-            after = _reshaped(before, step)
-            _set_shape(frame, after, 1.0)
-            if not _elongation(after, circle) <= limits.largest_elongation:
-                break
-            if _elongation(after, before) < limits.converged_elongation:
-                # Only once: repeated steps would let the regions of one corner drift together.
-                growth = min(max(step.growth, -_LARGEST_GROWTH), _LARGEST_GROWTH)
-                _set_shape(frame, after, math.exp(growth))
-                converged[index] = True
-                break
+    count = len(pending)
+    # All regions take each round together, so that the next patch is known while one is sampled.
+    for _ in range(limits.rounds):
+        unfinished = 0
+        for place in range(count):
+            if place + 1 < count:
+                look_ahead(sampler, scaled_frame(frames[pending[place + 1]], spacing))
+            index = pending[place]
+            sample_patch(sampler, scaled_frame(frames[index], spacing), patch)
+            is_valid, converged[index] = _take_step(patch, measure, limits, frames[index])
+            pending[unfinished] = index
+            unfinished += is_valid and not converged[index]
+        count = unfinished
+        if not count:
+            break
+
+
+@inline
+def _take_step(
+    patch: Array, measure: ShapeMeasure, limits: _Limits, frame: Array
+) -> tuple[bool, bool]:
+    """Reshape a frame as its patch asks. Return whether it is valid, and whether it converged."""
+    has_shape, step = _measure_step(patch, measure)
+    if not has_shape:
+        return False, False
+    before = _Shape(frame[0, 0], frame[1, 0], frame[1, 1])
+    after = _reshaped(before, step)
+    is_valid = _elongation(after, _Shape(1.0, 0.0, 1.0)) <= limits.largest_elongation
+    has_converged = is_valid and _elongation(after, before) < limits.converged_elongation
+    # The size changes only once: repeated steps would let the regions of one corner drift together.
+    growth = min(max(step.growth, -_LARGEST_GROWTH), _LARGEST_GROWTH)
+    zoom = math.exp(growth)
+    _set_shape(frame, after, zoom if has_converged else 1.0)
+    return is_valid, has_converged
 
 
 @inline
