@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pictures import rotation
 
 from covaria import CovariaError, Features
-from covaria.features import ellipses_from_frames, upright_frames
+from covaria.features import circular_frames, ellipses_from_frames, trusted_features, upright_frames
 
 ELLIPSES = np.array([[5, 6, 1, 0.5, 1], [7, 8, 0.25, 0, 0.25], [1, 2, 0.1, -0.02, 0.03]])
 angles, lengths = st.floats(-4, 4), st.floats(0.1, 50)
@@ -92,3 +92,13 @@ def test_no_regions_is_an_ordinary_value():
 def test_bad_input_is_named(ellipses, options, message):
     with pytest.raises(CovariaError, match=message):
         Features.from_ellipses(ellipses, **options)
+
+
+def test_trusted_features_equal_checked_ones_and_are_as_immutable():
+    frames, response = circular_frames(np.eye(2), [2, 3]), np.ones(2, np.float32)
+    parts = frames, response, (9, 9), np.ones((2, 4), np.uint8), "orb", None
+    checked, trusted = Features(*parts), trusted_features(*parts)
+    np.testing.assert_equal(list(vars(trusted).items()), list(vars(checked).items()))
+    assert not any(a.flags.writeable for a in (trusted.frames, response, trusted.descriptors))
+    with pytest.raises(CovariaError, match="finite"):
+        trusted_features(frames, response, (9, 9), np.full((2, 4), np.nan))

@@ -17,19 +17,16 @@ def require(condition: object, message: str) -> None:
 
 def require_count(name: str, value: object, least: int = 1) -> None:
     """Check that an option is a whole number of at least `least`."""
-    whole = isinstance(value, Integral) and not isinstance(value, bool)
-    require(
-        whole and value >= least,  # type: ignore[operator]
-        f"{name} must be a whole number of at least {least}, not {value!r}",
-    )
+    # The built-in type comes first, since an abstract one is slow to ask.
+    whole = isinstance(value, (int, Integral)) and not isinstance(value, bool)
+    if not (whole and value >= least):  # type: ignore[operator]
+        raise CovariaError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def require_range(name: str, value: object, least: float, most: float) -> None:
     """Check that an option is a number from `least` to `most`."""
-    require(
-        isinstance(value, Real) and least <= float(value) <= most,
-        f"{name} must be a number from {least:g} to {most:g}, not {value!r}",
-    )
+    if not (isinstance(value, (float, Real)) and least <= float(value) <= most):
+        raise CovariaError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}")
 
 
 @contextmanager
@@ -43,5 +40,6 @@ def naming(place: str) -> Iterator[None]:
 
 def look_up[T](kind: str, name: str, known: Mapping[str, T]) -> T:
     """Return `known[name]`, or raise an error that lists the known names."""
-    require(name in known, f"unknown {kind} {name!r}; choose from {', '.join(known)}")
+    if name not in known:
+        raise CovariaError(f"unknown {kind} {name!r}; choose from {', '.join(known)}")
     return known[name]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from covaria.arrays import Array
-from covaria.errors import require, require_count
+from covaria.errors import CovariaError, require, require_count
 from covaria.identity import HAMMING, DescriptorIdentity
 
 RADIUS_PER_SIGMA = 3.0
@@ -72,6 +72,8 @@ class Features:
             metric = HAMMING
         if metric == HAMMING and not holds_bytes:  # as after a projection of the bits
             metric = None
+        if (identity.name, identity.metric) == (self.descriptor_name, metric):
+            return identity
         return replace(identity, name=self.descriptor_name, metric=metric)
 
     def _freeze(self, field: str, dtype: DTypeLike | None) -> Array:
@@ -139,6 +141,39 @@ class Features:
         return f"Features({len(self)} regions{described}, image_size={self.image_size})"
 
 
+def trusted_features(
+    frames: Array,
+    response: Array,
+    image_size: tuple[int, int] | None,
+    descriptors: Array | None = None,
+    name: str | None = None,
+    identity: DescriptorIdentity | None = None,
+) -> Features:
+    """`Features` of regions that were checked before, as they were or turned.
+
+    Only the descriptors are checked. The arrays are not copied, so nothing else may change them.
+    """
+    if descriptors is not None:
+        descriptors = _frozen(as_descriptors(descriptors))
+    features = object.__new__(Features)
+    vars(features).update(
+        frames=_frozen(frames),
+        response=_frozen(response),
+        image_size=image_size,
+        descriptors=descriptors,
+        descriptor_name=name,
+        descriptor_identity=identity,
+    )
+    vars(features).update(descriptor_identity=features._identity())
+    return features
+
+
+def _frozen(array: Array) -> Array:
+    array = np.ascontiguousarray(array)
+    array.setflags(write=False)
+    return array
+
+
 def _is_binary_kind(name: str | None) -> bool:
     return (name or "").lower().removeprefix("opencv:") in _BINARY_KINDS
 
@@ -146,7 +181,8 @@ def _is_binary_kind(name: str | None) -> bool:
 def as_descriptors(values: ArrayLike) -> Array:
     """Check an (n, d) array of descriptors. Bytes stay bytes; other numbers become float32."""
     array = np.asarray(values)
-    require(array.dtype.kind in "buif", f"descriptors must be numbers, not {array.dtype}")
+    if array.dtype.kind not in "buif":  # Naming a type takes longer than all the other checks.
+        raise CovariaError(f"descriptors must be numbers, not {array.dtype}")
     require(array.ndim == 2 and array.shape[1], f"descriptors must be (n, d), not {array.shape}")
     if array.dtype != np.uint8:
         array = array.astype(np.float32, copy=False)
@@ -201,9 +237,11 @@ def ellipses_from_frames(frames: Array) -> Array:
 
 def upright_frames(frames: Array) -> Array:
     """The same regions, turned so that each patch's y axis points down the image."""
-    (a, b, _), (c, d, _) = frames.transpose(1, 2, 0)
-    width = np.hypot(a, b)
     upright = frames.copy()
-    upright[:, 0, 0], upright[:, 0, 1] = width, 0
-    upright[:, 1, 0], upright[:, 1, 1] = (a * c + b * d) / width, determinants(frames) / width
+    (a, b, _), (c, d, _) = frames.transpose(1, 2, 0)
+    if b.any() or not (a > 0).all():  # Most detectors' frames are upright already.
+        width = np.hypot(a, b)
+        cos, sin = a / width, b / width
+        upright[:, 0, 0], upright[:, 0, 1] = width, 0
+        upright[:, 1, 0], upright[:, 1, 1] = c * cos + d * sin, d * cos - c * sin
     return upright

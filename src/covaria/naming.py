@@ -6,6 +6,7 @@ Detectors, descriptors and measures share this form, in Python and in the comman
 import ast
 from collections.abc import Mapping
 from dataclasses import MISSING, Field, fields, is_dataclass
+from functools import lru_cache
 from types import ModuleType
 from typing import Any
 
@@ -72,8 +73,8 @@ def split_list(text: str, separator: str) -> list[str]:
 
 def changed_options(method: Any) -> dict[str, Any]:
     """Return the options of a method that differ from its defaults."""
-    values = {option.name: getattr(method, option.name) for option in _option_fields(method)}
-    defaults = {option.name: _default_of(option) for option in _option_fields(method)}
+    defaults = _defaults_of(type(method))
+    values = {name: getattr(method, name) for name in defaults}
     return {name: value for name, value in values.items() if value != defaults[name]}
 
 
@@ -89,8 +90,11 @@ def _value_text(value: Any) -> str:
     return f"{plain:.7g}" if isinstance(plain, float) else repr(plain)
 
 
-def _option_fields(method: Any) -> list[Field[Any]]:
-    return [option for option in fields(method) if option.init] if is_dataclass(method) else []
+@lru_cache(maxsize=256)
+def _defaults_of(method_class: Any) -> dict[str, Any]:
+    """Each option's default, or `MISSING`."""
+    options = fields(method_class) if is_dataclass(method_class) else ()
+    return {option.name: _default_of(option) for option in options if option.init}
 
 
 def _default_of(option: Field[Any]) -> Any:
@@ -99,7 +103,7 @@ def _default_of(option: Field[Any]) -> Any:
 
 def with_options(method_class: Any, title: str, options: dict[str, Any]) -> Any:
     """Return the class's method with these options. `title` is what messages call it."""
-    known = [option.name for option in _option_fields(method_class)]
+    known = _defaults_of(method_class)
     for option in options:
         choices = f"choose from {', '.join(known)}" if known else "it has none"
         require(option in known, f"{title} has no option {option!r}; {choices}")

@@ -146,8 +146,8 @@ def _is_repeated(
 def _cell(cells: Array, x: float, y: float) -> tuple[int, int]:
     """The row and column of the cell nearest to a point."""
     rows, columns = cells.shape
-    row = min(max(0.0, y / _CELL), rows - 1.0)
-    column = min(max(0.0, x / _CELL), columns - 1.0)
+    row = min(y / _CELL, rows - 1.0) if y > 0 else 0.0  # also for NaN
+    column = min(x / _CELL, columns - 1.0) if x > 0 else 0.0
     return int(row), int(column)
 
 

@@ -18,7 +18,7 @@ from covaria.extraction.resolver import (
     as_descriptor,
     as_detector,
 )
-from covaria.features import Features, upright_frames
+from covaria.features import Features, trusted_features, upright_frames
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scene import Scene
 
@@ -148,7 +148,7 @@ def oriented_regions(
         response = response[rows]
     elif not upright:
         frames = ORIENTATIONS[_orientation(method)](scene.scale_space, frames)
-    return Features(frames, response, scene.size)
+    return trusted_features(frames, response, scene.size)
 
 
 def _described(scene: Scene, regions: Features, methods: list[Describer]) -> list[Features]:
@@ -159,7 +159,9 @@ def _described(scene: Scene, regions: Features, methods: list[Describer]) -> lis
     for method, vectors in zip(methods, _vectors(methods, scene, frames), strict=True):
         vectors[outside] = 0
         described.append(
-            Features(frames, regions.response, scene.size, vectors, method.name, method.identity)
+            trusted_features(
+                frames, regions.response, scene.size, vectors, method.name, method.identity
+            )
         )
     return described
 

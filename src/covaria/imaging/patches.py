@@ -19,7 +19,7 @@ from covaria.compiled.vector import (
     LANES,
     NARROW,
     Vector,
-    aligned_zeros,
+    aligned_empty,
     floor,
     load,
     load_pairs,
@@ -86,7 +86,7 @@ class Sampler(NamedTuple):
         others hold some finite value.
         """
         blank = _vectors_of_patch(size, radius)
-        vectors = aligned_zeros(blank.shape, np.uint8)
+        vectors = aligned_empty(blank.shape, np.uint8)
         vectors[:] = blank
         samples = np.zeros((size + 2) ** 2 + LANES, np.float32)
         ahead = np.zeros(1, _BOX)
