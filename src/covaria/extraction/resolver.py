@@ -14,13 +14,14 @@ import re
 import runpy
 import sys
 from collections.abc import Callable
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from covaria import detectors
 from covaria.arrays import Array
 from covaria.descriptors.base import Descriptor
-from covaria.descriptors.registry import PatchDescriptorLike, as_patch_descriptor
+from covaria.descriptors.registry import DESCRIPTORS, PatchDescriptorLike, as_patch_descriptor
 from covaria.detectors.base import Detector, FunctionDetector
 from covaria.detectors.registry import CLASSIC_DETECTORS, DETECTORS
 from covaria.errors import CovariaError, require
@@ -40,6 +41,10 @@ _IN_FILE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
 
 def as_detector(detector: DetectorLike) -> Detector:
     """Return the `Detector` that a text, a function or an OpenCV object stands for."""
+    if isinstance(detector, Detector):
+        return detector
+    if isinstance(detector, str) and detector in DETECTORS:
+        return _built_in_detector(detector)
     if isinstance(detector, str):
         parts = split_list(detector, "+")
         if len(parts) > 1 and not _is_one_file(detector):
@@ -48,7 +53,7 @@ def as_detector(detector: DetectorLike) -> Detector:
     if isinstance(method, Detector):
         return method
     if isinstance(method, str):
-        return named_method("detector", method, DETECTORS, detectors, CLASSIC_DETECTORS)
+        return _built_in_detector(method)
     require(
         callable(method) and not isinstance(method, type),
         f"a detector is a name, a Detector instance or a function, not {method!r}",
@@ -56,8 +61,18 @@ def as_detector(detector: DetectorLike) -> Detector:
     return FunctionDetector(method)
 
 
+@lru_cache(maxsize=64)
+def _built_in_detector(text: str) -> Detector:
+    """Methods are frozen, so one object serves for every image."""
+    return named_method("detector", text, DETECTORS, detectors, CLASSIC_DETECTORS)
+
+
 def as_descriptor(descriptor: DescriptorLike) -> Describer:
     """Return the method that a text, a function, a network or an OpenCV object stands for."""
+    if isinstance(descriptor, Descriptor):
+        return descriptor
+    if isinstance(descriptor, str) and descriptor in DESCRIPTORS:
+        return _default_descriptor(descriptor)
     method = outside_method(descriptor)
     if isinstance(method, RegionFiles):
         raise CovariaError(f"give {method.name} as a detector: descriptors come with its regions")
@@ -65,6 +80,10 @@ def as_descriptor(descriptor: DescriptorLike) -> Describer:
         method.require_descriptor()
         return method
     return as_patch_descriptor(method)
+
+
+# Only plain names: an option may name a file, which may change.
+_default_descriptor = cache(as_patch_descriptor)
 
 
 def outside_method(method: Any) -> Any:

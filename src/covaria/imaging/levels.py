@@ -1,7 +1,8 @@
 """Several blurred copies of an image in one flat array, which a kernel can take whole."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,8 +25,6 @@ from covaria.runtime.tasks import map_tasks
 
 SHARED_PIXELS = 2**19
 """A smaller image is worked through sooner than threads are started."""
-
-_NO_BLUR = np.zeros((), STENCIL)
 
 
 class Level(NamedTuple):
@@ -59,25 +58,27 @@ class LevelPlan:
     """
 
     def __init__(self, levels: Sequence[Level], pad: bool = False) -> None:
-        rows, stencils, gaps = [], [], []
-        start, before = 0, levels[0]
+        rows, gaps, start = [], [], 0
         for level in levels:
             stride = padded(level.width) if pad else level.width
             rows.append((start, stride, *level))
-            stencils.append(_stencil_to(level, before))
             gaps.append(start + stride * level.height)
-            start, before = gaps[-1] + BLOCK, level
+            start = gaps[-1] + BLOCK
         self.levels = np.array(rows, LEVEL)
-        self.stencils = np.array(stencils, STENCIL)
+        self.stencils = _stencils_of(tuple((level.step, level.sigma) for level in levels))
         self.gaps = np.add.outer(gaps, np.arange(BLOCK)).ravel()
-        self.width = max(stride for _, stride, *_ in rows)
+        self.width = int(self.levels["stride"].max())
         self.size = start + self.width
 
 
-def _stencil_to(level: Level, before: Level) -> Array:
-    if level.step == before.step and level.sigma > before.sigma:
-        return stencil_between(before.sigma / level.step, level.sigma / level.step)
-    return _NO_BLUR
+@lru_cache(maxsize=256)
+def _stencils_of(steps_and_sigmas: tuple[tuple[float, float], ...]) -> Array:
+    stencils = np.zeros(len(steps_and_sigmas), STENCIL)
+    for index, (before, level) in enumerate(pairwise(steps_and_sigmas), 1):
+        (step_before, sigma_before), (step, sigma) = before, level
+        if step == step_before and sigma > sigma_before:
+            stencils[index] = stencil_between(sigma_before / step, sigma / step)
+    return stencils
 
 
 class Levels:

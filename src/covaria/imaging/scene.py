@@ -11,13 +11,12 @@ from covaria.arrays import Array
 from covaria.compiled.jit import kernel
 from covaria.errors import require, require_count
 from covaria.features import Features
-from covaria.imaging.levels import SHARED_PIXELS
 from covaria.imaging.masks import read_mask
 from covaria.imaging.no_data import with_no_data
-from covaria.imaging.reading import ImageLike, read_grey, read_reduced
+from covaria.imaging.plain import plain_grey
+from covaria.imaging.reading import ImageLike, read_grey, read_reduced, stored_pixels
 from covaria.imaging.resizing import resize
 from covaria.imaging.scale_space import ScaleSpace
-from covaria.runtime.tasks import map_tasks
 
 # A deviation of a float32 step or two is rounding, not a picture.
 _FLAT_DEVIATION = 2e-7
@@ -52,20 +51,16 @@ class Scene:
         self.workers = workers
         given = image.path if isinstance(image, Scene) else image
         self.path: Path | None = Path(given) if isinstance(given, str | os.PathLike) else None
-        source = image.masked if isinstance(image, Scene) else image
-        if max_size is None:
-            grey = read_grey(source)
-            size = (grey.shape[1], grey.shape[0])
-        else:
-            require_count("max_size", max_size)
-            grey, size = read_reduced(source, max_size)
+        grey, size = _read(image.masked if isinstance(image, Scene) else image, max_size)
         self.original_size: tuple[int, int] = (
             image.original_size if isinstance(image, Scene) else size
         )
-        self.grey: Array = np.ascontiguousarray(np.ma.getdata(grey))
-        self.valid = (
-            np.ascontiguousarray(~np.ma.getmaskarray(grey)) if np.ma.is_masked(grey) else None
-        )
+        self.valid: Array | None = None
+        if isinstance(grey, np.ma.MaskedArray):
+            if np.ma.is_masked(grey):
+                self.valid = np.ascontiguousarray(~np.ma.getmaskarray(grey))
+            grey = grey.data
+        self.grey: Array = np.ascontiguousarray(grey)
         self.size = (self.grey.shape[1], self.grey.shape[0])
         values = self.grey.ravel() if self.valid is None else self.grey[self.valid]
         self.mean, deviation = _mean_and_deviation(values) if len(values) else (0.0, 0.0)
@@ -120,21 +115,24 @@ class Scene:
 
     def standardised(self, out: Array | None = None) -> Array:
         """Return the image with mean 0 and deviation 1, so that thresholds follow its contrast."""
-        out = np.empty_like(self.grey) if out is None else out
-        parts = self.workers if self.grey.size >= SHARED_PIXELS else 1
-
-        def write(part: int) -> None:
-            rows = slice(len(out) * part // parts, len(out) * (part + 1) // parts)
-            np.subtract(self.grey[rows], np.float32(self.mean), out=out[rows])
-            out[rows] *= np.float32(self.gain)
-
-        list(map_tasks(write, range(parts), parts))
+        out = np.subtract(self.grey, np.float32(self.mean), out=out)
+        out *= np.float32(self.gain)
         return out
 
     @cached_property
     def scale_space(self) -> ScaleSpace:
         """The Gaussian scale space of the standardised image, built on first use."""
         return ScaleSpace(self.grey, self.mean, self.gain, self.workers)
+
+
+def _read(image: ImageLike, max_size: int | None) -> tuple[Array, tuple[int, int]]:
+    """The grey image, and its original (width, height)."""
+    if max_size is not None:
+        require_count("max_size", max_size)
+        return read_reduced(image, max_size)
+    pixels = stored_pixels(image)
+    grey = plain_grey(pixels)
+    return read_grey(pixels) if grey is None else grey, (pixels.shape[1], pixels.shape[0])
 
 
 def _shown(size: tuple[int, int]) -> str:

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from covaria.detectors.selection import Selection
 from covaria.detectors.subpixel import DRIFT, RESPONSE, SIGMA, X, Y
 from covaria.detectors.suppression import SuppressionLimits
 from covaria.errors import require, require_range
-from covaria.features import RADIUS_PER_SIGMA, Features, circular_frames
+from covaria.features import RADIUS_PER_SIGMA, Features
 from covaria.imaging.octaves import Octaves
 from covaria.imaging.scene import Scene
 
@@ -31,6 +31,14 @@ _DRIFT_COST = 1.5  # A peak that moves with the scale has no firm place.
 # fit. So those are favoured there. A larger bonus would cost other pairs over 1% of their matches.
 _STRIP = 6.0, 12.0, 26.0, 32.0  # px from the border: where the bonus rises, and where it falls
 _SMALL = 3.0, 3.5  # the σ between which it fades
+
+
+class _Discount(NamedTuple):
+    width: int  # of the image
+    height: int
+    degree: int  # The response is multiplied by this power of the reliable share.
+    border_margin: float
+    border_bonus: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,51 +90,68 @@ class ScaleSpaceDetector(Detector):
 
     def find(self, scene: Scene, selection: Selection) -> Features:
         space = scene.scale_space
-        found = space.map_octaves(partial(self._candidates, scene), self.doubled)
-        frames, response = map(np.concatenate, zip(*found, strict=True))
+        found = space.map_octaves(partial(self._peaks_of, scene), self.doubled)
+        frames, response = self._candidates(found, scene.size)
         refine = None
         if self.adaptation is not None:
             refine = partial(self.adaptation.adapt, space, self._shape_measure())
         limits = _SAME_STRUCTURE if self.suppress else _SAME_PEAK
         return selection.choose(frames, response, refine=refine, suppression=limits)
 
-    def _candidates(self, scene: Scene, octaves: Octaves) -> tuple[Array, Array]:
-        if self.absolute:
-            # The levels hold the image times its gain.
-            unit = scene.gain**self.degree
-            peaks = replace(self, threshold=self.threshold * unit).peaks(octaves)
-            peaks[:, RESPONSE] /= unit
-        else:
-            peaks = self.peaks(octaves)
-        if self.discount:
-            margin, bonus = float(self.border_margin), float(self.border_bonus)
-            _discount(peaks, scene.size, self.degree, margin, bonus)
-        frames = circular_frames(peaks[:, X : Y + 1], RADIUS_PER_SIGMA * peaks[:, SIGMA])
-        return frames, peaks[:, RESPONSE].astype(np.float32)
+    def _peaks_of(self, scene: Scene, octaves: Octaves) -> Array:
+        if not self.absolute:
+            return self.peaks(octaves)
+        unit = scene.gain**self.degree  # The levels hold the image times its gain.
+        peaks = replace(self, threshold=self.threshold * unit).peaks(octaves)
+        peaks[:, RESPONSE] /= unit
+        return peaks
+
+    def _candidates(self, found: list[Array], size: tuple[int, int]) -> tuple[Array, Array]:
+        """The circular frames and the discounted responses of several arrays of peaks."""
+        count = sum(map(len, found))
+        frames, response = np.empty((count, 2, 3)), np.empty(count, np.float32)
+        degree = self.degree if self.discount else 0
+        discount = _Discount(*size, degree, float(self.border_margin), float(self.border_bonus))
+        first = 0
+        for peaks in found:
+            _write_candidates(peaks, discount, frames[first:], response[first:])
+            first += len(peaks)
+        return frames, response
 
     def _shape_measure(self) -> ShapeMeasure:
         return gradient_lengths()
 
 
 @kernel
-def _discount(
-    peaks: Array, size: tuple[int, int], degree: int, reliable_margin: float, strip_bonus: float
-) -> None:
-    """Lower each peak's response to that of the share of its contrast that is reliable."""
-    width, height = size
+def _write_candidates(peaks: Array, discount: _Discount, frames: Array, response: Array) -> None:
+    for index in range(len(peaks)):
+        peak, frame = peaks[index], frames[index]
+        radius = RADIUS_PER_SIGMA * peak[SIGMA]
+        frame[0, 0], frame[0, 1], frame[0, 2] = radius, 0.0, peak[X]
+        frame[1, 0], frame[1, 1], frame[1, 2] = 0.0, radius, peak[Y]
+        share, discounted = _reliable_share(peak, discount), peak[RESPONSE]
+        for _ in range(discount.degree):
+            discounted *= share
+        response[index] = discounted
+
+
+@inline
+def _reliable_share(peak: Array, discount: _Discount) -> float:
+    """The share of a peak's contrast that counts."""
     rises_from, rises_to, falls_from, falls_to = _STRIP
     small, no_longer_small = _SMALL
-    for index in range(len(peaks)):
-        peak = peaks[index]
-        x, y, sigma = peak[X], peak[Y], peak[SIGMA]
-        margin = min(x, width - 1 - x, y, height - 1 - y)
-        # Each factor runs from 0 to 1. The first grows as σ³, and levels off at the reliable σ.
-        large = sigma**3 / math.sqrt(sigma**6 + _RELIABLE_SIGMA**6)
-        inside = min(margin / (reliable_margin * sigma), 1)
-        steady = math.exp(-_DRIFT_COST * peak[DRIFT])
+    x, y, sigma = peak[X], peak[Y], peak[SIGMA]
+    margin = min(x, discount.width - 1 - x, y, discount.height - 1 - y)
+    # Each factor runs from 0 to 1. The first grows as σ³, and levels off at the reliable σ.
+    cube = sigma * sigma * sigma
+    share = cube / math.sqrt(cube * cube + _RELIABLE_SIGMA**6)
+    share *= math.exp(np.float32(-_DRIFT_COST * peak[DRIFT]))
+    if margin < discount.border_margin * sigma:
+        share *= margin / (discount.border_margin * sigma)
+    if margin < falls_to:
         in_strip = _ramp(margin, rises_from, rises_to) - _ramp(margin, falls_from, falls_to)
-        bonus = 1 + strip_bonus * in_strip * (1 - _ramp(sigma, small, no_longer_small))
-        peak[RESPONSE] *= (large * inside * steady * bonus) ** degree
+        share *= 1 + discount.border_bonus * in_strip * (1 - _ramp(sigma, small, no_longer_small))
+    return share
 
 
 @inline
