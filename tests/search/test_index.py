@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 from dataclasses import replace
 
 import numpy as np
@@ -112,6 +113,25 @@ def test_a_kill_at_any_point_of_adding_leaves_the_index(saved, rocket, tmp_path,
         assert len(index) == 5
         index.add(rocket).save(killed)
         assert killed.read_bytes() == committed
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs SIGKILL")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("survived_syncs", [0, 1])
+def test_a_real_kill_leaves_no_lock_and_a_whole_index(saved, rocket, survived_syncs):
+    grown = ImageIndex.load(saved).add(rocket)
+    if not (child := os.fork()):
+        try:
+            os.fsync = lambda _, calls=iter(range(2)): (  # noqa: B008
+                next(calls) == survived_syncs and os.kill(os.getpid(), signal.SIGKILL)
+            )
+            grown.save(saved)
+        finally:
+            os._exit(1)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
+    assert len(ImageIndex.load(saved)) == 5 + survived_syncs
+    assert found(ImageIndex.load(saved).add(rocket, save_to=saved), rocket) == ["rocket.png"]
+    assert sorted(path.name for path in saved.parent.iterdir()) == ["more", "photos.index"]
 
 
 def test_names_and_changed_files(tmp_path):

@@ -1,5 +1,7 @@
 """Words, signatures and stored regions, against slow and obvious twins."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from skimage.data import camera
@@ -7,6 +9,7 @@ from skimage.data import camera
 import covaria
 from covaria.search.inverted import Bag, InvertedFile, best_first
 from covaria.search.regions import pack_regions, unpack_regions
+from covaria.search.shortlist import WordMatcher
 from covaria.search.similar import similar_images
 from covaria.search.vocabulary import Vocabulary
 
@@ -73,6 +76,26 @@ def test_stored_regions_keep_their_frames_and_match_themselves(features, vocabul
     assert restored.radii == pytest.approx(features.radii, rel=0.005)
     pairs = covaria.match(points, restored.descriptors, ratio=None).pairs
     assert np.count_nonzero(pairs[:, 0] == pairs[:, 1]) > 0.97 * len(features)
+
+
+def test_a_first_look_tells_a_view_from_its_regions_in_disorder(features):
+    vocabulary = Vocabulary.learn(features.descriptors, 150)
+
+    def packed(view):
+        points = vocabulary.reduce(view.descriptors)
+        return pack_regions(view, vocabulary, points, vocabulary.nearest_words(points)[:, 0])
+
+    turned = packed(covaria.extract(np.rot90(camera()[:, 100:]), max_features=500))
+    disordered = turned.copy()
+    for seed, part in enumerate(["centre", "shape"]):
+        disordered[part] = np.random.default_rng(seed).permutation(turned[part])
+    query = replace(features, descriptors=vocabulary.reduce(features.descriptors))
+    matcher = WordMatcher(query, vocabulary.nearest_words(query.descriptors), vocabulary)
+    images, sizes = [disordered, turned[:0], turned, turned[:1]], np.full((4, 2), (512, 412))
+    scores = matcher.scores(images, sizes)
+    assert scores[2] > 3 * scores[0]
+    assert scores[1] == scores[3] == 0
+    assert scores.tolist() == pytest.approx([matcher.scores([one], sizes)[0] for one in images])
 
 
 @pytest.mark.parametrize(

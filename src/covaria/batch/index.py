@@ -173,8 +173,8 @@ class ImageIndex:
             query: An image, or its `Features` with the index's descriptor.
             top: The most hits to return.
             mask: Black where the query's object is not, as for `extract`.
-            shortlist: The most images to verify, if that is more than `top`. After a clear hit,
-                ten misses in a row end the search sooner.
+            shortlist: How many of the most similar images are ranked again by their geometry, if
+                that is more than `top`. The best are then verified, until a run of misses.
             workers: A number of threads.
 
         Returns:

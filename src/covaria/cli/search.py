@@ -25,7 +25,7 @@ def run(
     ] = 10,
     shortlist: Annotated[
         int,
-        typer.Option(min=1, metavar="N", help="Verify up to N similar images, and at least K."),
+        typer.Option(min=1, metavar="N", help="Rank the N most similar images by geometry."),
     ] = 100,
     mask: Annotated[
         Path | None,

@@ -329,3 +329,13 @@ def trailing_zeros(number: int) -> int:
 @lowers(trailing_zeros, lambda number: number, types.Integer)
 def _trailing_zeros(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.cttz(values[0], private.true_bit)
+
+
+def set_bits(number: int) -> int:
+    """How many bits of an unsigned integer are 1."""
+    return int(number).bit_count()
+
+
+@lowers(set_bits, lambda number: number, types.Integer)
+def _set_bits(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.ctpop(values[0])

@@ -1,10 +1,11 @@
 """What an index holds, how it grows, and how it ranks its images."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain
-from typing import Self
+from itertools import accumulate, batched, chain
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,10 +16,11 @@ from covaria.identity import DescriptorIdentity, common_identity
 from covaria.matching.side import Side
 from covaria.runtime.progress import Progress, tracked
 from covaria.runtime.tasks import map_tasks
-from covaria.search.hits import Hit, examined
+from covaria.search.hits import Examined, Hit, examined, unverified
 from covaria.search.inverted import Bag, best_first
 from covaria.search.regions import unpack_regions
 from covaria.search.segments import Encoded, Entry, Segment
+from covaria.search.shortlist import WordMatcher
 from covaria.search.vocabulary import SAMPLES_A_WORD, Vocabulary, sample_rows, words_for
 
 type Described = tuple[Entry, Features]
@@ -26,9 +28,20 @@ type Described = tuple[Entry, Features]
 # Every segment costs each query a little, so many small ones are joined.
 _SMALL_SEGMENT = 256
 _MOST_SMALL_SEGMENTS = 32
-_CLEAR_MATCHES, _MOST_MISSES = 50, 10
+_CLEAR_MATCHES = 50
+_MISSES_IF_CLEAR, _MISSES_IF_FAINT, _SHARE_IF_FAINT = 4, 10, 0.25  # the last, of the shortlist
+_SPARE_HITS = 10  # beyond those that are wanted, since matches rank a little unlike words
+_IMAGES_AT_ONCE = 128
+_FEWEST_RELAYED = 4  # places with support
 _MOST_POSTINGS = 5_000_000  # that a query reads. All its words fit, up to about 30,000 images.
 _MOST_VIEWS = 20  # that a faint hit is compared with
+
+
+class _Ranking(NamedTuple):
+    """Every image's similarity to a query, and the most similar in the order of their geometry."""
+
+    similarities: Array
+    shortlist: list[int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +106,17 @@ class Contents:
         require(length == wanted, f"the index needs descriptors of length {wanted}, not {length}")
         points = self.vocabulary.reduce(query.descriptors)
         reduced = Features(query.frames, query.response, Side(query).size, points)
-        similarities = self._similarities(reduced, threads)
-        hits = self._shortlisted(reduced, similarities, top, shortlist, threads)
-        best = max(hits.values(), key=lambda hit: hit.matches, default=None)
-        if best and 0 < best.matches < _CLEAR_MATCHES:
+        ranking = self._ranking(reduced, shortlist, threads)
+        found = self._examined(reduced, ranking, top, threads)
+        hits = {
+            number: unverified(self.entries[number], float(ranking.similarities[number]))
+            for number in ranking.shortlist
+        }
+        hits |= {number: one.hit for number, one in found.items()}
+        best = max(found.values(), key=lambda one: one.hit.score, default=None)
+        if best and best.hit.support >= _FEWEST_RELAYED and best.hit.matches < _CLEAR_MATCHES:
             for number, shared in self._relayed(best, threads):
-                hit = hits.get(number) or self._hit(reduced, similarities, number)
+                hit = (found.get(number) or self._examine(reduced, ranking, number)).hit
                 hits[number] = replace(hit, support=hit.support + shared)
         return sorted(hits.values(), key=lambda hit: -hit.score)[:top]
 
@@ -110,48 +128,62 @@ class Contents:
         identities = [features.descriptor_identity for _, features in images]
         return common_identity([self.identity, *identities])
 
-    def _similarities(self, query: Features, threads: int) -> Array:
+    def _ranking(self, query: Features, length: int, threads: int) -> _Ranking:
         assert self.vocabulary is not None
         assert query.descriptors is not None
         words = self.vocabulary.nearest_words(query.descriptors)
         bag = Bag.of(self.vocabulary, query.descriptors, words)
         bag = bag.rarest(self._images_with_word, _MOST_POSTINGS)
         each = map_tasks(lambda segment: segment.inverted.similarities(bag), self.segments, threads)
-        return np.concatenate(list(each)) * self._is_current
+        similarities = np.concatenate(list(each)) * self._is_current
+        numbers = best_first(similarities, length)
 
-    def _shortlisted(
-        self, query: Features, similarities: Array, least: int, most: int, threads: int
-    ) -> dict[int, Hit]:
-        """Hits by image number. Once the object is clearly found, a run of misses ends the list."""
-        numbers = best_first(similarities, most).tolist()
-        found = map_tasks(partial(self._hit, query, similarities), numbers, threads)
-        hits, is_clear, misses = {}, False, 0
-        for number, hit in zip(numbers, found, strict=True):
-            hits[number] = hit
-            is_clear |= hit.matches >= _CLEAR_MATCHES
-            misses = 0 if hit.verified else misses + 1
-            if is_clear and misses >= _MOST_MISSES and len(hits) >= least:
+        matcher = WordMatcher(query, words, self.vocabulary)
+        scores: list[float] = []
+        for some in batched(numbers.tolist(), _IMAGES_AT_ONCE):
+            sizes = np.array([self.entries[number].size for number in some])
+            scores.extend(matcher.scores(list(map(self._regions, some)), sizes))
+        return _Ranking(
+            similarities, numbers[np.argsort(np.negative(scores), kind="stable")].tolist()
+        )
+
+    def _examined(
+        self, query: Features, ranking: _Ranking, top: int, threads: int
+    ) -> dict[int, Examined]:
+        """By image number, until a run of misses, which is shorter after a clear hit."""
+        results = map_tasks(partial(self._examine, query, ranking), ranking.shortlist, threads)
+        found, verified, misses = {}, 0, 0
+        patience = max(_MISSES_IF_FAINT, int(_SHARE_IF_FAINT * len(ranking.shortlist)), top)
+        for number, one in zip(ranking.shortlist, results, strict=True):
+            found[number] = one
+            if one.hit.matches >= _CLEAR_MATCHES:
+                patience = max(_MISSES_IF_CLEAR, top // 2)
+            misses = 0 if one.hit.verified else misses + 1
+            verified += one.hit.verified
+            if misses >= patience or verified >= top + _SPARE_HITS:
                 break
-        return hits
+        return found
 
-    def _relayed(self, hit: Hit, threads: int) -> Iterator[tuple[int, int]]:
-        """The images that match a hit, and in how many of the regions where that matches the query.
+    def _relayed(self, best: Examined, threads: int) -> Iterator[tuple[int, int]]:
+        """The images that match a hit, and how many of its matches with the query they show too.
 
         This is query expansion (Chum et al. 2007). Under other light, a query may match just one
         view of an object, but that view still matches the others.
         """
-        own = self.numbers[hit.name]
+        own = self.numbers[best.hit.name]
         view = self._features(own)
-        similarities = self._similarities(view, threads)
-        similarities[own] = 0
-        on_object = hit.verification.matches.pairs[:, 1]
-        for number, other in self._shortlisted(view, similarities, 1, _MOST_VIEWS, threads).items():
-            if shared := np.isin(other.verification.matches.pairs[:, 0], on_object).sum():
-                yield number, int(shared)
+        ranking = self._ranking(view, _MOST_VIEWS, threads)
+        others = ranking._replace(shortlist=[at for at in ranking.shortlist if at != own])
+        on_object = view.centres[best.pairs[:, 1]]
+        for number, (other, pairs) in self._examined(view, others, 1, threads).items():
+            if other.verified:
+                shown = view.centres[pairs[:, 0]]
+                is_inside = (shown.min(axis=0) <= on_object) & (on_object <= shown.max(axis=0))
+                yield number, int(is_inside.all(axis=1).sum())
 
-    def _hit(self, query: Features, similarities: Array, number: int) -> Hit:
-        image = self._features(number)
-        return examined(query, self.entries[number], image, float(similarities[number]))
+    def _examine(self, query: Features, ranking: _Ranking, number: int) -> Examined:
+        similarity = float(ranking.similarities[number])
+        return examined(query, self.entries[number], self._features(number), similarity)
 
     @cached_property
     def _images_with_word(self) -> Array:
@@ -167,14 +199,16 @@ class Contents:
         return is_current
 
     @cached_property
-    def _first_numbers(self) -> Array:
-        return np.cumsum([0, *(len(segment.entries) for segment in self.segments)])
+    def _first_numbers(self) -> list[int]:
+        return [0, *accumulate(len(segment.entries) for segment in self.segments)]
+
+    def _regions(self, number: int) -> Array:
+        segment = bisect_right(self._first_numbers, number) - 1
+        return self.segments[segment].regions_of(number - self._first_numbers[segment])
 
     def _features(self, number: int) -> Features:
         assert self.vocabulary is not None
-        segment = int(np.searchsorted(self._first_numbers, number, side="right")) - 1
-        regions = self.segments[segment].regions_of(number - self._first_numbers[segment])
-        return unpack_regions(regions, self.vocabulary, self.entries[number].size)
+        return unpack_regions(self._regions(number), self.vocabulary, self.entries[number].size)
 
     def _restored(self) -> Iterator[Described]:
         """The current images, with descriptors as near to the original ones as the index knows."""

@@ -1,27 +1,29 @@
 """An image that a search found, and whether its geometry bears that out."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import ConvexHull
 
 from covaria.arrays import Array
 from covaria.features import Features
+from covaria.matches import Matches
 from covaria.matching.chance import distinct_places
 from covaria.matching.correspondences import Correspondences
-from covaria.matching.filtering import LEAST_SUPPORT
 from covaria.matching.fit_options import FitOptions
-from covaria.matching.local.support import Agreement, count_support
+from covaria.matching.local.support import count_support
 from covaria.matching.neighbours import match
 from covaria.matching.verification import Verification, verification, verify
 from covaria.search.segments import Entry
+from covaria.search.shortlist import AGREEMENT
 
-# Right matches may be few, so each asks many neighbours, and strictly.
-_AGREEMENT = Agreement(neighbours=200, position=0.15, map=0.7)
 _PLACE_PER_SIDE = 1 / 70
-_LEAST_PLACES = 10  # One in a hundred of the wrong images on a shortlist has more.
+_LEAST_VOTES = 3  # Among so many neighbours, two often agree by chance.
+_LEAST_PLACES = 6  # One in two hundred of the wrong images that are examined has as many.
 # An object is seldom flat, so a match may miss the homography by this share of the longer side.
 _THRESHOLD_PER_SIDE = 0.012
 _FEWEST_MATCHES = 16
@@ -80,20 +82,37 @@ class Hit:
         return f"Hit({self.name!r}, score {self.score:.3f}, {evidence})"
 
 
-def examined(query: Features, entry: Entry, image: Features, similarity: float) -> Hit:
-    """Return the hit for a shortlisted image. Each match's frames propose a map."""
+class Examined(NamedTuple):
+    """A hit, and the (k, 2) rows of its verified matches or else of those with support."""
+
+    hit: Hit
+    pairs: Array
+
+
+def examined(query: Features, entry: Entry, image: Features, similarity: float) -> Examined:
+    """Match all regions of a shortlisted image. Each match's frames propose a map."""
     assert query.image_size is not None
     matches = match(query, image, ratio=None)
     candidates = Correspondences.of_matches(query, image, matches)
-    votes = count_support(candidates.points_a, candidates.points_b, candidates.maps, _AGREEMENT)
+    votes = count_support(candidates.points_a, candidates.points_b, candidates.maps, AGREEMENT)
+    supported = candidates[votes >= _LEAST_VOTES]
     spacings = (_PLACE_PER_SIDE * max(size) for size in (query.image_size, entry.size))
-    support = distinct_places(candidates[votes >= LEAST_SUPPORT], *spacings)
-    found = None
+    hit = replace(unverified(entry, similarity), support=distinct_places(supported, *spacings))
     # Most of a shortlist is wrong, and an estimator takes longest to find nothing.
-    if support >= _LEAST_PLACES:
+    if hit.support >= _LEAST_PLACES:
         threshold = np.clip(_THRESHOLD_PER_SIDE * max(entry.size), 1, 1000)
         found = verify(query, image, matches, threshold=float(threshold))
-    if found is None or len(found.matches) < _FEWEST_MATCHES:
-        options = FitOptions.checked("homography", None, 0, None)
-        found = verification(options, None, candidates, matches, math.inf)
-    return Hit(entry.name, Path(entry.path), entry.size, similarity, support, found)
+        if len(found.matches) >= _FEWEST_MATCHES:
+            return Examined(replace(hit, verification=found), found.matches.pairs)
+    return Examined(hit, supported.rows)
+
+
+def unverified(entry: Entry, similarity: float) -> Hit:
+    """Return the hit for an image that only looks similar."""
+    return Hit(entry.name, Path(entry.path), entry.size, similarity, 0, _unrelated())
+
+
+@cache
+def _unrelated() -> Verification:
+    options, none = FitOptions.checked("homography", None, 0, None), Correspondences.none()
+    return verification(options, None, none, Matches(none.rows, none.distances), math.inf)

@@ -11,13 +11,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.compiled.jit import inline, kernel
+from covaria.compiled.jit import kernel
+from covaria.compiled.vector import prefetch, set_bits
 from covaria.search.vocabulary import DIMENSIONS, Vocabulary, sums_by_word
 
 _AGREEMENT = 1 - 2 * np.arange(DIMENSIONS + 1, dtype=np.float32) / DIMENSIONS
 _VOTES = np.maximum(_AGREEMENT, 0) ** 3  # by the bits that differ
 # Counted beside an image's own words, or one chance vote would put a tiny image first.
 _SPARE_WORDS = 50
+_LISTS_AHEAD, _MOST_AHEAD, _POSTINGS_A_LINE = 2, 256, 8  # for prefetching
 
 
 class Bag(NamedTuple):
@@ -87,7 +89,9 @@ class InvertedFile(NamedTuple):
         # Files are mapped read-only, and a kernel is compiled anew for writable arrays.
         stored = self.words, self.starts, self.images, self.signatures
         words, starts, images, signatures = map(_read_only, stored)
-        _vote(words, starts, images, signatures, query.words, query.signatures, _VOTES, votes)
+        spans = np.zeros((len(query.words), 2), np.int64)
+        _find_lists(words, starts, query.words, spans)
+        _vote(spans, images, signatures, query.signatures, _VOTES, votes)
         norms = (self.sizes + np.float32(_SPARE_WORDS)) * (len(query.words) + _SPARE_WORDS)
         return votes / np.sqrt(norms, dtype=np.float32)
 
@@ -106,36 +110,36 @@ def _read_only(array: Array) -> Array:
 
 
 @kernel
-def _vote(
-    words: Array,
-    starts: Array,
-    images: Array,
-    signatures: Array,
-    query_words: Array,
-    query_signatures: Array,
-    vote_of: Array,
-    votes: Array,
-) -> None:
+def _find_lists(words: Array, starts: Array, query_words: Array, spans: Array) -> None:
+    """Write where the postings of each of the query's words begin and end, if there are any."""
     place = 0
     for query in range(len(query_words)):
         while place < len(words) and words[place] < query_words[query]:
             place += 1
-        if place == len(words) or words[place] != query_words[query]:
-            continue
+        if place < len(words) and words[place] == query_words[query]:
+            spans[query, 0], spans[query, 1] = starts[place], starts[place + 1]
+
+
+@kernel
+def _vote(
+    spans: Array,
+    images: Array,
+    signatures: Array,
+    query_signatures: Array,
+    vote_of: Array,
+    votes: Array,
+) -> None:
+    last = np.uint32(len(votes) - 1)
+    for query in range(len(spans)):
+        # A list ends before the processor has noticed that it is read in order.
+        ahead = spans[min(query + _LISTS_AHEAD, len(spans) - 1)]
+        for posting in range(ahead[0], min(ahead[1], ahead[0] + _MOST_AHEAD), _POSTINGS_A_LINE):
+            prefetch(images, posting)
+            prefetch(signatures, posting)
         # Slices and the limit on `image` keep a damaged file within the arrays.
-        listed = images[starts[place] : starts[place + 1]]
-        theirs = signatures[starts[place] : starts[place + 1]]
-        mine, last = query_signatures[query], np.uint32(len(votes) - 1)
+        listed = images[spans[query, 0] : spans[query, 1]]
+        theirs = signatures[spans[query, 0] : spans[query, 1]]
+        mine = query_signatures[query]
         for posting in range(len(listed)):
             image = min(listed[posting], last)
-            votes[image] += vote_of[_set_bits(theirs[posting] ^ mine)]
-
-
-@inline
-def _set_bits(value: np.uint64) -> int:
-    """The compiler knows this loop, and makes it one instruction."""
-    count = 0
-    while value:
-        value &= value - np.uint64(1)
-        count += 1
-    return count
+            votes[image] += vote_of[set_bits(theirs[posting] ^ mine)]

@@ -8,6 +8,7 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.features import Features
+from covaria.matching.kernels.compact import ZERO, compact_rows
 from covaria.search.vocabulary import DIMENSIONS, Vocabulary
 
 REGION = np.dtype(
@@ -40,12 +41,24 @@ def pack_regions(features: Features, vocabulary: Vocabulary, points: Array, word
 
 def unpack_regions(regions: Array, vocabulary: Vocabulary, size: tuple[int, int]) -> Features:
     """Return nearly the features that were packed, with their descriptors reduced."""
-    frames = np.empty((len(regions), 2, 3))
-    frames[:, :, :2] = regions["shape"].astype(np.float32) * (max(size) / _SHAPE_UNITS)
-    frames[:, :, 2] = regions["centre"] / _STEPS * size - 0.5
     signs, is_large = (np.unpackbits(regions[part].ravel()) for part in ("signs", "is_large"))
     small, large = (np.int16(round(level * vocabulary.spread)) for level in (_SMALL, _LARGE))
     residuals = (2 * signs.view(np.int8) - 1) * (small + is_large * (large - small))
     centres = vocabulary.centres.take(regions["word"], axis=0, mode="clip")
-    points = np.clip(centres + residuals.reshape(-1, DIMENSIONS), 0, 255).astype(np.uint8)
-    return Features(frames, np.zeros(len(frames)), size, points)
+    points = compact_rows(centres + (residuals.reshape(-1, DIMENSIONS) - ZERO))
+    return Features(frames_of(regions, np.array([size])), np.zeros(len(points)), size, points)
+
+
+def frames_of(regions: Array, sizes: Array) -> Array:
+    """Return (n, 2, 3) frames, given the (width, height) of each region's image or of all."""
+    frames = np.empty((2, 3, len(regions)))  # NumPy is quick only along the last axis.
+    frames[:, :2] = regions["shape"].transpose(1, 2, 0)
+    frames[:, :2] *= np.maximum(*sizes.T) / _SHAPE_UNITS
+    frames[:, 2] = regions["centre"].T
+    frames[:, 2] = frames[:, 2] / _STEPS * sizes.T - 0.5
+    return frames.transpose(2, 0, 1)
+
+
+def signatures_of(regions: Array) -> Array:
+    """Return (n,) uint64: the signs of the residuals."""
+    return regions["signs"].view("<u8")[:, 0]

@@ -35,7 +35,7 @@ from covaria.search.regions import REGION
 from covaria.search.segments import Entry, Segment
 from covaria.search.vocabulary import Vocabulary
 
-VERSION = 1
+VERSION = 2
 
 _MARK = b"\x89Covaria index\r\n"
 _HEADER = struct.Struct("<16sIIQ")  # mark, version, checksum, end

@@ -14,7 +14,8 @@ from scipy.sparse import csr_array
 
 from covaria.arrays import Array
 from covaria.compiled.jit import kernel
-from covaria.matching.kernels.encodings import Encoding, exact_encoding
+from covaria.matching.kernels.compact import ZERO, compact_encoding, compact_rows
+from covaria.matching.kernels.encodings import Encoding
 from covaria.matching.kernels.search import Queries, arrange, search
 from covaria.runtime.tasks import map_tasks
 
@@ -22,8 +23,7 @@ DIMENSIONS = 64
 MOST_WORDS = 16_384
 SAMPLES_A_WORD = 6
 
-_ZERO = 128  # the byte that stands for 0
-_DEVIATION = 28  # of a component, so that a byte holds 4.5 deviations each way
+_DEVIATION = 12  # of a component, so that nearly all points lie in the ball of compact rows
 _ITERATIONS = 2  # Many rough words find more than fewer well-placed ones, for the same work.
 _ROWS_FOR_COMPONENTS = 30_000
 _ROWS_A_TASK = 4096
@@ -69,7 +69,7 @@ class Vocabulary:
         tasks = np.array_split(points, math.ceil(len(points) / _ROWS_A_TASK))
         for _ in range(_ITERATIONS):
             found = map_tasks(
-                partial(_two_nearest, exact_encoding(centres), len(centres)), tasks, threads
+                partial(_two_nearest, compact_encoding(centres), len(centres)), tasks, threads
             )
             nearest = np.concatenate(list(found))[:, 0]
             # Before the centres move, since afterwards they fit this sample better than new rows.
@@ -77,7 +77,7 @@ class Vocabulary:
             counts = np.bincount(nearest, minlength=len(centres))
             used = counts > 0
             sums = sums_by_word(nearest, points, len(centres))
-            centres[used] = np.rint(sums[used] / counts[used, None])
+            centres[used] = compact_rows(sums[used] / counts[used, None] - ZERO)
         return cls(mean, basis, centres, max(float(residuals.std()), 1.0))
 
     def __len__(self) -> int:
@@ -89,7 +89,7 @@ class Vocabulary:
 
     def restore(self, points: Array) -> Array:
         """Return the (n, d) descriptors that `reduce` takes to these points."""
-        return (points.astype(np.float32) - _ZERO) @ self._inverse + self.mean
+        return (points.astype(np.float32) - ZERO) @ self._inverse + self.mean
 
     def nearest_words(self, points: Array) -> Array:
         """Return (n, 2): each point's nearest word, and its second nearest."""
@@ -97,7 +97,7 @@ class Vocabulary:
 
     @cached_property
     def _encoding(self) -> Encoding:
-        return exact_encoding(self.centres)
+        return compact_encoding(self.centres)
 
     @cached_property
     def _inverse(self) -> Array:
@@ -123,15 +123,14 @@ def _reduction(sample: Array, random: np.random.Generator) -> tuple[Array, Array
 
 
 def _reduced(descriptors: Array, mean: Array, basis: Array) -> Array:
-    components = (descriptors.astype(np.float32, copy=False) - mean) @ basis
-    return np.clip(np.rint(components) + _ZERO, 0, 255).astype(np.uint8)
+    return compact_rows((descriptors.astype(np.float32, copy=False) - mean) @ basis)
 
 
 def _two_nearest(centres: Encoding, words: int, points: Array) -> Array:
-    encoding = centres._replace(query_words=exact_encoding(points).query_words)
+    encoding = centres._replace(query_words=compact_encoding(points).query_words)
     queries = Queries.room(encoding, len(points))
     _search_words(encoding, queries, np.arange(len(points), dtype=np.int32), words)
-    return np.column_stack([queries.nearest, queries.runner_up])[: len(points)]
+    return np.column_stack([queries.nearest, queries.runner_up])[: len(points)].astype(np.int32)
 
 
 @kernel

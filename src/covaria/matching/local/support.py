@@ -66,13 +66,31 @@ def count_support(
     if count < 2:
         return support
     order, grid = _sort_into_cells(points_a)
-    votes = np.ones(count) if votes is None else votes
-    table = np.zeros((_VOTE + 1, count + LANES), np.float32)  # Loads may pass the last match.
-    rows = np.concatenate([points_a.T, points_b.T, maps.reshape(-1, 4).T, [votes]], dtype="f4")
-    table[:, :count] = rows.take(order, axis=1)
-    in_order = np.empty_like(support)
-    _count(table, grid, agreement, in_order)
-    support[order] = in_order
+    rows = _rows(points_a, points_b, maps, np.ones(count) if votes is None else votes)
+    support[order] = _support(rows.take(order, axis=1), grid, agreement)
+    return support
+
+
+def support_in_groups(
+    points_a: Array, points_b: Array, maps: Array, agreement: Agreement, votes: Array, groups: Array
+) -> Array:
+    """As `count_support`, where a match asks all others of its group. (n,) `groups` ascend."""
+    cells = 2 * groups  # in one row, with an empty cell between any two
+    counts = np.bincount(cells)
+    grid = _Grid(cells, np.concatenate([[0], counts.cumsum()]), len(counts), 1)
+    return _support(_rows(points_a, points_b, maps, votes), grid, agreement._replace(neighbours=0))
+
+
+def _rows(points_a: Array, points_b: Array, maps: Array, votes: Array) -> Array:
+    return np.concatenate([points_a.T, points_b.T, maps.reshape(-1, 4).T, [votes]], dtype="f4")
+
+
+def _support(rows: Array, grid: _Grid, agreement: Agreement) -> Array:
+    count = rows.shape[1]
+    table = np.zeros((len(rows), count + LANES), np.float32)  # Loads may pass the last match.
+    table[:, :count] = rows
+    support = np.empty(count, np.float32)
+    _count(table, grid, agreement, support)
     return support
 
 

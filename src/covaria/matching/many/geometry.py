@@ -7,12 +7,12 @@ from covaria.formats.two_views import TwoViews
 from covaria.matching.estimation import Estimate, estimate, model_errors
 from covaria.matching.many.pair import FEWEST_MATCHES
 
-VERSION = 1
+VERSION = 2
 """Raise it when the geometry of given points changes. The cache keys on it."""
 
 _MOST_FITTED = 400  # matches, evenly spread
 # Nearly all matches are right by now, and only a plane that holds most of them matters.
-_MOST_HYPOTHESES = {"fundamental": 200, "essential": 200, "homography": 16}
+_MOST_HYPOTHESES = {"fundamental": 24, "essential": 200, "homography": 16}
 _MEDIANS_AN_OUTLIER = 6
 _LEAST_LIMIT = 0.4  # of the threshold
 # COLMAP's limits, as shares of the fundamental matrix's inliers.
