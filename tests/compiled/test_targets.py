@@ -8,15 +8,22 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import small_results
 from llvmlite.binding import llvm_version_info
 from numpy.testing import assert_allclose
 from pictures import texture
 
 from covaria import extract
+from covaria.compiled.vector import LANES
 
 AVX2 = "+avx,+avx2,+fma"
 VNNI = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": f"{AVX2},+avxvnni"}
-VNNI_512 = VNNI | {"NUMBA_CPU_FEATURES": f"{AVX2},+avx512f,+avx512bw,+avx512vl,+avx512vnni"}
+VNNI_512 = {
+    "NUMBA_CPU_NAME": "cascadelake",  # where LLVM would rather use 256 bits
+    "NUMBA_CPU_FEATURES": f"{AVX2},+avx512f,+avx512bw,+avx512vl,+avx512vnni",
+    "COVARIA_LANES": "",
+}
+OTHER_WIDTH = {"COVARIA_LANES": "16" if LANES == 8 else "8"}
 NO_JIT = {"NUMBA_DISABLE_JIT": "1"}
 on_x86 = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs x86-64")
 older_llvm = pytest.mark.xfail(
@@ -45,7 +52,7 @@ def run(code, environment, *arguments):
 
 
 @pytest.mark.parametrize(
-    "target", [NO_JIT, {"NUMBA_CPU_NAME": "generic"}], ids=["plain", "generic"]
+    "target", [NO_JIT, {"NUMBA_CPU_NAME": "generic"} | OTHER_WIDTH], ids=["plain", "generic"]
 )
 def test_other_targets_give_the_same_features_and_matches(tmp_path, target):
     code = """
@@ -94,6 +101,34 @@ for kinds, instruction in {instructions}.items():
     run(code, target)
 
 
+@on_x86
+def test_avx512_gets_sixteen_lanes_in_one_register():
+    code = """
+import re, numba
+from covaria.compiled.vector import LANES, load, square_root, store
+
+def step(values):
+    store(values, 0, square_root(load(values, 0)))
+
+text = "".join(numba.njit("(f4[::1],)")(step).inspect_asm().values())
+assert LANES == 16 and re.findall("vsqrtps.*([xyz]mm)", text)[0] == "zmm"
+"""
+    run(code, VNNI_512)
+
+
+def test_the_other_methods_give_the_same_at_the_other_width(tmp_path):
+    code = """
+import sys, numpy, small_results
+numpy.savez(sys.argv[1], **small_results.of_each_method())
+"""
+    run(code, OTHER_WIDTH | NO_JIT, tmp_path / "found.npz")
+    found = np.load(tmp_path / "found.npz")
+    for name, expected in small_results.of_each_method().items():
+        tolerance = 1 if expected.dtype == np.uint8 else 0.01
+        assert expected.any(), name
+        assert_allclose(found[name].astype(float), expected, atol=tolerance, err_msg=name)
+
+
 def test_kernels_compile_once_and_say_so(tmp_path):
     code = (
         "import numpy; from covaria.imaging.filters import gaussian_blur as b; b(numpy.eye(3), 1)"
@@ -109,7 +144,7 @@ import numpy, pytest
 from covaria.compiled.vector import load, total
 from numba import njit
 
-add = njit(lambda array, index: total(load(array, index)))
+add = njit(lambda array, index: total(load(array, index, 8)))
 assert add(numpy.ones(9, "f"), 1) == 8
 for index in (-1, 2):
     with pytest.raises(IndexError):
