@@ -9,7 +9,7 @@ The type of the vector of words says what they hold:
 | int32   | two 16-bit integers | the same                     | int32   |                     |
 | uint32  | four unsigned bytes | four signed bytes            | int32   | `HAS_VNNI`          |
 | uint32  | four unsigned bytes | the same                     | int32   | `HAS_UDOT`          |
-| uint16  | two unsigned bytes  | two signed bytes, twice over | int16   | `HAS_SHORT_SUMS`    |
+| uint16  | two unsigned bytes  | two signed bytes, twice over | int16   | `HAS_AVX2`          |
 
 Integer sums wrap around. For uint16, the two products of one word must add up within 16 bits.
 """
@@ -32,8 +32,6 @@ from covaria.compiled.lowering import (
 )
 from covaria.compiled.processor import HAS_AVX2, HAS_UDOT, HAS_VNNI, WIDE
 from covaria.compiled.vector import Vector, emit_load
-
-HAS_SHORT_SUMS = HAS_AVX2
 
 _MULTIPLY_PAIRS = {  # by lanes, and by the bits of a value
     (8, 8): "llvm.x86.avx2.pmadd.ub.sw",

@@ -39,6 +39,12 @@ NARROW = 8
 _HOST = types.literal(LANES)
 
 
+class _Value(np.ndarray[Any, Any]):
+    """A compiled vector is a value: after `a = b = splat(0)`, `a += …` leaves b alone."""
+
+    __iadd__, __isub__, __imul__ = np.ndarray.__add__, np.ndarray.__sub__, np.ndarray.__mul__  # type: ignore[assignment]
+
+
 def _vector_of(dtype: Any, lanes: Any) -> VectorType | None:
     """The type of `lanes` elements. Numba offers a constant as a plain integer first."""
     is_constant = isinstance(lanes, types.IntegerLiteral)
@@ -65,7 +71,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
 
 def load(array: Any, index: int, lanes: int = LANES) -> Vector:
     """The elements from `index` on."""
-    return array.reshape(-1)[index + np.arange(lanes)]
+    return array.reshape(-1)[index + np.arange(lanes)].view(_Value)
 
 
 def _type_load(array: Any, index: Any, lanes: Any = _HOST) -> VectorType | None:
@@ -159,12 +165,6 @@ def _load_pairs(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     lefts = [four + pick for four in range(0, lanes, 4) for pick in (0, 2, lanes, lanes + 2)]
     sides = [shuffle(builder, low, high, [lane + side for lane in lefts]) for side in (0, 1)]
     return context.make_tuple(builder, signature.return_type, sides)
-
-
-class _Value(np.ndarray[Any, Any]):
-    """A compiled vector is a value: after `a = b = splat(0)`, `a += …` leaves b alone."""
-
-    __iadd__, __isub__, __imul__ = np.ndarray.__add__, np.ndarray.__sub__, np.ndarray.__mul__  # type: ignore[assignment]
 
 
 def splat(number: Any, lanes: int = LANES) -> Vector:

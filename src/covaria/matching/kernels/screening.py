@@ -9,8 +9,7 @@ import math
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.compiled.dot import HAS_SHORT_SUMS
-from covaria.compiled.processor import HAS_UDOT
+from covaria.compiled.processor import HAS_AVX2, HAS_UDOT
 from covaria.matching.kernels.encodings import (
     PAIR_NORM,
     SHORT_NORM,
@@ -53,7 +52,7 @@ def screen_for(values: Array, limit: float, largest_set: int) -> Encoding | None
     # The bound may fall short by 1 − limit of a neighbour's squared distance, and that is a
     # smaller part of the variance where there are more candidates. The rule is fitted to SIFT.
     spare = 0.8 * (1 - limit) * largest_set**-0.2
-    multiplies_bytes = HAS_UDOT or (HAS_SHORT_SUMS and largest_set <= _MOST_SHORT_ROWS)
+    multiplies_bytes = HAS_UDOT or (HAS_AVX2 and largest_set <= _MOST_SHORT_ROWS)
     is_short = may_be_rough and multiplies_bytes
     with serial_blas():
         axes = _main_axes((sample - centre) / radius, spare) if shortens else None
