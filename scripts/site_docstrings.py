@@ -1,10 +1,9 @@
 """A Griffe extension, by which mkdocstrings shows our docstrings and defaults as they are meant."""
 
 import re
+from importlib import import_module
 
 import griffe
-
-from covaria import defaults
 
 SHARED_ENTRY = re.compile(r"^ {4}\w+(, \w+)+:", re.MULTILINE)
 
@@ -18,7 +17,17 @@ class AsMeant(griffe.Extension):
             obj.docstring.value = SHARED_ENTRY.sub(lambda one: one[0].replace(", ", unbroken), text)
 
     def on_function(self, *, func, **_):
-        """Readers want 'rootsift' where the source has DEFAULT_DESCRIPTOR."""
         for parameter in func.parameters:
-            if (name := str(parameter.default)).isupper() and hasattr(defaults, name):
-                parameter.default = repr(getattr(defaults, name))
+            parameter.default = spelt_out(parameter.default, func)
+
+    def on_attribute(self, *, attr, **_):
+        if attr.parent.is_class:
+            attr.value = spelt_out(attr.value, attr)
+
+
+def spelt_out(default, owner):
+    """Readers want 'rootsift' where the source has DEFAULT_DESCRIPTOR."""
+    if not (isinstance(default, griffe.ExprName) and default.name.isupper()):
+        return default
+    value = getattr(import_module(owner.module.path), default.name, None)
+    return repr(value) if isinstance(value, str | int | float) else default
