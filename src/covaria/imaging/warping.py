@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from covaria.arrays import Array
-from covaria.compiled.jit import inline, kernel
+from covaria.compiled.jit import inline, kernel, subroutine
 from covaria.errors import look_up, require
 
 MOST_SAMPLES = 16
@@ -54,18 +54,25 @@ def warp(
     inverse = np.linalg.inv(homography)
     rule = look_up("border", border, _BORDERS) if isinstance(border, str) else _CONSTANT
     outside = 0.0 if isinstance(border, str) else float(border)
-    planes = []
-    for plane in np.moveaxis(np.atleast_3d(image), 2, 0):
-        source = np.require(plane, np.float32, ["C", "W"])
-        planes.append(np.empty((size[1], size[0]), np.float32))
-        _warp(source, inverse, rule, outside, bool(cubic), int(samples or 0), planes[-1])
-    return planes[0] if image.ndim == 2 else np.dstack(planes)
+    source = np.require(np.atleast_3d(image), np.float32, ["C", "W"])
+    out = np.empty((size[1], size[0], source.shape[2]), np.float32)
+    totals = np.zeros(source.shape[2])
+    _warp(source, inverse, rule, outside, bool(cubic), int(samples or 0), totals, out)
+    return out.reshape(out.shape[:2] + image.shape[2:])
 
 
 @kernel
 def _warp(
-    source: Array, inverse: Array, rule: int, outside: float, cubic: bool, samples: int, out: Array
+    source: Array,
+    inverse: Array,
+    rule: int,
+    outside: float,
+    cubic: bool,
+    samples: int,
+    totals: Array,
+    out: Array,
 ) -> None:
+    """`totals` holds a zero for each channel. The channels share the work of finding a sample."""
     affine = inverse[2, 0] == 0 and inverse[2, 1] == 0
     across = samples or _samples_needed(inverse, 0, 0, 0)
     down = samples or _samples_needed(inverse, 0, 0, 1)
@@ -75,17 +82,18 @@ def _warp(
                 across = _samples_needed(inverse, column, row, 0)
                 down = _samples_needed(inverse, column, row, 1)
             step_x, step_y = 1 / across, 1 / down
-            total = 0.0
             for j in range(down):
                 for i in range(across):
                     x, y, _ = _mapped(
                         inverse, column + (i + 0.5) * step_x - 0.5, row + (j + 0.5) * step_y - 0.5
                     )
                     if cubic:
-                        total += _bicubic(source, x, y, rule, outside)
+                        _add_bicubic(source, x, y, rule, outside, totals)
                     else:
-                        total += _bilinear(source, x, y, rule, outside)
-            out[row, column] = total * step_x * step_y
+                        _add_bilinear(source, x, y, rule, outside, totals)
+            for channel in range(len(totals)):
+                out[row, column, channel] = totals[channel] * step_x * step_y
+                totals[channel] = 0.0
 
 
 @inline
@@ -110,35 +118,41 @@ def _samples_needed(inverse: Array, column: int, row: int, axis: int) -> int:
 
 
 @inline
-def _bilinear(source: Array, x: float, y: float, rule: int, outside: float) -> float:
+def _add_bilinear(
+    source: Array, x: float, y: float, rule: int, outside: float, totals: Array
+) -> None:
+    height, width, channels = source.shape
     left, top = math.floor(x), math.floor(y)
-    if 0 <= left < source.shape[1] - 1 and 0 <= top < source.shape[0] - 1:
-        a, b = source[top, left], source[top, left + 1]
-        c, d = source[top + 1, left], source[top + 1, left + 1]
-    else:
-        a = _pixel(source, left, top, rule, outside)
-        b = _pixel(source, left + 1, top, rule, outside)
-        c = _pixel(source, left, top + 1, rule, outside)
-        d = _pixel(source, left + 1, top + 1, rule, outside)
-    upper = a + (b - a) * (x - left)
-    lower = c + (d - c) * (x - left)
-    return upper + (lower - upper) * (y - top)
+    to_right, to_bottom = x - left, y - top
+    right, bottom = left + 1, top + 1
+    if not (0 <= left < width - 1 and 0 <= top < height - 1):
+        left, right = _folded(left, width, rule), _folded(right, width, rule)
+        top, bottom = _folded(top, height, rule), _folded(bottom, height, rule)
+    for channel in range(channels):
+        a = _pixel(source, left, top, channel, outside)
+        b = _pixel(source, right, top, channel, outside)
+        c = _pixel(source, left, bottom, channel, outside)
+        d = _pixel(source, right, bottom, channel, outside)
+        upper = a + (b - a) * to_right
+        lower = c + (d - c) * to_right
+        totals[channel] += upper + (lower - upper) * to_bottom
 
 
-@inline
-def _bicubic(source: Array, x: float, y: float, rule: int, outside: float) -> float:
+@subroutine
+def _add_bicubic(
+    source: Array, x: float, y: float, rule: int, outside: float, totals: Array
+) -> None:
+    height, width, channels = source.shape
     left, top = math.floor(x) - 1, math.floor(y) - 1
     across, down = _cubic_weights(x - left - 1), _cubic_weights(y - top - 1)
-    total = 0.0
-    if 0 <= left < source.shape[1] - 3 and 0 <= top < source.shape[0] - 3:
+    columns = _four_folded(left, width, rule)
+    rows = _four_folded(top, height, rule)
+    for channel in range(channels):
+        total = 0.0
         for j in range(4):
             for i in range(4):
-                total += down[j] * across[i] * source[top + j, left + i]
-    else:
-        for j in range(4):
-            for i in range(4):
-                total += down[j] * across[i] * _pixel(source, left + i, top + j, rule, outside)
-    return total
+                total += down[j] * across[i] * _pixel(source, columns[i], rows[j], channel, outside)
+        totals[channel] += total
 
 
 @inline
@@ -154,11 +168,26 @@ def _cubic_weights(t: float) -> tuple[float, float, float, float]:
 
 
 @inline
-def _pixel(source: Array, x: int, y: int, rule: int, outside: float) -> Any:
-    height, width = source.shape
+def _four_folded(first: int, length: int, rule: int) -> tuple[int, int, int, int]:
+    return (
+        _folded(first, length, rule),
+        _folded(first + 1, length, rule),
+        _folded(first + 2, length, rule),
+        _folded(first + 3, length, rule),
+    )
+
+
+@inline
+def _folded(index: int, length: int, rule: int) -> int:
+    """The row or column of the image that stands for any other, or −1 for the constant."""
+    if 0 <= index < length:
+        return index
     if rule == _REFLECT:
-        x, y = x % (2 * width), y % (2 * height)
-        return source[min(y, 2 * height - 1 - y), min(x, 2 * width - 1 - x)]
-    if rule == _EDGE or (0 <= x < width and 0 <= y < height):
-        return source[min(max(y, 0), height - 1), min(max(x, 0), width - 1)]
-    return np.float32(outside)
+        index %= 2 * length
+        return min(index, 2 * length - 1 - index)
+    return min(max(index, 0), length - 1) if rule == _EDGE else -1
+
+
+@inline
+def _pixel(source: Array, x: int, y: int, channel: int, outside: float) -> Any:
+    return source[y, x, channel] if x >= 0 and y >= 0 else np.float32(outside)
