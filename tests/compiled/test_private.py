@@ -34,7 +34,9 @@ NAMES = {
     "registry:cpu_target.options.parse_as_flags": ["flags", "options"],
     "registry:cpu_target.target_context.insert_user_function": ["func", "fndesc", "libs"],
     "registry:cpu_target.target_context.codegen": [],
+    "registry:cpu_target.typing_context.resolve_value_type": ["val"],
     "serialize:dumps": ["obj"],
+    "types:Function.get_call_type": ["context", "args", "kws"],
     "typing.templates:AbstractTemplate.get_impl_key": ["sig"],
     "typing.templates:infer_global": [],
 }

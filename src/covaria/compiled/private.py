@@ -3,6 +3,7 @@
 A Numba release may change any of them. tests/compiled/test_private.py then says which.
 """
 
+import copy
 import inspect
 import pickle
 from collections.abc import Callable
@@ -113,7 +114,40 @@ def _reached_from(library: Any) -> list[Any]:
     return list(reversed(order))
 
 
+class _Operator(types.Function):
+    """An operator that remembers its signatures. Numba tries dozens of templates at each use."""
+
+    def __init__(self, templates: Any) -> None:
+        super().__init__(templates)
+        self._signatures: dict[tuple[Any, ...], Any] = {}
+
+    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
+        key = *args, *dict(kws).items()
+        if key not in self._signatures:
+            self._signatures[key] = super().get_call_type(context, args, kws)
+        return self._signatures[key]
+
+
+@cache
+def _typing_context() -> Any:
+    """Numba's own, with `_Operator`s. The user's functions are not affected."""
+    shared, operator = cpu_target.typing_context, cache(_Operator)
+
+    def resolve_value_type(value: Any) -> Any:
+        kind = shared.resolve_value_type(value)
+        is_operator = getattr(value, "__module__", None) == "_operator"
+        return operator(kind.templates) if is_operator else kind
+
+    context = copy.copy(shared)
+    context.resolve_value_type = resolve_value_type
+    return context
+
+
 class _LeanCompiler(Compiler):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.typingctx = self.state.targetctx.typing_context = _typing_context()
+
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
         pipeline.passes = [one for one in pipeline.passes if one[0].name() not in SKIPPED_PASSES]
