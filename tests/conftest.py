@@ -12,6 +12,9 @@ from covaria.cli import main
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+# The tests keep the cores busy themselves.
+os.environ["COVARIA_COMPILE_HELPERS"] = "0"
+
 # A shell's background job ignores Ctrl-C, and so would every command that a test starts from it.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)

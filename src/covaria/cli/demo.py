@@ -24,10 +24,12 @@ def run(
     from covaria.cli.class_summary import print_summary
     from covaria.cli.terminal import console, progress_bars
     from covaria.results import check_out, write_results
+    from covaria.runtime.precompiling import expect
     from covaria.taxonomy.demo import CREDITS, write_demo_collection
     from covaria.taxonomy.measuring import class_similarity
 
     check_out(out)
+    expect("survey", "audit")
     with TemporaryDirectory() as folder, progress_bars() as progress:
         write_demo_collection(folder)
         result = class_similarity(

@@ -86,6 +86,7 @@ def run(
     from covaria.files.writing import result_folder
     from covaria.matching.images import match_images
     from covaria.report.matches import FILES, write_match
+    from covaria.runtime.precompiling import expect
 
     require(intrinsics or not intrinsics_b, "--intrinsics-b needs --intrinsics, for image A")
     require(intrinsics or model != "essential", "--model essential needs --intrinsics")
@@ -93,6 +94,8 @@ def run(
     cameras = None
     if intrinsics:
         cameras = [_camera_matrix(intrinsics, a), _camera_matrix(intrinsics_b or intrinsics, b)]
+    if model not in ("fundamental", "essential"):
+        expect("warp")
     with result_folder(out, "match", FILES) as drafts:
         found = match_images(
             a,

@@ -23,6 +23,7 @@ from covaria.files.writing import PathLike
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.resizing import rescaled
 from covaria.imaging.scene import Scene
+from covaria.runtime.precompiling import expect
 
 type Draw = Callable[[Path, Features], Image.Image]
 
@@ -54,6 +55,8 @@ class Extraction:
             require_count("max_features", self.max_features, least=0)
         if self.max_size is not None:
             require_count("max_size", self.max_size)
+        if self.detector == DEFAULT_DETECTOR:
+            expect("extract")
 
     def cache_identity(self) -> tuple[object, object]:
         """Return the methods, since a name alone carries no version."""

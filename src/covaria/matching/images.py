@@ -29,6 +29,7 @@ from covaria.matching.passes.nearest import Conditions
 from covaria.matching.passes.search import Search
 from covaria.matching.side import Side
 from covaria.matching.verification import Verification, verification
+from covaria.runtime.precompiling import expect
 from covaria.runtime.tasks import map_tasks
 
 VERSION = 1
@@ -126,6 +127,7 @@ def match_images(
     is_pair = isinstance(masks, tuple | list) and len(masks) == 2
     require(is_pair, "masks must be a pair: (mask_a, mask_b), of which one may be None")
 
+    expect(model if model in ("fundamental", "essential") else "homography")
     a, b = _sides((image_a, image_b), masks, extraction, model, workers)
     options = options.widened(b.fine_step)
     best = run(Search(a, b, options, Conditions(ratio, mutual), extraction)).sharpened(b.fine_step)

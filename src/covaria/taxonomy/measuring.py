@@ -5,6 +5,7 @@ from typing import Any
 
 from covaria.errors import look_up, require_count
 from covaria.runtime.cache import Cache, CacheLike, as_cache
+from covaria.runtime.precompiling import expect
 from covaria.runtime.progress import Progress, silent
 from covaria.runtime.tasks import Workers
 from covaria.taxonomy.audit.evidence import Evidence, held_out_comparison, held_out_positions
@@ -69,6 +70,7 @@ def class_similarity(
     )
     categories = fit_reference(collection, reference)
     store = as_cache(cache)
+    expect("survey", "audit")
     method, fallback = prepared(method, may_fall_back=measure is None and not options)
     method.forecast(collection.files_or_examples, workers, store)
     found = survey(
