@@ -45,7 +45,7 @@ from covaria.imaging.stencils import CACHE_LINE, Rows, padded, row_start
 _RUN = 48  # pixels whose verdicts fill one word
 _RING = 4  # rows of responses. Three would do, but four wrap around faster.
 _EDGE = 2  # A response needs a pixel on each side, and so does a maximum of it.
-_FITTED_TOGETHER = 64  # maxima
+_FITTED_TOGETHER = 32  # maxima
 _NO_LEVELS = np.empty(0, LEVEL)
 _PIXELS_PER_PEAK = 24  # a first guess at the room that the peaks need
 # How many levels away the peak over scale may lie. A maximum moves from level to level, so

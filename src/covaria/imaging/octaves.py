@@ -13,7 +13,7 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.jit import inline
-from covaria.compiled.vector import aligned_zeros, load, store
+from covaria.compiled.vector import aligned_zeros, load, prefetch, store
 from covaria.imaging.levels import Level, LevelPlan, Levels
 from covaria.imaging.stencils import (
     CACHE_LINE,
@@ -151,4 +151,5 @@ def advance(stream: Stream, tile: Any, y: int) -> None:
         else:
             source = tile["start"] + row * tile["stride"]
             for x in range(0, tile["width"], CACHE_LINE):
+                prefetch(stream.source, source + x + 2 * tile["stride"])
                 store(stream.pixels, target + x, load(stream.source, source + x, CACHE_LINE))

@@ -15,13 +15,10 @@ def plain_grey(pixels: Array) -> Array | None:
     if type(pixels) is not np.ndarray:  # A subclass may mark pixels without data.
         return None
     height, width, channels = pixels.shape
-    if pixels.dtype == np.uint8 and channels == 1:
-        return np.divide(pixels[..., 0], np.float32(_WHITE), order="C")
-    if pixels.dtype == np.uint8 and channels == len(LUMA):
-        grey = np.empty((height, width), np.float32)
-        colours = pixels.ravel()
-        colours.flags.writeable = False  # Numba compiles once more for each kind of array.
-        _luma(colours, grey.ravel())
+    if pixels.dtype == np.uint8 and channels in (1, len(LUMA)):
+        grey, values = np.empty((height, width), np.float32), pixels.ravel()
+        values.flags.writeable = False  # Numba compiles once more for each kind of array.
+        _from_bytes(values, grey.ravel())
         return grey
     if pixels.dtype == np.float32 and channels == 1 and 0 <= pixels.min() <= pixels.max() <= 1:
         return pixels[..., 0].copy()
@@ -29,8 +26,12 @@ def plain_grey(pixels: Array) -> Array | None:
 
 
 @kernel
-def _luma(colours: Array, grey: Array) -> None:
+def _from_bytes(values: Array, grey: Array) -> None:
+    if len(values) == len(grey):
+        for at in range(len(grey)):
+            grey[at] = np.float32(values[at]) / np.float32(_WHITE)
+        return
     for at in range(len(grey)):
-        red, green, blue = colours[3 * at], colours[3 * at + 1], colours[3 * at + 2]
+        red, green, blue = values[3 * at], values[3 * at + 1], values[3 * at + 2]
         luma = np.int32(_RED * red + _GREEN * green + _BLUE * blue)
         grey[at] = np.float32(luma) / np.float32(_WHITE * (_RED + _GREEN + _BLUE))

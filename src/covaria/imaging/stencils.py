@@ -16,7 +16,7 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.jit import inline, subroutine
-from covaria.compiled.vector import Vector, load, splat, store
+from covaria.compiled.vector import NARROW, Vector, load, splat, store
 from covaria.imaging.filters import gaussian_taps
 
 CACHE_LINE = 16
@@ -35,7 +35,7 @@ _OFFSETS = {
     3.3: (3, 5, 8),
 }
 _PAIRS = 4
-_LONGEST_REACH = 8
+_LONGEST_REACH = NARROW  # so that one vector holds the pixels at the border
 _KINK = 0.01  # its amplitude, beside that of the level itself
 _FREQUENCIES = np.linspace(0, np.pi, 65)[1:]  # in radians a pixel
 
@@ -149,27 +149,30 @@ def blur_row(pixels: Array, source: Rows, y: int, stencil: Any, line: Array, tar
         for x in range(0, width, CACHE_LINE):
             store(line, margin + x, _weighted_sum(pixels, x, centre, down, weights))
     else:
-        for x in range(0, width, CACHE_LINE):
+        for x in range(0, width, NARROW):
             store(line, margin + x, _border_sum(pixels, x, source, y, stencil))
     store(line, 0, splat(line[margin], CACHE_LINE))
     store(line, margin + width, splat(line[margin + width - 1], CACHE_LINE))
 
     along = (-a, a), (-b, b), (-c, c), (-d, d)
-    columns = Rows(0, 1, WHOLE, 1, len(line))  # the line as an image whose rows are pixels
     for x in range(0, width, CACHE_LINE):
-        if border <= x <= width - CACHE_LINE - border or not border:
-            total = _weighted_sum(line, margin + x, 0, along, weights)
-        else:
-            total = _border_sum(line, 0, columns, margin + x, stencil)
-        store(pixels, target + x, total)
+        store(pixels, target + x, _weighted_sum(line, margin + x, 0, along, weights))
+    if border:
+        # The first and the last pixels again. To `_border_sum`, each pixel of the line is a row.
+        columns = Rows(0, 1, WHOLE, 1, len(line))
+        for x in (0, max(width - NARROW, 0)):
+            store(pixels, target + x, _border_sum(line, 0, columns, margin + x, stencil))
 
 
 @inline
 def _border_sum(pixels: Array, x: int, rows: Rows, y: int, stencil: Any) -> Vector:
     weights = stencil["border_weights"]
-    total = weights[0] * load(pixels, row_start(rows, y) + x, CACHE_LINE)
+    total = weights[0] * load(pixels, row_start(rows, y) + x, NARROW)
     for offset in range(1, stencil["reach"] + 1):
-        total += weights[offset] * _pair_sum(pixels, x, _rows_at(rows, y, offset))
+        above, below = _rows_at(rows, y, offset)
+        total += weights[offset] * (
+            load(pixels, above + x, NARROW) + load(pixels, below + x, NARROW)
+        )
     return total
 
 

@@ -40,9 +40,11 @@ class Harris(Detector):
 
     def find(self, scene: Scene, selection: Selection) -> Features:
         centres, response = map_peaks(self.measure(scene), self.threshold)
-        strong = response >= self.share_of_largest * response.max(initial=0)
-        frames = circular_frames(centres[strong], RADIUS_PER_SIGMA * self.window)
-        return selection.choose(frames, response[strong], suppression=None)
+        if self.share_of_largest:
+            strong = response >= self.share_of_largest * response.max(initial=0)
+            centres, response = centres[strong], response[strong]
+        frames = circular_frames(centres, RADIUS_PER_SIGMA * self.window)
+        return selection.choose(frames, response, suppression=None)
 
     def measure(self, scene: Scene) -> Array:
         """Return Harris's measure at each pixel of the standardised image."""

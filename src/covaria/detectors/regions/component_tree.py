@@ -23,7 +23,8 @@ FIRST, END, START, STOP = range(4)
 
 _REACHED = LEVELS  # Added to the level of a pixel that the flood has met.
 _NOT_STARTED = np.iinfo(np.uint32).max
-_PIXEL, _NEXT = range(2)  # the columns of the shore
+_SKIP = 32  # pixels that one vector tests for a seed
+_SHORE = np.dtype([("pixel", "u4"), ("next", "u4")])
 
 
 class ComponentTree(NamedTuple):
@@ -46,7 +47,7 @@ def component_tree(levels: Array, min_area: int = 1, min_depth: int = 1) -> Comp
     ground, depth = levels.astype(np.uint16).ravel(), depth_bound(levels).ravel()
     tree = ComponentTree(np.empty((levels.size, 4), np.int32), np.empty(levels.size, np.uint32))
     # Each level's shore pixels are a linked list of rows of `shore`, which row 0 ends.
-    shore = np.empty((2 * levels.size + 2, 2), np.uint32)
+    shore = np.empty(2 * levels.size + 2, _SHORE)
     heads = np.zeros(2 * LEVELS, np.uint32)
     # Where in `order` the component began that waits at each level.
     started = np.full(2 * LEVELS, _NOT_STARTED, np.uint32)
@@ -70,9 +71,8 @@ def _flood(
     nodes, order = tree
     min_depth, min_area = least
     filled = count = 0
-    for seed in range(len(depth)):
-        if depth[seed] < min_depth:
-            continue
+    seed = _next_seed(depth, 0, min_depth)
+    while seed < len(depth):
         pixel, level = seed, int(np.int64(ground[seed]))
         ground[pixel] |= _REACHED
         first_filled = start = filled
@@ -106,18 +106,35 @@ def _flood(
                 start = min(start, started[np.uintp(level)])
                 started[np.uintp(level)] = _NOT_STARTED
             row = heads[np.uintp(level)]
-            pixel = int(np.int64(shore[row, _PIXEL]))
-            heads[np.uintp(level)] = shore[row, _NEXT]
+            pixel = int(np.int64(shore[row]["pixel"]))
+            heads[np.uintp(level)] = shore[row]["next"]
         # The lake has spilled, so its whole shore drains too, and ends any flood that meets it.
-        shore[0, _PIXEL] = pixel
+        shore[0]["pixel"] = pixel
         for row in range(used):
-            pixel = shore[row, _PIXEL]
+            pixel = int(np.int64(shore[np.uintp(row)]["pixel"]))
             level = ground[pixel] & (_REACHED - 1)
             ground[pixel], depth[pixel] = level, 0
             heads[level], started[level] = 0, _NOT_STARTED
         for index in range(first_filled, filled):
             depth[order[np.uintp(index)]] = 0
+        seed = _next_seed(depth, seed + 1, min_depth)
     return count
+
+
+@inline
+def _next_seed(depth: Array, pixel: int, min_depth: int) -> int:
+    """The first pixel from this one on whose water may be deep enough, or the number of pixels."""
+    while pixel + _SKIP <= len(depth):
+        run, deepest = depth[pixel:], np.uint8(0)
+        for at in range(_SKIP):
+            deepest = max(deepest, run[at])
+        if deepest >= min_depth:
+            break
+        pixel += _SKIP
+    for seed in range(pixel, len(depth)):
+        if depth[np.uintp(seed)] >= min_depth:
+            return seed
+    return len(depth)
 
 
 @inline
@@ -142,7 +159,7 @@ def _push(ground: Array, shore: Array, heads: Array, used: int, entry: int) -> i
     # Pixels met before go onto lists that nobody reads, which is cheaper than a branch.
     level, pixel = _unpacked(entry)
     row = np.uintp(used)
-    shore[row, _PIXEL], shore[row, _NEXT] = pixel, heads[np.uintp(level)]
+    shore[row]["pixel"], shore[row]["next"] = pixel, heads[np.uintp(level)]
     heads[np.uintp(level)] = used
-    ground[pixel] = level | _REACHED
+    ground[np.uintp(pixel)] = level | _REACHED
     return used + (level < _REACHED)

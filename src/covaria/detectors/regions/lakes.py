@@ -6,7 +6,7 @@ from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
 from covaria.detectors.regions.grey_levels import LEVELS
 
-_DRAINING_ROUNDS = 2
+_SMALL = 2**17  # pixels. In a smaller image a second round costs more than it saves.
 _WORD = np.dtype("<u8")
 _BLOCK = _WORD.itemsize  # Bytes are transposed in squares of this side, one word a row.
 
@@ -16,12 +16,14 @@ def depth_bound(levels: Array) -> Array:
     height, width = levels.shape
     ground = np.zeros((height + -height % _BLOCK, width + -width % _BLOCK), np.uint8)
     ground[:height, :width] = levels
-    surface = ground.copy()
-    surface[: height - 1, : width - 1][1:, 1:] = LEVELS - 1
     # Whole rows drain at once, a vector at a time. So the columns are made rows in turn.
-    for floor in (ground, transposed_bytes(ground)) * _DRAINING_ROUNDS:
-        _drain(floor, surface, np.empty(floor.shape[1], np.uint8))
+    turned = transposed_bytes(ground)
+    surface, lowered = turned.copy(), np.empty(max(ground.shape), np.uint8)
+    surface[: width - 1, : height - 1][1:, 1:] = LEVELS - 1
+    _drain(turned, surface, lowered)
+    for floor in (ground,) if levels.size < _SMALL else (ground, turned, ground):
         surface = transposed_bytes(surface)
+        _drain(floor, surface, lowered)
     return surface[:height, :width] - levels
 
 

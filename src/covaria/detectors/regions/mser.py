@@ -32,7 +32,7 @@ class RegionPixels(NamedTuple):
 
 
 class _Candidates(NamedTuple):
-    frames: Array
+    moments: Array
     response: Array
     spans: Array  # Region i holds the flat pixel indices order[spans[i, 0]:spans[i, 1]].
     order: Array
@@ -72,10 +72,7 @@ class Mser(Detector):
 
     def find(self, scene: Scene, selection: Selection) -> Features:
         found = self._candidates(scene)
-        return selection.choose(
-            np.concatenate([side.frames for side in found]),
-            np.concatenate([side.response for side in found]),
-        )
+        return selection.choose(_frames(found), np.concatenate([side.response for side in found]))
 
     def pixels(self, image: ImageLike | Scene, regions: Features) -> list[RegionPixels]:
         """Return the pixels of each region that this detector found in this image."""
@@ -88,7 +85,7 @@ class Mser(Detector):
             for side, bright in zip(found, _POLARITIES[self.polarity], strict=True)
             for start, stop in side.spans
         ]
-        frames = np.concatenate([side.frames for side in found])
+        frames = _frames(found)
         known = KDTree(np.column_stack([frames[:, :, 2], np.sqrt(determinants(frames))]))
         distance, nearest = known.query(np.column_stack([regions.centres, regions.radii]))
         require(
@@ -103,7 +100,7 @@ class Mser(Detector):
 
     def _candidates(self, scene: Scene) -> list[_Candidates]:
         levels, per_deviation = quantise(scene)
-        delta = int(np.clip(round(self.delta * per_deviation), 1, LEVELS))
+        delta = min(max(round(self.delta * per_deviation), 1), LEVELS)
         return [
             self._dark_regions(~levels if bright else levels, delta)
             for bright in _POLARITIES[self.polarity]
@@ -115,14 +112,18 @@ class Mser(Detector):
         nodes, order = find_tree(levels, self.min_area // 4, min_depth=2 * delta + 1)
         limits = float(self.min_area), float(self.max_variation), float(self.min_growth)
         variation = stable_variations(nodes, StabilityRules(delta, *limits))
-        stable = np.flatnonzero(variation < np.inf)
-        spans = nodes[stable, START : STOP + 1].astype(np.intp)
-        moments = np.empty((len(stable), len(MOMENT_COLUMNS)))
-        _pixel_moments(order, spans, levels.shape[1], moments)
+        (stable,) = (variation < np.inf).nonzero()
+        spans = nodes.take(stable, axis=0)[:, START : STOP + 1].astype(np.intp)
+        width, moments = levels.shape[1], np.empty((len(stable), len(MOMENT_COLUMNS)))
+        _pixel_moments(order, spans, width, 1 / width, moments)
         # Among small regions a low variation is often luck, so size counts as evidence.
         evidence = np.sqrt(spans[:, 1] - spans[:, 0]) if self.favour_large else 1.0
         response = evidence / (variation[stable] + _LEAST_VARIATION)
-        return _Candidates(equal_moment_frames(moments), response, spans, order)
+        return _Candidates(moments, response, spans, order)
+
+
+def _frames(found: list[_Candidates]) -> Array:
+    return equal_moment_frames(np.concatenate([side.moments for side in found]))
 
 
 def _tree_with_border(levels: Array, min_area: int, min_depth: int) -> ComponentTree:
@@ -135,8 +136,8 @@ def _tree_with_border(levels: Array, min_area: int, min_depth: int) -> Component
 
 
 @kernel
-def _pixel_moments(order: Array, spans: Array, width: int, moments: Array) -> None:
-    per_row = 1 / width
+def _pixel_moments(order: Array, spans: Array, width: int, per_row: float, moments: Array) -> None:
+    """`per_row` is 1 / width. Computed here, it would turn back into a slow division."""
     for region in range(len(spans)):
         run = order[spans[region, 0] : spans[region, 1]]
         sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0

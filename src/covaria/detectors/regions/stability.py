@@ -91,13 +91,16 @@ def _mark_stable(
         # The nest's areas, and for Δ more thresholds those of the components that absorb it.
         node, known = leaf, first
         while node != _NONE and known < end + delta:
-            areas[known], nest.nodes[known] = _area(nodes, node), node
+            own, level = np.uintp(node), np.uintp(known)  # Unsigned indices never wrap around.
+            areas[level], nest.nodes[level] = _area(nodes, own), node
             known += 1
-            if known == nodes[node, END]:
-                node = parents[node]
+            parent = parents[own]  # Read in any case, so that the choice needs no branch.
+            node = parent if known == nodes[own, END] else node
         first, end = first + delta, known - delta
-        for level in range(first, end):
-            nest.variations[level] = (areas[level + delta] - areas[level - delta]) / areas[level]
+        inner, own_areas, outer = areas[first - delta :], areas[first:], areas[first + delta :]
+        variations = nest.variations[first:]
+        for at in range(end - first):
+            variations[at] = (outer[at] - inner[at]) / own_areas[at]
         minima = nest.minima[: _local_minima(nest.variations, first, end, nest.minima)]
         for level in minima:
             if _is_kept(nest, minima, level, rules):
@@ -109,12 +112,12 @@ def _local_minima(curve: Array, first: int, end: int, minima: Array) -> int:
     """List the minima of curve[first:end], its ends included. A plateau counts at its start."""
     count, last_fall = 0, first
     for level in range(first + 1, end):
-        if curve[level] < curve[level - 1]:
-            last_fall = level
-        elif curve[level] > curve[level - 1] and last_fall != _NONE:
-            minima[count] = last_fall
-            count += 1
-            last_fall = _NONE
+        value, before = curve[np.uintp(level)], curve[np.uintp(level - 1)]
+        # The curve is too ragged for branches. The next entry overwrites one that does not count.
+        minima[np.uintp(count)] = last_fall
+        count += (value > before) & (last_fall != _NONE)
+        last_fall = _NONE if value > before else last_fall
+        last_fall = level if value < before else last_fall
     if first < end and last_fall != _NONE:
         minima[count] = last_fall
         count += 1
