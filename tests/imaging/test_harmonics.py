@@ -16,7 +16,7 @@ from covaria.imaging.harmonics import (
     weight_table,
     weighted_radius,
 )
-from covaria.imaging.patches import Sampler, _sample_all
+from covaria.imaging.patches import Regions, Sampler, _sample_all
 
 
 @kernel
@@ -71,7 +71,7 @@ def test_the_samples_that_a_sampler_leaves_out_do_not_count(size):
     image, mixture = random_case(size, 80)
     space, frames = Scene(image).scale_space, np.array([[[3.0, -1, 40], [2, 1, 38]]])
     whole, disc = np.empty((2, 1, size, size), np.float32)
-    _sample_all(Sampler.of(space, size), frames, 1.0, whole)
-    _sample_all(Sampler.of(space, size, radius=weighted_radius(size)), frames, 1.0, disc)
+    _sample_all(Sampler.of(space, size), Regions.of(frames, 1), whole)
+    _sample_all(Sampler.of(space, size, radius=weighted_radius(size)), Regions.of(frames, 1), disc)
     assert (disc != whole).any()
     assert_allclose(measured(disc[0], 2, mixture), measured(whole[0], 2, mixture), atol=1e-5)

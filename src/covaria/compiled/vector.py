@@ -147,13 +147,16 @@ def _load_pairs(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     lanes = floats.lanes
     base = context.cast(builder, base, base_type, types.intp)
     first = context.cast(builder, first, first_type, types.intp)
-    offset_type = context.get_value_type(offsets_type.dtype)
+    one = context.get_value_type(offsets_type.dtype)
+    two = ir.IntType(2 * one.width)  # Loads are the limit, so the offsets come in twos as well.
     halves = [ir.Constant(ir.VectorType(ir.DoubleType(), lanes // 2), ir.Undefined)] * 2
     for lane in range(lanes):
-        at = builder.add(first, first.type(lane))
-        offset = builder.load(
-            element_pointer(context, builder, offsets_type, offsets, at, offset_type)
+        at = builder.add(first, first.type(lane - lane % 2))
+        pointer = element_pointer(
+            context, builder, offsets_type, offsets, at, ir.VectorType(one, 2)
         )
+        word = builder.load(builder.bitcast(pointer, two.as_pointer()), align=1)
+        offset = builder.trunc(builder.ashr(word, two(lane % 2 * one.width)), one)  # little-endian
         index = builder.add(base, context.cast(builder, offset, offsets_type.dtype, types.intp))
         pair = ir.VectorType(ir.FloatType(), 2)
         pointer = element_pointer(context, builder, array_type, array, index, pair)

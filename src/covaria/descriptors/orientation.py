@@ -27,7 +27,7 @@ from covaria.imaging.harmonics import (
     weighted_radius,
 )
 from covaria.imaging.levels import Levels
-from covaria.imaging.patches import PATCH_BLUR, Sampler, map_regions, sample_patch, scaled_frame
+from covaria.imaging.patches import PATCH_BLUR, Regions, Sampler, map_regions, sample_in_turn
 
 SIZE = 14
 MAGNIFICATION = 4.5
@@ -96,20 +96,20 @@ def _table() -> WeightTable:
 
 
 def _oriented(space: Levels, frames: Array) -> Array:
-    turned = np.array(frames, np.float64, order="C")
+    regions = Regions.of(frames, _SPACING)
     patch, heights = np.empty((SIZE, SIZE), np.float32), np.empty(_BINS, np.float32)
     sampler = Sampler.of(space, SIZE, radius=weighted_radius(SIZE))
-    _orient_all(sampler, _table(), patch, heights, turned)
-    return turned
+    _orient_all(sampler, _table(), patch, heights, regions)
+    return regions.frames
 
 
 @kernel
 def _orient_all(
-    sampler: Sampler, table: WeightTable, patch: Array, heights: Array, frames: Array
+    sampler: Sampler, table: WeightTable, patch: Array, heights: Array, regions: Regions
 ) -> None:
-    for index in range(len(frames)):
-        frame = frames[index]
-        sample_patch(sampler, scaled_frame(frame, _SPACING), patch)
+    for turn in range(len(regions.rows)):
+        sample_in_turn(sampler, regions, turn, patch)
+        frame = regions.frames[regions.rows[turn]]
         # The real and imaginary parts of Z₂ and Z₄, and those of Z₁ and Z₃.
         even, odd = sum_gradients(patch, table, _PARTS, False)
         height = splat(0.0, _BINS)

@@ -1,10 +1,4 @@
-"""The one affine patch sampler.
-
-A patch should show its region with the same blur in every direction, while the scale space is
-blurred evenly in the image. So the sampler takes the level that suits the region's short axis,
-averages several taps along the long axis where that level would alias, and makes up the blur
-that is still missing with a 3 × 3 stencil in the patch.
-"""
+"""The one affine patch sampler. `patch_plans.py` says how a patch gets an even blur."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -30,20 +24,14 @@ from covaria.compiled.vector import (
     truncate,
 )
 from covaria.imaging.levels import Levels
+from covaria.imaging.patch_plans import PLANS, PLANS_AT_ONCE, Affine, enter_frame, plan
 from covaria.runtime.tasks import map_tasks
-
-type Affine = tuple[float, float, float, float, float, float]
-"""a, b, x, c, d, y of the frame [[a, b, x], [c, d, y]]."""
 
 PATCH_BLUR = 0.75
 """The usual Gaussian blur of a patch, in samples. An image that is enlarged brings more."""
 
 SMALLEST_PATCH = NARROW
 
-_WIDEST_TAP_SPACING = 3.0  # in units of the level's blur; wider taps alias
-_MOST_TAPS = 8
-_MOST_STENCIL_VARIANCE = 0.5  # beyond this, three taps no longer smooth
-_BILINEAR_VARIANCE = 1 / 6  # of the triangle that linear interpolation convolves with, in pixels²
 _TILE = 32  # in a level's pixels
 _TILE_BITS = 12
 _FEW_REGIONS = 512
@@ -61,8 +49,28 @@ _VECTOR = np.dtype(
         ("start", "i4", LANES),  # of which the first is their index in the samples
     ]
 )
-# The flat indices of its top left pixel and of the end of its rows, and steps down and across.
-_BOX = np.dtype([("first", "i8"), ("end", "i8"), ("down", "i8"), ("across", "i8")])
+
+
+class _Box(NamedTuple):
+    """Some rows of a level's pixels, as flat indices."""
+
+    first: int  # the top left pixel
+    end: int  # beyond the last row
+    down: int  # from one row to the next
+    across: int  # from one fetch to the next
+
+
+class Regions(NamedTuple):
+    """Regions whose patches are sampled one after another."""
+
+    frames: Array  # (n, 2, 3) float64
+    rows: Array  # those of the frames, in turn
+    spacing: float  # from one sample to the next, in radii
+
+    @classmethod
+    def of(cls, frames: Array, spacing: float) -> "Regions":
+        """All the rows, of a copy of the frames."""
+        return cls(np.array(frames, np.float64, order="C"), np.arange(len(frames)), float(spacing))
 
 
 class Sampler(NamedTuple):
@@ -74,7 +82,7 @@ class Sampler(NamedTuple):
     blur: float  # in samples
     vectors: Array  # of `_VECTOR`
     samples: Array  # the patch with a border of one, flat
-    ahead: Array  # one `_BOX`: the pixels to fetch into the cache meanwhile
+    plans: Array  # one `PLANS`
 
     @classmethod
     def of(
@@ -89,9 +97,9 @@ class Sampler(NamedTuple):
         vectors = aligned_empty(blank.shape, np.uint8)
         vectors[:] = blank
         samples = np.zeros((size + 2) ** 2 + LANES, np.float32)
-        ahead = np.zeros(1, _BOX)
+        plans = np.zeros(1, PLANS)
         return cls(
-            space.pixels, space.levels, size, float(blur), vectors.view(_VECTOR), samples, ahead
+            space.pixels, space.levels, size, float(blur), vectors.view(_VECTOR), samples, plans
         )
 
 
@@ -124,7 +132,7 @@ def sample_patches(space: Levels, frames: Array, size: int, magnification: float
     """
     patches = np.empty((len(frames), size, size), np.float32)
     spacing = 2 * magnification / size
-    _sample_all(Sampler.of(space, size), np.array(frames, np.float64, order="C"), spacing, patches)
+    _sample_all(Sampler.of(space, size), Regions.of(frames, spacing), patches)
     return patches
 
 
@@ -138,8 +146,8 @@ def map_regions(
     """
     if len(frames) <= _FEW_REGIONS:
         return list(work(frames))
-    frames, tiles = np.require(frames, np.float64, ["C", "W"]), np.empty(len(frames), np.uint32)
-    _number_tiles(space.levels, frames, float(blur), tiles)
+    tiles = np.empty(len(frames), np.uint32)
+    _number_tiles(Sampler.of(space, SMALLEST_PATCH), Regions.of(frames, blur / PATCH_BLUR), tiles)
     order = np.argsort(tiles)
     tasks = [order[at : at + _REGIONS_A_TASK] for at in range(0, len(order), _REGIONS_A_TASK)]
     results = map_tasks(lambda rows: work(frames.take(rows, axis=0)), tasks, space.workers)
@@ -153,23 +161,20 @@ def map_regions(
 
 
 @kernel
-def _number_tiles(levels: Array, frames: Array, blur: float, tiles: Array) -> None:
+def _number_tiles(sampler: Sampler, regions: Regions, tiles: Array) -> None:
     """Number the tile that each region is sampled from: level by level, and row by row."""
-    for index in range(len(frames)):
-        a, b, x, c, d, y = scaled_frame(frames[index], blur)
-        _, short, _, _ = _axes(a, b, c, d)
-        level = _coarsest_level(levels, short)
-        scale = 1 / (_TILE * levels[level]["step"])
-        column, row = _index(x * scale, 2**_TILE_BITS), _index(y * scale, 2**_TILE_BITS)
-        tiles[index] = (level << _TILE_BITS | row) << _TILE_BITS | column
+    plans = sampler.plans[0]
+    for turn in range(len(tiles)):
+        at = _planned(sampler, regions, turn)
+        column = _index(plans["x"][at] / _TILE, 2**_TILE_BITS)
+        row = _index(plans["y"][at] / _TILE, 2**_TILE_BITS)
+        tiles[turn] = (int(plans["level"][at]) << _TILE_BITS | row) << _TILE_BITS | column
 
 
 @kernel
-def _sample_all(sampler: Sampler, frames: Array, spacing: float, patches: Array) -> None:
-    for index in range(len(frames)):
-        if index + 1 < len(frames):
-            look_ahead(sampler, scaled_frame(frames[index + 1], spacing))
-        sample_patch(sampler, scaled_frame(frames[index], spacing), patches[index])
+def _sample_all(sampler: Sampler, regions: Regions, patches: Array) -> None:
+    for turn in range(len(patches)):
+        sample_in_turn(sampler, regions, turn, patches[turn])
 
 
 @inline
@@ -182,102 +187,80 @@ def scaled_frame(frame: Array, factor: float) -> Affine:
 @subroutine
 def sample_patch(sampler: Sampler, frame: Affine, patch: Array) -> None:
     """Fill one patch. The frame's A is the step in the image from one sample to the next."""
-    a, b, x, c, d, y = frame
-    long, short, u, v = _axes(a, b, c, d)
-    blur_for_short_axis = sampler.blur * short
-    blur_for_most_taps = long / (_MOST_TAPS * _WIDEST_TAP_SPACING)
-    most_blur = max(blur_for_short_axis, blur_for_most_taps)
-    level = sampler.levels[_coarsest_level(sampler.levels, most_blur)]
-    variance = level["sigma"] ** 2 + _BILINEAR_VARIANCE * level["step"] ** 2  # in image pixels²
-    taps = int(min(long / (_WIDEST_TAP_SPACING * math.sqrt(variance)) + 1, _MOST_TAPS))
-
-    scale = 1 / level["step"]
-    for tap in range(taps):
-        shift = (tap + 0.5) / taps - 0.5  # The taps divide one sample evenly.
-        tap_x, tap_y = x + shift * (a * u + b * v), y + shift * (c * u + d * v)
-        in_level = a * scale, b * scale, tap_x * scale, c * scale, d * scale, tap_y * scale
-        # Two loops, so that the loads of the second do not wait for the arithmetic of the first.
-        _locate(sampler, in_level, level)
-        _interpolate(sampler, level, tap > 0)
-
-    taps_variance = (1 - 1 / taps**2) / 12  # of equal weights at those shifts, in samples²
-    along = _missing_variance(sampler.blur, variance / long**2 + taps_variance)
-    across = _missing_variance(sampler.blur, variance / short**2)
-    # across · I + (along − across) · (u, v)(u, v)ᵀ, as xx, xy and yy.
-    excess = along - across
-    covariance = across + excess * u * u, excess * u * v, across + excess * v * v
-    _smooth(sampler.samples, sampler.size, covariance, 1 / taps, patch)
+    enter_frame(sampler.plans[0], 0, frame)
+    plan(sampler.plans[0], 0, sampler.levels, sampler.size, sampler.blur)
+    _sample(sampler, 0, _Box(0, 0, 0, 0), patch)
 
 
-@subroutine
-def look_ahead(sampler: Sampler, frame: Affine) -> None:
-    """Have the pixels of a later patch fetched from memory while the next one is sampled."""
-    a, b, x, c, d, y = frame
-    _, short, _, _ = _axes(a, b, c, d)
-    level = sampler.levels[_coarsest_level(sampler.levels, sampler.blur * short)]
-    reach_x, reach_y = _reach(sampler, frame)
-    scale, width, height = 1 / level["step"], level["width"], level["height"]
-    left, right = _index((x - reach_x) * scale, width), _index((x + reach_x) * scale + 1, width)
-    top, bottom = _index((y - reach_y) * scale, height), _index((y + reach_y) * scale + 1, height)
-    box = sampler.ahead[0]
-    box["first"] = level["start"] + top * level["stride"] + left
-    box["end"] = level["start"] + (bottom + 1) * level["stride"]
-    box["down"], box["across"] = level["stride"], (right - left) // (_FETCHES_A_ROW - 1)
+@inline
+def sample_in_turn(sampler: Sampler, regions: Regions, turn: int, patch: Array) -> None:
+    """Fill the patch of the frame `regions.rows[turn]`, faster than `sample_patch` does.
+
+    It prepares the later ones. So turns go 0, 1, 2, …, and only a frame that has had its turn may
+    change.
+    """
+    at = _planned(sampler, regions, turn)
+    has_next = at + 1 < PLANS_AT_ONCE and turn + 1 < len(regions.rows)
+    _sample(sampler, at, _box(sampler, at + 1) if has_next else _Box(0, 0, 0, 0), patch)
+
+
+@inline
+def _planned(sampler: Sampler, regions: Regions, turn: int) -> int:
+    """Where a turn's plan is. At 0, the plans are made anew."""
+    at = turn % PLANS_AT_ONCE
+    if at == 0:
+        plans, rows = sampler.plans[0], regions.rows[turn : turn + PLANS_AT_ONCE]
+        for later in range(len(rows)):
+            enter_frame(plans, later, scaled_frame(regions.frames[rows[later]], regions.spacing))
+        for first in range(0, len(rows), LANES):
+            plan(plans, first, sampler.levels, sampler.size, sampler.blur)
+    return at
+
+
+@inline
+def _box(sampler: Sampler, at: int) -> _Box:
+    """The pixels around a planned patch."""
+    plans = sampler.plans[0]
+    level = sampler.levels[int(plans["level"][at])]
+    start, stride, width, height = level["start"], level["stride"], level["width"], level["height"]
+    x, y = plans["x"][at], plans["y"][at]
+    reach_x, reach_y = plans["reach_x"][at], plans["reach_y"][at]
+    left, right = _index(x - reach_x, width), _index(x + reach_x, width)
+    top, bottom = _index(y - reach_y, height), _index(y + reach_y, height)
+    across = (right - left) // (_FETCHES_A_ROW - 1)
+    return _Box(start + top * stride + left, start + (bottom + 1) * stride, stride, across)
 
 
 @inline
 def _index(position: float, count: int) -> int:
     """⌊position⌋, within 0 to count − 1."""
-    return int(min(max(0.0, position), count - 1.0))
+    return int(min(position, count - 1.0)) if position > 0 else 0
 
 
 @inline
-def _reach(sampler: Sampler, frame: Affine) -> tuple[float, float]:
-    """How far a patch, with its border, extends from its centre in x and in y."""
-    a, b, _, c, d, _ = frame
-    half_side = (sampler.size + 1) / 2
-    return half_side * (abs(a) + abs(b)), half_side * (abs(c) + abs(d))
+def _sample(sampler: Sampler, at: int, ahead: _Box, patch: Array) -> None:
+    """Fill a planned patch. Meanwhile, the pixels `ahead` are fetched from memory."""
+    plans = sampler.plans[0]
+    level, taps = sampler.levels[int(plans["level"][at])], int(plans["taps"][at])
+    for tap in range(taps):
+        # Two loops, so that the loads of the second do not wait for the arithmetic of the first.
+        _locate(sampler.vectors, plans, at, tap - (taps - 1) / 2, level)
+        ahead = _interpolate(sampler, level, tap > 0, ahead)
+    _smooth(sampler.samples, sampler.size, plans, at, patch)
 
 
 @inline
-def _coarsest_level(levels: Array, most_blur: float) -> int:
-    index = 0
-    while index + 1 < len(levels) and levels[index + 1]["sigma"] <= most_blur:
-        index += 1
-    return index
-
-
-@inline
-def _axes(a: float, b: float, c: float, d: float) -> tuple[float, float, float, float]:
-    """The singular values of A = [[a, b], [c, d]], and the patch direction (u, v) of the larger."""
-    # They are the roots of the eigenvalues of AᵀA = [[p, q], [q, r]], and their product is det A.
-    p, q, r = a * a + c * c, a * b + c * d, b * b + d * d
-    larger = (p + r) / 2 + math.sqrt((p - r) ** 2 / 4 + q * q)
-    long = math.sqrt(larger)
-    short = abs(a * d - b * c) / long
-    # Of the eigenvector's two forms, take the one that does not cancel.
-    u, v = (larger - r, q) if p > r else (q, larger - p)
-    length = math.sqrt(u * u + v * v)
-    u, v = (u / length, v / length) if length > 0 else (1.0, 0.0)
-    return long, short, u, v
-
-
-@inline
-def _missing_variance(blur: float, present: float) -> float:
-    return min(max(blur**2 - present, 0.0), _MOST_STENCIL_VARIANCE)
-
-
-@inline
-def _locate(sampler: Sampler, frame: Affine, level: Any) -> None:
-    """Find each sample's offset and fractions. Beyond the level, its border pixels repeat."""
-    a, b, x, c, d, y = frame
+def _locate(vectors: Array, plans: Any, at: int, shift: float, level: Any) -> None:
+    """Find the pixels of the tap that lies `shift` taps from each sample."""
+    a, b, c, d = plans["a"][at], plans["b"][at], plans["c"][at], plans["d"][at]
+    x, y = plans["x"][at] + shift * plans["tap_x"][at], plans["y"][at] + shift * plans["tap_y"][at]
     stride, last_column, last_row = level["stride"], level["width"] - 1, level["height"] - 1
-    reach_x, reach_y = _reach(sampler, frame)
-    is_inside = reach_x + 1 < min(x, last_column - x) and reach_y + 1 < min(y, last_row - y)
-    for vector in sampler.vectors:
+    reach_x, reach_y = plans["reach_x"][at] + 1, plans["reach_y"][at] + 1  # to spare, for rounding
+    is_inside = reach_x < x < last_column - reach_x and reach_y < y < last_row - reach_y
+    for vector in vectors:
         u, v = load(vector["u"], 0), load(vector["v"], 0)
         xs, ys = a * u + (b * v + x), c * u + (d * v + y)
-        if not is_inside:
+        if not is_inside:  # The border pixels repeat.
             xs, ys = minimum(maximum(xs, 0.0), last_column), minimum(maximum(ys, 0.0), last_row)
         column, row = floor(xs), floor(ys)
         store(vector["offset"], 0, truncate(row) * stride + truncate(column))
@@ -286,37 +269,30 @@ def _locate(sampler: Sampler, frame: Affine, level: Any) -> None:
 
 
 @inline
-def _interpolate(sampler: Sampler, level: Any, add: bool) -> None:
-    """Write the bilinear value of each sample, or add it to the one that is there."""
-    start, stride = level["start"], level["stride"]
-    box = sampler.ahead[0]
-    row_ahead, end, down_ahead, across = box["first"], box["end"], box["down"], box["across"]
+def _interpolate(sampler: Sampler, level: Any, add: bool, ahead: _Box) -> _Box:
+    """Write each sample's bilinear value, or add it. Return the rows still to be fetched."""
+    start, stride, row_ahead = level["start"], level["stride"], ahead.first
     for vector in sampler.vectors:
-        if row_ahead < end:  # Only a row at a time, or the fetches would wait for each other.
+        if row_ahead < ahead.end:  # Only a row at a time, or the fetches would wait for each other.
             for fetch in range(_FETCHES_A_ROW):
-                prefetch(sampler.pixels, row_ahead + fetch * across)
-            row_ahead += down_ahead
+                prefetch(sampler.pixels, row_ahead + fetch * ahead.across)
+            row_ahead += ahead.down
         right, down = load(vector["right"], 0), load(vector["down"], 0)
         top, top_right = load_pairs(sampler.pixels, start, vector["offset"], 0)
-        low, low_right = load_pairs(sampler.pixels, start + stride, vector["offset"], 0)
+        bottom, bottom_right = load_pairs(sampler.pixels, start + stride, vector["offset"], 0)
         top += right * (top_right - top)
-        low += right * (low_right - low)
-        value = top + down * (low - top)
+        bottom += right * (bottom_right - bottom)
+        value = top + down * (bottom - top)
         at = vector["start"][0]
         store(sampler.samples, at, value + load(sampler.samples, at) if add else value)
-    box["first"] = row_ahead
+    return _Box(row_ahead, ahead.end, ahead.down, ahead.across)
 
 
 @inline
-def _smooth(
-    samples: Array, size: int, covariance: tuple[float, float, float], gain: float, patch: Array
-) -> None:
-    """Apply the 3 × 3 stencil with the given covariance, and drop the border."""
-    xx, xy, yy = covariance
-    # [xx/2, 1 − xx, xx/2] times the same for yy, with xy/4 moved between the two diagonals.
-    centre = gain * (1 - xx) * (1 - yy)
-    sideways, upwards = gain * xx * (1 - yy) / 2, gain * yy * (1 - xx) / 2
-    falling, rising = gain * (xx * yy + xy) / 4, gain * (xx * yy - xy) / 4
+def _smooth(samples: Array, size: int, plans: Any, at: int, patch: Array) -> None:
+    """Apply a plan's stencil, and drop the border."""
+    centre, sideways, upwards = plans["centre"][at], plans["sideways"][at], plans["upwards"][at]
+    falling, rising = plans["falling"][at], plans["rising"][at]
     stride = size + 2
     for block in range(0, size, NARROW):
         column = min(block, size - NARROW)

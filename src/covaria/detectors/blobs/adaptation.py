@@ -27,7 +27,7 @@ from covaria.detectors.blobs.shape_measures import (
 from covaria.errors import require, require_count
 from covaria.features import Features, upright_frames
 from covaria.imaging.harmonics import sum_gradients, weighted_radius
-from covaria.imaging.patches import Sampler, look_ahead, map_regions, sample_patch, scaled_frame
+from covaria.imaging.patches import Regions, Sampler, map_regions, sample_in_turn
 from covaria.imaging.reading import ImageLike
 from covaria.imaging.scale_space import ScaleSpace
 from covaria.imaging.scene import Scene
@@ -93,7 +93,7 @@ class ShapeAdaptation:
         """
         measure = second_moments() if self.plain else measure
         adapt_some = partial(self._adapt_some, space, measure)
-        blur = measure.blur * 2 * measure.magnification / measure.size
+        blur = measure.blur * measure.spacing
         adapted, converged = map_regions(space, adapt_some, frames, blur)
         return adapted, converged
 
@@ -108,10 +108,10 @@ class ShapeAdaptation:
         radius = math.inf if measure.plain else weighted_radius(measure.size)
         sampler = Sampler.of(space, measure.size, measure.blur, radius)
         patch = np.empty((measure.size, measure.size), np.float32)
-        adapted = np.array(frames, np.float64, order="C")
+        regions = Regions.of(frames, measure.spacing)
         converged = np.zeros(len(frames), np.bool_)
-        _adapt_all(sampler, measure, limits, (patch, np.arange(len(frames))), adapted, converged)
-        return adapted, converged
+        _adapt_all(sampler, measure, limits, patch, regions, converged)
+        return regions.frames, converged
 
 
 def adapt_shapes(
@@ -154,26 +154,22 @@ def _adapt_all(
     sampler: Sampler,
     measure: ShapeMeasure,
     limits: _Limits,
-    buffers: tuple[Array, Array],
-    frames: Array,
+    patch: Array,
+    regions: Regions,
     converged: Array,
 ) -> None:
-    patch, pending = buffers
-    spacing = 2 * measure.magnification / measure.size
-    count = len(pending)
-    # All regions take each round together, so that the next patch is known while one is sampled.
+    frames, pending, spacing = regions
+    # All regions take each round together, so that the sampler knows the patches that follow.
     for _ in range(limits.rounds):
         unfinished = 0
-        for place in range(count):
-            if place + 1 < count:
-                look_ahead(sampler, scaled_frame(frames[pending[place + 1]], spacing))
-            index = pending[place]
-            sample_patch(sampler, scaled_frame(frames[index], spacing), patch)
-            is_valid, converged[index] = _take_step(patch, measure, limits, frames[index])
-            pending[unfinished] = index
-            unfinished += is_valid and not converged[index]
-        count = unfinished
-        if not count:
+        for turn in range(len(pending)):
+            sample_in_turn(sampler, Regions(frames, pending, spacing), turn, patch)
+            row = pending[turn]
+            is_valid, converged[row] = _take_step(patch, measure, limits, frames[row])
+            pending[unfinished] = row
+            unfinished += is_valid and not converged[row]
+        pending = pending[:unfinished]
+        if not unfinished:
             break
 
 

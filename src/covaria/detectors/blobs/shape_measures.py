@@ -59,6 +59,11 @@ class ShapeMeasure(NamedTuple):
     plain: bool = False  # Gradients count by their square, and the step is exactly M^(−1/2).
     blur: float = PATCH_BLUR  # in samples
 
+    @property
+    def spacing(self) -> float:
+        """From one sample to the next, in radii of the region."""
+        return 2 * self.magnification / self.size
+
 
 @cache
 def second_moments() -> ShapeMeasure:

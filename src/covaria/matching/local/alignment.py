@@ -19,7 +19,8 @@ from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel, subroutine
 from covaria.compiled.vector import LANES, load, splat, store, total
 from covaria.imaging.gradients import gaussian_window, gradient
-from covaria.imaging.patches import Affine, Sampler, sample_patch, scaled_frame
+from covaria.imaging.patch_plans import Affine
+from covaria.imaging.patches import Sampler, sample_patch, scaled_frame
 from covaria.imaging.scale_space import ScaleSpace
 
 SIZE = 16
