@@ -3,8 +3,6 @@
 Those modules import NumPy and the library inside `run`, so that `--help` answers at once.
 """
 
-import atexit
-import gc
 import io
 import logging
 import os
@@ -127,9 +125,6 @@ def _set_up_the_process() -> None:
     # BLAS and OpenMP would start a thread for each core of the machine, whatever the limits.
     if (cores := usable_cores()) != os.cpu_count():
         os.environ.setdefault("OMP_NUM_THREADS", str(cores))
-    # The libraries' objects live as long as the process, so searching them finds no garbage.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:

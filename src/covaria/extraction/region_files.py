@@ -8,7 +8,6 @@ from covaria.detectors.base import Detector
 from covaria.detectors.selection import Selection
 from covaria.errors import CovariaError, require, require_range
 from covaria.features import Features
-from covaria.formats.files import read_features
 from covaria.imaging.resizing import rescaled
 from covaria.imaging.scene import Scene
 
@@ -47,6 +46,8 @@ class RegionFiles(Detector):
 
     def read(self, scene: Scene) -> Features:
         """Return all regions of a scene's file, in the file's order and the scene's pixels."""
+        from covaria.formats.files import read_features
+
         found = read_features(
             self.beside(scene.path),
             image_size=scene.original_size,

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
 from covaria.arrays import Array
 from covaria.features import Features
@@ -71,6 +70,8 @@ class Hit:
     @property
     def outline(self) -> Array | None:
         """(k, 2) corners of a convex polygon around the matches in this image, if verified."""
+        from scipy.spatial import ConvexHull
+
         if not self.verified:
             return None
         points = self.verification.points_b

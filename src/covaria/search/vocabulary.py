@@ -10,7 +10,6 @@ from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from covaria.arrays import Array
 from covaria.compiled.jit import kernel
@@ -106,6 +105,8 @@ class Vocabulary:
 
 def sums_by_word(words: Array, rows: Array, count: int) -> Array:
     """Return (count, d) float32: the sum of the rows that have each word."""
+    from scipy.sparse import csr_array
+
     ones = np.ones(len(words), np.float32)
     members = csr_array((ones, words, np.arange(len(words) + 1)), shape=(len(words), count))
     return np.asarray(members.T @ rows.astype(np.float32, copy=False))

@@ -11,8 +11,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
-from scipy.spatial import KDTree
 
 from covaria.arrays import Array
 from covaria.errors import CovariaError
@@ -79,6 +77,8 @@ class Selector:
 
     def gps(self) -> Iterator[Numbers]:
         """Each image with those taken nearest to it. One without a position takes similar ones."""
+        from scipy.spatial import KDTree
+
         places = np.array([place_on_earth(self._store.root / name) for name in self._names])
         placed = np.flatnonzero(np.isfinite(places[:, 0]))
         nearest = np.full((len(places), _NEAREST_PLACES + 1), -1)
@@ -104,6 +104,8 @@ class Selector:
 
     def _bridges(self) -> Iterator[Numbers]:
         """Similar images that no chain of overlaps joins yet, unless both stand alone."""
+        from scipy.cluster.hierarchy import DisjointSet
+
         groups = DisjointSet(range(len(self._names)))
         for image, others in enumerate(self._overlapping):
             for other in others:
