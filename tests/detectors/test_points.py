@@ -97,3 +97,11 @@ def test_heitger_finds_the_ends_of_a_line():
 def test_bad_options_are_refused(method, option):
     with pytest.raises(covaria.CovariaError, match=next(iter(option))):
         method(**option)
+
+
+def test_heitgers_bands_do_not_change_the_map(monkeypatch):
+    image = np.random.default_rng(0).random((90, 41), np.float32)
+    whole = detectors.Heitger().key_point_map(image)
+    monkeypatch.setattr("covaria.detectors.points.heitger._BAND_PIXELS", 1)
+    monkeypatch.setattr("covaria.detectors.points.heitger._BAND_REACHES", 2)
+    np.testing.assert_allclose(detectors.Heitger().key_point_map(image), whole, atol=1e-6)

@@ -8,6 +8,7 @@ from covaria.imaging.tones import LUMA
 
 _RED, _GREEN, _BLUE = map(int, LUMA)
 _WHITE = 255
+_ONE = np.float32(1).view(np.uint32)
 
 
 def plain_grey(pixels: Array) -> Array | None:
@@ -20,7 +21,8 @@ def plain_grey(pixels: Array) -> Array | None:
         values.flags.writeable = False  # Numba compiles once more for each kind of array.
         _from_bytes(values, grey.ravel())
         return grey
-    if pixels.dtype == np.float32 and channels == 1 and 0 <= pixels.min() <= pixels.max() <= 1:
+    # As an unsigned integer, a float that is negative or NaN exceeds all those from 0 to 1.
+    if pixels.dtype == np.float32 and channels == 1 and pixels.view(np.uint32).max() <= _ONE:
         return pixels[..., 0].copy()
     return None
 

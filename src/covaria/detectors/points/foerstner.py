@@ -61,7 +61,7 @@ class Foerstner(Detector):
         planes = np.empty((2, smooth.size + BLOCK), np.float32)
         Cornerness(self.window, alpha=0).write(smooth, *planes)
         determinant, trace = planes[:, : smooth.size].reshape(2, *smooth.shape)
-        precision = determinant / np.maximum(trace, 1e-20)
+        precision = np.divide(determinant, np.maximum(trace, 1e-20, out=trace), out=determinant)
         centres, response = map_peaks(precision, self.threshold * max(precision.mean(), 1e-12))
         x, y = centres.T.round().astype(np.intp)
         # q = 4 det M / (tr M)² = 4w / tr M

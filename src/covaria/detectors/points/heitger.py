@@ -30,6 +30,8 @@ _FREQUENCY = 2.3  # of the filters, in radians a σ
 _SPACING = 0.8  # d, in σ
 _RADIAL_WEIGHT = 4.0
 _INHIBITION = 2.0
+_BAND_PIXELS = 2**20
+_BAND_REACHES = 16  # A band has at least so many times the rows of its margin.
 
 
 class _Gabor(NamedTuple):
@@ -69,9 +71,19 @@ class Heitger(Detector):
 
     def key_point_map(self, image: Array) -> Array:
         """Return the strongest end-stopped response less the inhibition, at each pixel."""
-        height, width = image.shape
-        radius, spacing = math.ceil(3 * self.sigma), _SPACING * self.sigma
-        margin = math.ceil(2 * spacing) + 1
+        radius, margin = math.ceil(3 * self.sigma), math.ceil(2 * _SPACING * self.sigma) + 1
+        # Band by band, so that the many planes stay in the cache however large the image is.
+        reach = radius + margin
+        rows = max(_BAND_PIXELS // image.shape[1], _BAND_REACHES * reach)
+        response = np.empty(image.shape, np.float32)
+        for first in range(0, len(image), rows):
+            top = max(first - reach, 0)
+            band = self._band_map(image[top : first + rows + reach], radius, margin)
+            response[first : first + rows] = band[first - top :][:rows]
+        return response
+
+    def _band_map(self, image: Array, radius: int, margin: int) -> Array:
+        (height, width), spacing = image.shape, _SPACING * self.sigma
         padded = _padded(np.asarray(image, np.float32), radius)
 
         def energy_at(angle: float) -> Array:
