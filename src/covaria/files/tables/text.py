@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from covaria.arrays import Array
 from covaria.errors import CovariaError
 from covaria.files.names import as_unicode, from_unicode
@@ -28,12 +30,21 @@ def write_matrix(path: PathLike, corner: str, names: Sequence[str], matrix: Arra
     import pyarrow
     import pyarrow.compute
 
+    def as_arrow(values: Array) -> "pyarrow.Array":
+        """`pyarrow.array` would import pandas, which takes longer than writing most matrices."""
+        kind = pyarrow.from_numpy_dtype(values.dtype)
+        return pyarrow.Array.from_buffers(kind, len(values), [None, pyarrow.py_buffer(values)])
+
+    whole_row = as_arrow(np.array([0, len(names)], np.int32))
+    comma = pyarrow.StringArray.from_buffers(
+        1, pyarrow.py_buffer(np.array([0, 1], np.int32)), pyarrow.py_buffer(b",")
+    )
     with Path(path).open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerow(map(_escaped, [corner, *names]))
         for name, row in zip(names, matrix, strict=True):
-            cells = pyarrow.array(row, pyarrow.float64()).cast(pyarrow.string())
-            as_one_list = pyarrow.ListArray.from_arrays([0, len(cells)], cells)
-            [numbers] = pyarrow.compute.binary_join(as_one_list, ",").to_pylist()
+            cells = as_arrow(np.ascontiguousarray(row, np.float64)).cast(pyarrow.string())
+            as_one_list = pyarrow.ListArray.from_arrays(whole_row, cells)
+            [numbers] = pyarrow.compute.binary_join(as_one_list, comma).to_pylist()
             start = io.StringIO()
             csv.writer(start).writerow([_escaped(name), ""])
             file.write(start.getvalue().removesuffix("\r\n") + numbers + "\n")

@@ -19,7 +19,7 @@ from covaria.taxonomy.audit.forest import Tree
 from covaria.taxonomy.audit.sketches import THUMBNAIL_SIDE, Sketch, mirror_signs
 
 _TREES = 8
-_IMAGES_AT_ONCE = 2000
+_IMAGES_AT_ONCE = 250
 _PARTNERS = 4
 # The least correlations of the thumbnails: under a region's map, and after each alignment.
 _LEAST_AT_FIRST = 0.4

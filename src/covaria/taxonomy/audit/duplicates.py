@@ -16,8 +16,8 @@ from covaria.runtime.tasks import Workers
 from covaria.sources.splits import role_of
 from covaria.taxonomy.audit.candidates import SketchIndex
 from covaria.taxonomy.audit.copies import precedence
-from covaria.taxonomy.audit.pairs import READ_SIDE, Confirmation, confirm
-from covaria.taxonomy.audit.rereading import Images
+from covaria.taxonomy.audit.pairs import READ_SIDE, Confirmation, Picture, confirm
+from covaria.taxonomy.audit.rereading import Images, Remembered
 from covaria.taxonomy.audit.sketches import Sketch
 from covaria.taxonomy.collection import Collection
 from covaria.taxonomy.measures.base import Matched
@@ -106,6 +106,7 @@ def _links(images: Images) -> Links:
     index = SketchIndex(images.sketches, threads, images.progress)
     groups, wanted = np.arange(count, dtype=np.int32), np.ones(count, bool)
     tested: set[Pair] = set()
+    pictures = Remembered(Picture)  # A large group takes many rounds, with the same images.
 
     def confirmed(pairs: Array, maps: Array) -> Links:
         tests = {
@@ -114,7 +115,7 @@ def _links(images: Images) -> Links:
             if (a, b) not in tested and images.are_apart(a, b)
         }
         tested.update(tests)
-        results = images.compare(tests, READ_SIDE, "Confirming duplicates")
+        results = images.compare(tests, READ_SIDE, "Confirming duplicates", pictures)
         return {pair: found for pair, found in sorted(results.items()) if found}
 
     while wanted.any():

@@ -1,6 +1,8 @@
 """Confirm that two images show one picture, by their aligned pixels and their local features."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +25,8 @@ _MATCH_TOLERANCE = 2.5  # pixels
 _LEAST_MATCHES = 7
 # A smooth or tiny picture has few regions, so fewer will do where hardly any detail differs.
 _LEAST_MATCHES_IF_CLOSE, _MOST_UNEXPLAINED_IF_CLOSE = 2, 0.1
+_MOST_UNEXPLAINED_IF_TINY = 0.2  # Resampling alone changes more of a tiny picture's detail.
+_LEVELS_ALIKE, _PLAIN_SHARE = 4, 0.3
 # Of the areas of the two images. A shared logo or caption covers less.
 _LEAST_SMALLER_SHARE, _LEAST_LARGER_SHARE = 0.2, 0.45
 _MOST_UNEXPLAINED, _MOST_IN_A_WINDOW = 0.35, 0.9
@@ -41,31 +45,60 @@ class Confirmation:
     matched: Matched
 
 
-def confirm(a_to_b: Array, a: Array, b: Array) -> Confirmation | None:
-    """Test two RGB images, given a rough (2, 3) map between their unit squares.
+@dataclass(eq=False)
+class Picture:
+    """An RGB image, and what follows from it for every pair that it is in."""
+
+    rgb: Array
+
+    @cached_property
+    def for_aligning(self) -> Array:
+        """A small square of grey bytes, stretched to their whole range."""
+        small = resize(grey_of(self.rgb), (_ALIGNED_SIDE, _ALIGNED_SIDE))
+        return as_bytes((small - small.min()) / (np.ptp(small) or 1))
+
+    @cached_property
+    def regions(self) -> Features:
+        """The strongest blobs, in a copy of fixed area."""
+        size = size_at_area(self.size, _MATCHED_SIDE)
+        return find_regions(resize(grey_of(self.rgb), size), _REGIONS)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """(width, height)"""
+        return self.rgb.shape[1], self.rgb.shape[0]
+
+    @property
+    def is_tiny_photograph(self) -> bool:
+        """Whether it is tiny, and yet no figure on a plain ground, as a digit is."""
+        if math.prod(self.size) >= _ALIGNED_SIDE**2:
+            return False
+        levels = np.bincount(self.for_aligning.ravel() // _LEVELS_ALIKE)
+        return bool(levels.max() < _PLAIN_SHARE * self.for_aligning.size)
+
+
+def confirm(a_to_b: Array, a: Picture, b: Picture) -> Confirmation | None:
+    """Test two pictures, given a rough (2, 3) map between their unit squares.
 
     Local features alone would accept a shared background, and pixels alone any two plain shapes.
     """
-    grey_a, grey_b = grey_of(a), grey_of(b)
-    a_to_b = _refined(a_to_b, grey_a, grey_b)
-    in_pixels = between_pixels(a_to_b, a.shape[1::-1], b.shape[1::-1])[:, :2]
+    both = np.array([a.for_aligning, b.for_aligning])
+    a_to_b = aligned(both, np.array([[0, 1]]), a_to_b[None], _ALIGNING_STEPS).maps[0]
+    in_pixels = between_pixels(a_to_b, a.size, b.size)[:, :2]
     if not _is_edit(in_pixels):
         return None
-    found = agreement(a, b, a_to_b)
+    found = agreement(a.rgb, b.rgb, a_to_b)
     if found is None or not _shows_one_picture(found, a_to_b):
         return None
-    matched = _matched(a_to_b, grey_a, grey_b)
-    is_close = found.unexplained <= _MOST_UNEXPLAINED_IF_CLOSE
+    matched = _matched(a_to_b, a.regions, b.regions)
+    is_tiny = a.is_tiny_photograph or b.is_tiny_photograph
+    is_close = found.unexplained <= (
+        _MOST_UNEXPLAINED_IF_TINY if is_tiny else _MOST_UNEXPLAINED_IF_CLOSE
+    )
     least_matches = _LEAST_MATCHES_IF_CLOSE if is_close else _LEAST_MATCHES
     if len(matched.first) < least_matches and not _keeps_outline(a_to_b):
         return None
     return Confirmation(_kind(a_to_b, in_pixels, found.recoloured), matched)
-
-
-def _refined(a_to_b: Array, a: Array, b: Array) -> Array:
-    small = (resize(grey, (_ALIGNED_SIDE, _ALIGNED_SIDE)) for grey in (a, b))
-    pictures = np.array([as_bytes((one - one.min()) / (np.ptp(one) or 1)) for one in small])
-    return aligned(pictures, np.array([[0, 1]]), a_to_b[None], _ALIGNING_STEPS).maps[0]
 
 
 def _is_edit(linear: Array) -> bool:
@@ -84,9 +117,8 @@ def _shows_one_picture(found: Agreement, a_to_b: Array) -> bool:
     return overlaps and found.unexplained <= _MOST_UNEXPLAINED and found.worst <= _MOST_IN_A_WINDOW
 
 
-def _matched(a_to_b: Array, grey_a: Array, grey_b: Array) -> Matched:
+def _matched(a_to_b: Array, a: Features, b: Features) -> Matched:
     """The mutual nearest neighbours among the regions that lie where the map predicts."""
-    a, b = _regions(grey_a), _regions(grey_b)
     is_mirrored = np.linalg.det(a_to_b[:, :2]) < 0
     in_a, in_b = match(a, _MIRRORED.stored(b) if is_mirrored else b, ratio=None).pairs.T
     in_pixels = between_pixels(a_to_b, np.array(a.image_size), np.array(b.image_size))
@@ -94,11 +126,6 @@ def _matched(a_to_b: Array, grey_a: Array, grey_b: Array) -> Matched:
     agrees = np.hypot(*(predicted - b.centres[in_b]).T) <= _MATCH_TOLERANCE
     # Without descriptors, since a large collection may have very many pairs.
     return Matched(_bare(a, in_a[agrees]), _bare(b, in_b[agrees]))
-
-
-def _regions(grey: Array) -> Features:
-    height, width = grey.shape
-    return find_regions(resize(grey, size_at_area((width, height), _MATCHED_SIDE)), _REGIONS)
 
 
 def _bare(regions: Features, rows: Array) -> Features:

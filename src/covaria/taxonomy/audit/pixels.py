@@ -10,6 +10,7 @@ from covaria.imaging.resizing import resize
 from covaria.imaging.tones import LUMA
 from covaria.imaging.warping import warp
 from covaria.taxonomy.audit.alignment import inverted
+from covaria.taxonomy.audit.sketches import grey_of
 
 _TINY = 1e-12
 
@@ -102,11 +103,9 @@ def agreement(a: Array, b: Array, a_to_b: Array) -> Agreement | None:
     is_shared = minimum_filter(is_shared, 3, mode="constant")  # Edges may be mixed with padding.
     if is_shared.sum() < _LEAST_SHARED_PIXELS:
         return None
-    colours_a, colours_b = a[is_shared], b[is_shared]
+    colours_a, colours_b = (one.reshape(-1, 3).compress(is_shared.ravel(), 0) for one in (a, b))
     # Colour may have been lost on the way from either to the other.
-    forwards = _differences(colours_a, colours_b, is_shared)
-    backwards = _differences(colours_b, colours_a, is_shared)
-    unexplained, worst = min(forwards, backwards)
+    unexplained, worst = min(_differences(colours_a, colours_b, is_shared))
     return Agreement(
         (share, share * zoom), unexplained, worst, _are_recoloured(colours_a, colours_b)
     )
@@ -128,29 +127,32 @@ def between_pixels(
     return np.column_stack([linear, shift])
 
 
-def _differences(source: Array, target: Array, is_shared: Array) -> tuple[float, float]:
-    """`unexplained` and `worst`, for the target's grey and the best recolouring of the source."""
+def _differences(a: Array, b: Array, is_shared: Array) -> list[tuple[float, float]]:
+    """`unexplained` and `worst`, for each image's grey and the best recolouring of the other."""
+    shared = np.flatnonzero(is_shared)
 
-    def smoothed(values: Array, width: int) -> Array:
-        plane = np.zeros(is_shared.shape, np.float32)
-        plane[is_shared] = values
-        weights = uniform_filter(is_shared.astype(np.float32), width)[is_shared]
-        return uniform_filter(plane, width)[is_shared] / weights
+    def smoothed(rows: Array, width: int) -> Array:
+        """Each row's means over windows, of the shared pixels alone."""
+        planes = np.zeros((len(rows) + 1, is_shared.size), np.float32)
+        planes[:-1, shared], planes[-1, shared] = rows, 1
+        sums = uniform_filter(planes.reshape(-1, *is_shared.shape), width, axes=(1, 2))
+        sums = sums.reshape(len(planes), -1).take(shared, axis=1)
+        return sums[:-1] / sums[-1]
 
-    def detail(values: Array) -> Array:
-        return smoothed(values, 2) - smoothed(values, _BROAD)
-
-    grey = target.mean(axis=1)
-    predicted = _predicted(source, grey)
-    squares, errors = detail(grey) ** 2, detail(grey - predicted) ** 2
-    typical = squares.mean() + _TINY
-    local = smoothed(errors, _WINDOW) / (smoothed(squares, _WINDOW) + _FLOOR * typical)
-    return float(np.sqrt(errors.mean() / typical)), float(np.sqrt(local.max()))
+    greys = np.array([grey_of(one[None])[0] for one in (b, a)])
+    misfits = greys - [_predicted(a, greys[0]), _predicted(b, greys[1])]
+    both = np.vstack([greys, misfits])
+    details = (smoothed(both, 2) - smoothed(both, _BROAD)) ** 2
+    typical, mean_errors = np.split(details.mean(axis=1), 2)
+    typical += _TINY
+    squares, errors = np.split(smoothed(details, _WINDOW), 2)
+    worst = (errors / (squares + _FLOOR * typical[:, None])).max(axis=1)
+    return list(zip(np.sqrt(mean_errors / typical).tolist(), np.sqrt(worst).tolist(), strict=True))
 
 
 def _predicted(colours: Array, grey: Array) -> Array:
     """The least-squares fit to `grey` of one smooth function of the (n, 3) colours."""
-    red, green, blue = ((colours - colours.mean()) / (colours.std() + _TINY)).T.astype(float)
+    red, green, blue = ((colours - colours.mean()) / (colours.std() + _TINY)).T.astype(float, "C")
     mean = (red + green + blue) / 3
     # The greatest and least channel are what a change of hue keeps.
     most, least = np.maximum.reduce([red, green, blue]), np.minimum.reduce([red, green, blue])

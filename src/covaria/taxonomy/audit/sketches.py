@@ -9,7 +9,6 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.fft import dctn
 
 from covaria.arrays import Array
 from covaria.descriptors import RootSift
@@ -127,19 +126,30 @@ def _region_keys(regions: Features) -> Array:
     """RootSIFT's leading principal components, each of which is even or odd under a mirror."""
     descriptors = unit_rows(np.asarray(regions.descriptors, np.float32))
     centred = descriptors - descriptors.mean(axis=1, keepdims=True)
+    return centred @ _key_basis()
+
+
+@cache
+def _key_basis() -> Array:
     basis = shipped_vocabulary().basis[_TRANSPOSED]
-    keys = np.zeros((len(regions), KEY_LENGTH), np.float32)
-    keys[:, : basis.shape[1]] = centred @ basis
-    return keys
+    return np.pad(basis, [(0, 0), (0, KEY_LENGTH - basis.shape[1])]).astype(np.float32)
 
 
 def _whole_key(thumbnail: Array) -> Array:
     """The lowest cosine waves, weighted by frequency, since in photographs they fall as 1 / f."""
-    down, across = _waves()
-    return dctn(thumbnail, norm="ortho")[down, across] * np.hypot(down, across, dtype=np.float32)
+    return _weighted_waves() @ thumbnail.ravel()
 
 
 @cache
+def _weighted_waves() -> Array:
+    """(32, pixels): the orthonormal cosine transform's waves, each times its frequency."""
+    down, across = frequencies = _waves()
+    phases = np.pi * (np.arange(THUMBNAIL_SIDE) + 0.5) / THUMBNAIL_SIDE
+    columns, rows = np.cos(frequencies[:, :, None] * phases)
+    waves = unit_rows((columns[:, :, None] * rows[:, None]).reshape(KEY_LENGTH, -1))
+    return (waves * np.hypot(down, across)[:, None]).astype(np.float32)
+
+
 def _waves() -> Array:
     """(2, 32) frequencies. A wave of odd frequency across stands where `mirror_signs` is −1."""
     by_frequency = sorted(np.ndindex(9, 9), key=lambda wave: np.hypot(*wave))[1:]
