@@ -90,17 +90,6 @@ def audit_with(photographs, images, **options):
 
 
 @pytest.mark.parametrize("measure", ["pooled", "associations"])
-def test_tiny_turned_photographs_need_fewer_matches_than_tiny_figures():
-    figure = np.zeros((28, 28, 3), np.float32)
-    figure[4:24, 12:16] = 1
-    photograph = (
-        np.asarray(Image.fromarray(skimage.data.astronaut()).resize((32, 32)), np.float32) / 255
-    )
-    assert Picture(photograph).is_tiny_photograph
-    assert not Picture(figure).is_tiny_photograph
-    assert not Picture(photograph.repeat(3, 0).repeat(3, 1)).is_tiny_photograph
-
-
 def test_every_kind_of_leak_is_listed(leaky, measure, tmp_path):
     write_results(class_similarity(leaky, measure), tmp_path)
     pairs = sorted(rows_of(tmp_path / "duplicates.csv"), key=lambda row: row["a"][-6:])
@@ -251,3 +240,14 @@ def test_overlapping_boxes_of_one_image_are_no_duplicates(photographs, tmp_path)
 
 def test_no_two_hand_signs_are_duplicates(data):
     assert class_similarity(data / "signs", "pooled").audit().duplicates == []
+
+
+def test_tiny_turned_photographs_need_fewer_matches_than_tiny_figures():
+    figure = np.zeros((28, 28, 3), np.float32)
+    figure[4:24, 12:16] = 1
+    photograph = (
+        np.asarray(Image.fromarray(skimage.data.astronaut()).resize((32, 32)), np.float32) / 255
+    )
+    assert Picture(photograph).is_tiny_photograph
+    assert not Picture(figure).is_tiny_photograph
+    assert not Picture(photograph.repeat(3, 0).repeat(3, 1)).is_tiny_photograph

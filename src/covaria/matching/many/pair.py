@@ -26,7 +26,7 @@ from covaria.matching.overlap import Overlays
 from covaria.matching.passes.nearest import Conditions, nearest_matches
 from covaria.matching.side import Side
 
-VERSION = 2
+VERSION = 3
 """Raise it when the matches of given features change. The cache keys on it."""
 
 FEWEST_MATCHES = 15
@@ -38,8 +38,8 @@ _THRESHOLD_PER_SIDE = 1 / 800  # of the longer side
 _MOST_HYPOTHESES = 2000
 
 # Matches that neighbours bear out are hints of overlap. Unrelated images rarely give even one.
-_FIRST_REGIONS, _SECOND_REGIONS = 1024, 2560
-_FEWEST_FIRST_HINTS, _FEWEST_HINTS = 2, 12
+_FIRST_REGIONS, _SECOND_REGIONS, _THIRD_REGIONS = 1024, 2560, 5120
+_FEWEST_FIRST_HINTS, _FEWEST_HINTS, _FEWEST_HINTS_OF_ALL = 1, 12, 2
 _AMPLE_HINTS, _AMPLE_INLIERS = 55, 50  # The first regions then fix the geometry well enough.
 _DISTINCTIVE_A_HINT = 4
 _FEWEST_PLACES = 20  # of inliers that are hints. With fewer, the descriptors must beat chance.
@@ -85,7 +85,8 @@ def _search(conditions: Conditions, a: Features, b: Features, threshold: float) 
     if min(len(a), len(b)) < FEWEST_MATCHES:
         return None
     seeds = _seeds(a, b, _FIRST_REGIONS)
-    if seeds.hints < _FEWEST_FIRST_HINTS:
+    has_more = max(len(a), len(b)) > _FIRST_REGIONS
+    if seeds.hints < (_FEWEST_FIRST_HINTS if has_more else _FEWEST_HINTS_OF_ALL):
         return None
 
     def searched_fully() -> Array | None:
@@ -94,11 +95,14 @@ def _search(conditions: Conditions, a: Features, b: Features, threshold: float) 
 
     if conditions != Conditions():  # A ratio is one among all of an image's regions.
         return searched_fully()
-    has_more = max(len(a), len(b)) > _FIRST_REGIONS
     fit = _fit(a, b, seeds, threshold) if seeds.hints >= _AMPLE_HINTS or not has_more else None
     if has_more and (fit is None or len(fit.inliers) < _AMPLE_INLIERS):
         seeds = _seeds(a, b, _SECOND_REGIONS)
         fit = _fit(a, b, seeds, threshold) if seeds.hints >= _FEWEST_HINTS else None
+        is_near_miss = fit is None and seeds.hints >= _FEWEST_HINTS
+        if is_near_miss and max(len(a), len(b)) > _SECOND_REGIONS:
+            seeds = _seeds(a, b, _THIRD_REGIONS)
+            fit = _fit(a, b, seeds, threshold)
     if fit is None:
         return None
     guided = _guided(a, b, fit, threshold)
