@@ -151,13 +151,9 @@ def map_regions(
     order = np.argsort(tiles)
     tasks = [order[at : at + _REGIONS_A_TASK] for at in range(0, len(order), _REGIONS_A_TASK)]
     results = map_tasks(lambda rows: work(frames.take(rows, axis=0)), tasks, space.workers)
-    joined: list[Array] = []
-    for rows, parts in zip(tasks, results, strict=True):
-        if not joined:
-            joined = [np.empty((len(order), *part.shape[1:]), part.dtype) for part in parts]
-        for whole, part in zip(joined, parts, strict=True):
-            whole[rows] = part
-    return joined
+    turn_of_row = np.empty_like(order)
+    turn_of_row[order] = np.arange(len(order))
+    return [np.concatenate(parts).take(turn_of_row, axis=0) for parts in zip(*results, strict=True)]
 
 
 @kernel
