@@ -8,11 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import numba
+import numpy as np
 import psutil
 import pytest
 
 from covaria import CovariaError
-from covaria.runtime.precompiling import helpers
+from covaria.runtime.precompiling import helpers, plans
 from covaria.runtime.precompiling.plans import FILE, planned_calls
 
 pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="compiles")
@@ -50,6 +51,16 @@ def test_the_plans_are_up_to_date():
     called = json.loads(subprocess.check_output([sys.executable, script, *JOBS]))
     message = "run scripts/record_kernels.py"
     assert set(map(json.dumps, called)) == set(map(json.dumps, planned_calls(JOBS))), message
+
+
+def test_a_plan_suits_a_processor_with_other_lanes(monkeypatch):
+    def record(lanes):
+        return numba.from_dtype(np.dtype([("x", "f4", lanes), ("y", "f4", 3), ("z", "i8")]))
+
+    monkeypatch.setattr(plans, "LANES", 8)
+    stored = json.dumps(plans.as_json(record(8)))
+    monkeypatch.setattr(plans, "LANES", 16)
+    assert plans.as_type(json.loads(stored)) == record(16)
 
 
 def test_a_helper_compiles_what_the_job_then_loads(start):

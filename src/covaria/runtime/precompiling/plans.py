@@ -13,7 +13,10 @@ import numba
 import numpy as np
 from numba import types
 
+from covaria.compiled.processor import LANES
+
 FILE = Path(__file__).with_name("plans.json")
+_ONE_VECTOR = "LANES"  # stands for the shape of a record's field, if the processor decides it
 
 
 class Call(NamedTuple):
@@ -39,7 +42,7 @@ def as_json(kind: Any) -> Any:
     if isinstance(kind, types.Array):
         return {"of": as_json(kind.dtype), "array": [kind.ndim, kind.layout, not kind.mutable]}
     if isinstance(kind, types.Record):
-        return {"record": kind.dtype.descr}
+        return {"record": _reshaped(kind.dtype.descr, (LANES,), _ONE_VECTOR)}
     if isinstance(kind, types.BaseNamedTuple):
         name = f"{kind.instance_class.__module__}:{kind.instance_class.__qualname__}"
         return {"class": name, "fields": list(map(as_json, kind))}
@@ -48,12 +51,17 @@ def as_json(kind: Any) -> Any:
     return None if kind == types.none else str(kind)
 
 
+def _reshaped(fields: Any, old: object, new: object) -> Any:
+    return [(*field[:2], new) if field[-1] == old else field for field in fields]
+
+
 def as_type(value: Any) -> Any:
     """Undo `as_json`."""
     match value:
         case {"of": element, "array": [ndim, layout, readonly]}:
             return types.Array(as_type(element), ndim, layout, readonly)
         case {"record": fields}:
+            fields = _reshaped(fields, _ONE_VECTOR, (LANES,))
             return numba.from_dtype(np.lib.format.descr_to_dtype(fields))
         case {"class": name, "fields": fields}:
             return types.BaseTuple.from_types(
