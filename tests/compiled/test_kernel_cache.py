@@ -104,6 +104,13 @@ def test_a_kernel_runs_where_no_folder_is_writable(load, tmp_path, monkeypatch):
     assert compiles(load())
 
 
+def test_a_loaded_kernel_can_be_called_by_another(load):
+    assert compiles(load())
+    entry = load()
+    assert not compiles(entry)
+    assert numba.njit(lambda x: entry(x) + 1)(1) == 24
+
+
 def test_each_set_of_argument_types_has_its_own_file(load, tmp_path):
     entry = load()
     assert (entry(1), entry(0.5)) == (23, 22.5)

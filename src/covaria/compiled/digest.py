@@ -9,6 +9,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator
 from enum import EnumMeta
+from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -86,7 +87,12 @@ def _definition(value: Any, seen: set[object]) -> Iterator[object]:
         yield value._fields, value._field_defaults
     elif isinstance(value, FunctionType) and value.__module__.startswith("covaria."):
         # A primitive, whose compiled form stands beside it.
-        yield hashlib.sha256(Path(inspect.getfile(value)).read_bytes()).digest()
+        yield _file_digest(inspect.getfile(value))
+
+
+@cache
+def _file_digest(path: str) -> bytes:
+    return hashlib.sha256(Path(path).read_bytes()).digest()
 
 
 def _names(code: CodeType) -> list[str]:

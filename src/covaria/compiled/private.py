@@ -7,11 +7,11 @@ import copy
 import inspect
 import pickle
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from llvmlite.binding import Linkage
+from llvmlite.binding import Linkage, parse_assembly, parse_bitcode
 from numba import types
 from numba.core import caching
 from numba.core.cgutils import (
@@ -86,6 +86,8 @@ class _KernelLibrary(_UnoptimisedLibrary):
     serve every kernel, and a result's last bits would depend on what the process did before.
     """
 
+    level: int  # of optimisation
+
     def finalize(self) -> None:
         self._linking_libraries = _reached_from(self)
         super().finalize()
@@ -94,8 +96,7 @@ class _KernelLibrary(_UnoptimisedLibrary):
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:
                 function.linkage = Linkage.internal
-        # -O3 takes half as long again, and makes no kernel faster.
-        passes = self._codegen._module_pass_manager(opt=2)
+        passes = self._codegen._module_pass_manager(opt=self.level)
         manager, *builder = passes if isinstance(passes, tuple) else [passes]  # before Numba 0.62
         manager.run(self._final_module, *builder)
 
@@ -158,10 +159,19 @@ class _LeanCompiler(Compiler):
 class KernelCompiler(_LeanCompiler):
     """The `pipeline_class` of a kernel."""
 
+    level = 3
+
     def __init__(self, typingctx: Any, targetctx: Any, library: Any, *others: Any) -> None:
         library = _KernelLibrary(targetctx.codegen(), "kernel")
+        library.level = self.level
         library.enable_object_caching()
         super().__init__(typingctx, targetctx, library, *others)
+
+
+class QuickCompiler(KernelCompiler):
+    """At -O2, LLVM does not copy a loop for each way through its branches."""
+
+    level = 2
 
 
 def register_subroutine(function: Callable[..., Any], options: dict[str, Any]) -> None:
@@ -222,9 +232,16 @@ def pickled(compiled: Any) -> bytes:
     """Return a compiled kernel as bytes."""
     if compiled.library.has_dynamic_globals:
         raise pickle.PicklingError("the code holds addresses of this process")
-    return dumps(compiled._reduce())
+    (name, kind, (machine_code, bitcode)), *others = compiled._reduce()
+    # Numba parses the bitcode as it loads, which is most of the time, to learn this one name.
+    wrapper = compiled.fndesc.llvm_cpython_wrapper_name
+    outline = parse_assembly(f'define void @"{wrapper}"() {{ ret void }}').as_bitcode()
+    return dumps((bitcode, (name, kind, (machine_code, outline)), *others))
 
 
 def unpickled(content: bytes) -> Any:
     """Load a kernel. Numba's own cache would first import all its compiler, and SciPy's BLAS."""
-    return CompileResult._rebuild(cpu_target.target_context, *pickle.loads(content))
+    bitcode, *parts = pickle.loads(content)
+    compiled = CompileResult._rebuild(cpu_target.target_context, *parts)
+    compiled.library._get_module_for_linking = partial(parse_bitcode, bitcode)  # for a caller
+    return compiled

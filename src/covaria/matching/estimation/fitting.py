@@ -1,7 +1,7 @@
 """Gauss–Newton steps along a model's generators."""
 
 from covaria.arrays import Array
-from covaria.compiled.jit import inline, kernel, subroutine
+from covaria.compiled.jit import branching_kernel, inline, subroutine
 from covaria.matching.estimation.algebra import (
     IDENTITY,
     ZEROS,
@@ -22,7 +22,7 @@ _DAMPING = 1e-11  # Some generators move the matrix alike, or only scale it.
 _SETTLED = 1e-14  # a squared step, in units in which an image is about 1 wide
 
 
-@kernel
+@branching_kernel
 def fit(problem: Problem, stored: Array, count: int, schedule: Array, room: Room) -> float:
     """Improve a (1, 9) matrix on the first `count` matches, and return its agreement with all.
 

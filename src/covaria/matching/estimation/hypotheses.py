@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from covaria.arrays import Array
-from covaria.compiled.jit import inline, kernel, subroutine
+from covaria.compiled.jit import branching_kernel, inline, subroutine
 from covaria.matching.estimation.algebra import (
     IDENTITY,
     Matrix,
@@ -41,25 +41,25 @@ class Batch(NamedTuple):
     limit: float  # in pixels
 
 
-@kernel
+@branching_kernel
 def best_planar(problem: Problem, batch: Batch, room: Room, best: Array) -> float:
     """Write the best similarity, affine map or homography, and return its agreement."""
     return _best_of(problem, batch, room, best, _planar)
 
 
-@kernel
+@branching_kernel
 def best_fundamental(problem: Problem, batch: Batch, room: Room, best: Array) -> float:
     """Write the best fundamental matrix, and return its agreement."""
     return _best_of(problem, batch, room, best, _fundamental)
 
 
-@kernel
+@branching_kernel
 def best_essential(problem: Problem, batch: Batch, room: Room, best: Array) -> float:
     """Write the best essential matrix, and return its agreement."""
     return _best_of(problem, batch, room, best, _essential)
 
 
-@kernel
+@branching_kernel
 def best_with_plane(problem: Problem, batch: Batch, room: Room, best: Array) -> float:
     """As `best_fundamental`, from a homography and two matches off its plane."""
     return _best_of(problem, batch, room, best, _plane_and_parallax)
