@@ -29,8 +29,6 @@ _COLUMNS = ("x_a", "y_a", "x_b", "y_b", "distance", "error", "m11", "m12", "m21"
 _CELLS_DRAWN = 12  # a side
 _MOST_LINES = 40
 _OVERLAY_CONTRAST = 0.22  # the standard deviation that both images get, about a mean of 0.5
-# Pillow tries every filter on each row, and takes three times as long.
-_QUICK_PNG = {"level": 1, "strategy": PNG.STRATEGY.RLE, "filter": PNG.FILTER.UP}
 
 
 def write_match(folder: Path, found: ImageMatch, image_a: ImageLike, image_b: ImageLike) -> None:
@@ -52,7 +50,9 @@ def write_match(folder: Path, found: ImageMatch, image_a: ImageLike, image_b: Im
         pictures[WARPED] = _warped(image_a, found.matrix, target.shape, found.points_b[0])
         pictures[OVERLAY] = _overlay(pictures[WARPED], target)
     for name, picture in pictures.items():
-        (folder / name).write_bytes(png_encode(np.asarray(picture), **_QUICK_PNG))
+        # Pillow tries every filter on each row, and takes three times as long.
+        png = png_encode(np.asarray(picture), 1, strategy=PNG.STRATEGY.RLE, filter=PNG.FILTER.UP)
+        (folder / name).write_bytes(png)
 
 
 def _summary(found: ImageMatch) -> dict[str, object]:
