@@ -2,10 +2,15 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from pictures import texture
 from scipy import ndimage
+from scipy.spatial import KDTree
 
+from covaria import Scene
+from covaria.detectors import HessianAffine
 from covaria.detectors.cornerness import Cornerness
 from covaria.detectors.extrema import map_peaks
+from covaria.imaging.octaves import LEVELS_PER_OCTAVE, OCTAVE_SIGMAS
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.floats(0, 1))
@@ -54,3 +59,23 @@ def test_every_second_row_of_a_smooth_image_gives_the_same_measure():
     # The measure is a difference, so in a few images its largest value is itself small.
     assert np.quantile(errors, 0.98) < 3e-3
     assert max(errors) < 1e-2
+
+
+def test_the_streamed_search_finds_the_maxima_of_the_whole_levels():
+    scene = Scene(texture(70, 150))
+    (octaves,) = scene.scale_space.map_octaves(lambda octaves: octaves)
+    whole = octaves.whole(LEVELS_PER_OCTAVE)
+    responses = []
+    for place, sigma in enumerate(OCTAVE_SIGMAS[:LEVELS_PER_OCTAVE]):
+        level = whole.view(place).astype(float)
+        xx, yy = (ndimage.correlate1d(level, [1, -2, 1], axis) for axis in (1, 0))
+        xy = np.gradient(np.gradient(level, axis=0), axis=1)
+        responses.append(sigma**4 * (xx * yy - xy**2))
+    responses = np.array(responses)
+    highest = (responses == ndimage.maximum_filter(responses, 3)) & (responses > 1e-3)
+    place, y, x = np.argwhere(highest[1:-1, 2:-2, 2:-2]).T + np.array([[1], [2], [2]])
+    found = HessianAffine(threshold=1e-3).peaks(octaves)
+    distances, nearest = KDTree(found[:, :2]).query(np.column_stack([x, y]), k=3)
+    same_height = np.isclose(found[nearest, 3], responses[place, y, x][:, None], rtol=0.2)
+    assert len(x) > 20
+    assert ((distances < 1.5) & same_height).any(axis=1).all()

@@ -60,15 +60,13 @@ class Search(NamedTuple):
     """The inputs and buffers of one search over some tiles."""
 
     tiles: Array
-    stream: Stream  # their Gaussian levels
+    stream: Stream  # their Gaussian levels, and in its spare rows the latest responses
     maps: Array  # responses that are ready, if there are any
     map_levels: Array  # one `LEVEL` for each
     threshold: float
     by_laplacian: bool
     strict: bool
     rules: FitRules
-    responses: Array  # the latest rows at each level, where `_response_rows` says
-    stride: int
     columns: Array  # the columns of one row's maxima
     table: Array  # the maxima that wait for their fit
     peaks: Array  # the result
@@ -104,19 +102,16 @@ def octave_peaks(
         to the next, in σ, up to 0.6. Where the Laplacian selects the scale, it is 0 unless the
         maximum is a ridge.
     """
-    stream, stride = octaves.stream(depth), padded(octaves.width + _RUN)
     most_in_a_row = (LEVELS_PER_OCTAVE - 2) * (octaves.width // 2)  # Maxima are never neighbours.
     search = Search(
         octaves.tiles,
-        stream,
+        octaves.stream(depth, spare_rows=LEVELS_PER_OCTAVE * _RING),
         maps=octaves.pixels if maps is None else maps.pixels,
         map_levels=_NO_LEVELS if maps is None else maps.levels,
         threshold=float(threshold),
         by_laplacian=by_laplacian,
         strict=bool(strict),
         rules=_fit_rules(by_laplacian, bool(strict), edge_ratio),
-        responses=aligned_zeros((CACHE_LINE + LEVELS_PER_OCTAVE * _RING * stride,), np.float32),
-        stride=stride,
         columns=np.empty(octaves.width, np.int32),
         table=maxima_table(_FITTED_TOGETHER + most_in_a_row),
         peaks=np.empty((octaves.area // _PIXELS_PER_PEAK, len(PEAK_COLUMNS))),
@@ -205,8 +200,8 @@ def three_rows(rows: Rows, y: int) -> tuple[int, int, int]:
 
 @inline
 def _response_rows(search: Search, place: int) -> Rows:
-    # A cache line comes first, for the loads that start left of a row.
-    return Rows(CACHE_LINE + place * _RING * search.stride, search.stride, _RING - 1, 0, 0)
+    stride, first = search.stream.stride, search.stream.first_spare + place * _RING
+    return Rows(first * stride, stride, _RING - 1, 0, 0)
 
 
 @subroutine
@@ -227,7 +222,7 @@ def scan_octaves(search: Search, respond: Callable[[Search, int, int, int, Array
             if y + 1 < first - 1:
                 continue
             for place in range(skipped, LEVELS_PER_OCTAVE - skipped):
-                row = search.responses[row_start(_response_rows(search, place), y + 1) :]
+                row = search.stream.pixels[row_start(_response_rows(search, place), y + 1) :]
                 respond(search, index, place, y + 1, row)
             if y >= first:
                 noted = _note_maxima(search, tile, y, noted)
@@ -239,7 +234,7 @@ def scan_octaves(search: Search, respond: Callable[[Search, int, int, int, Array
 @subroutine
 def _note_maxima(search: Search, tile: Any, y: int, noted: int) -> int:
     """Add the maxima of row y, at all inner levels, to those so far. Returns their new number."""
-    responses, stream, columns = search.responses, search.stream, search.columns
+    responses, stream, columns = search.stream.pixels, search.stream, search.columns
     first, end = max(tile["first_column"], _EDGE), min(tile["end_column"], tile["width"] - _EDGE)
     apart = 0 if search.by_laplacian else 1
     for place in range(1, LEVELS_PER_OCTAVE - 1):

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-import numpy as np
-
 from covaria.arrays import Array
 from covaria.defaults import DEFAULT_DESCRIPTOR, DEFAULT_DETECTOR
 from covaria.descriptors.base import ORIENTATIONS, Descriptor, describe_frames
@@ -154,10 +152,11 @@ def oriented_regions(
 def _described(scene: Scene, regions: Features, methods: list[Describer]) -> list[Features]:
     frames = regions.frames
     # Such a patch is mostly streaks of border pixels, which look alike in unrelated images.
-    outside = np.flatnonzero(~Selection(scene.size).admits(frames))
+    outside = (~Selection(scene.size).admits(frames)).nonzero()[0]
     described = []
     for method, vectors in zip(methods, _vectors(methods, scene, frames), strict=True):
-        vectors[outside] = 0
+        if len(outside):
+            vectors[outside] = 0
         described.append(
             trusted_features(
                 frames, regions.response, scene.size, vectors, method.name, method.identity

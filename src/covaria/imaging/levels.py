@@ -26,6 +26,8 @@ from covaria.runtime.tasks import map_tasks
 SHARED_PIXELS = 2**19
 """A smaller image is worked through sooner than threads are started."""
 
+_LEAST_PADDED = 2 * CACHE_LINE  # Padding a narrower level would multiply its memory.
+
 
 class Level(NamedTuple):
     """One level's size in its own pixels, and its pixel spacing and blur in the image's."""
@@ -60,7 +62,7 @@ class LevelPlan:
     def __init__(self, levels: Sequence[Level], pad: bool = False) -> None:
         rows, gaps, start = [], [], 0
         for level in levels:
-            stride = padded(level.width) if pad else level.width
+            stride = padded(level.width) if pad and level.width >= _LEAST_PADDED else level.width
             rows.append((start, stride, *level))
             gaps.append(start + stride * level.height)
             start = gaps[-1] + BLOCK
@@ -111,7 +113,7 @@ class Levels:
     def derive(self) -> None:
         """Compute every level that follows from the one before it. Threads share a large one."""
         index, workers = 1, self.workers
-        while workers > 1 and index < len(self.levels) and self.view(index).size >= SHARED_PIXELS:
+        while workers > 1 and index < len(self.levels) and _can_be_shared(self.view(index)):
             derive_level = partial(self._derive_part, index, index + 1, workers)
             list(map_tasks(derive_level, range(workers), workers))
             index += 1
@@ -120,6 +122,11 @@ class Levels:
     def _derive_part(self, first: int, end: int, parts: int, part: int) -> None:
         line = aligned_zeros((self._plan.width + 3 * CACHE_LINE,), np.float32)
         _derive(self.pixels, self.levels, self._plan.stencils, (first, end), (part, parts), line)
+
+
+def _can_be_shared(level: Array) -> bool:
+    """Without padding, the blur of one thread's last row would spill into the next thread's."""
+    return level.size >= SHARED_PIXELS and level.shape[1] >= _LEAST_PADDED
 
 
 @inline

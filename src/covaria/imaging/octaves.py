@@ -30,6 +30,7 @@ LEVELS_PER_OCTAVE = 5  # Three make a doubling; a peak needs a level above and o
 OCTAVE_SIGMAS = tuple(1.6 * SCALE_STEP**level for level in range(LEVELS_PER_OCTAVE + 1))
 """The blur of each level in its octave's pixels. Only differences of levels need the last."""
 
+_ROW_PADDING = 4 * CACHE_LINE  # for the margins of a blur, and loads past the end
 _ROWS_READ = 4  # A search reads the rows around a maximum, and around the response below it.
 
 
@@ -63,7 +64,8 @@ class Stream(NamedTuple):
     rings: Array  # each level's first row in `pixels`, its wrap, how many rows it leads by, and σ
     pixels: Array
     stride: int
-    line: Array
+    line: Array  # the scratch space of the blur
+    first_spare: int  # the first row of `pixels` that is the caller's
 
 
 class Octaves:
@@ -81,14 +83,13 @@ class Octaves:
         widths, heights = tiles["width"].tolist(), tiles["height"].tolist()
         self.width, self.area = max(widths), int(math.sumprod(widths, heights))
 
-    def stream(self, depth: int = LEVELS_PER_OCTAVE) -> Stream:
-        """Rings for the first `depth` levels of one tile after another."""
-        stencils, rings, rows = _ring_plan(depth)
-        stride = padded(self.width + CACHE_LINE)
-        # Loads may start before the first row, and end after the last.
-        pixels = aligned_zeros(((rows + 2) * stride,), np.float32)
-        line = aligned_zeros((stride + 2 * CACHE_LINE,), np.float32)
-        return Stream(self.pixels, stencils, rings, pixels, stride, line)
+    def stream(self, depth: int, spare_rows: int) -> Stream:
+        """Rings for the first `depth` levels of one tile after another, and rows for the caller."""
+        stencils, rings, ring_rows = _ring_plan(depth)
+        stride = padded(self.width + _ROW_PADDING)
+        # The blur's line comes first, so that loads may start left of any other row.
+        pixels = aligned_zeros(((1 + ring_rows + spare_rows) * stride,), np.float32)
+        return Stream(self.pixels, stencils, rings, pixels, stride, pixels[:stride], 1 + ring_rows)
 
     def whole(self, depth: int) -> Levels:
         """The first `depth` levels of each tile in turn, with all their rows."""

@@ -64,10 +64,12 @@ class ScaleSpace(Levels):
         """The first level is (grey − mean) · gain."""
         self._size = grey.shape[1], grey.shape[0]
         super().__init__(_kept_plan(*self._size), workers)
-        parts = workers if grey.size >= SHARED_PIXELS else 1
         tones = np.float32(mean), np.float32(gain)
-        write = partial(_standardise, grey, tones, self.pixels, self.levels, parts)
-        list(map_tasks(write, range(parts), parts))
+        write = partial(_standardise, grey, tones, self.pixels, self.levels)
+        if workers > 1 and grey.size >= SHARED_PIXELS:
+            list(map_tasks(partial(write, workers), range(workers), workers))
+        else:
+            write(1, 0)
         self.derive()
 
     def map_octaves[T](self, search: Callable[[Octaves], T], doubled: bool = False) -> list[T]:
@@ -83,8 +85,9 @@ class ScaleSpace(Levels):
             groups += [partial(self._blurred_tile, tile) for tile in (*enlarged, *full_size)]
         kept = _groups(*self._size, least_step=2 if doubled else 1)
         groups += [partial(Octaves, self.pixels, tiles) for tiles in kept]
-        workers = self.workers if len(groups) > 1 else 1
-        return list(map_tasks(lambda group: search(group()), groups, workers))
+        if len(groups) == 1:
+            return [search(groups[0]())]
+        return list(map_tasks(lambda group: search(group()), groups, self.workers))
 
     def _blurred_tile(self, tile: Tile) -> Octaves:
         """A tile of the two finest octaves of a doubled image, whose first levels are not kept."""

@@ -135,16 +135,16 @@ def blur_row(pixels: Array, source: Rows, y: int, stencil: Any, line: Array, tar
     """
     offsets, each = stencil["offsets"], stencil["weights"]
     weights = _Weights(each[0], each[1], each[2], each[3], each[4])
-    a, b, c, d = offsets[0], offsets[1], offsets[2], offsets[3]
+    first, second, third, fourth = offsets[0], offsets[1], offsets[2], offsets[3]
     width, border, margin = source.width, stencil["border"], CACHE_LINE
 
     if border <= y < source.height - border:
         centre = row_start(source, y)
         down = (
-            _rows_at(source, y, a),
-            _rows_at(source, y, b),
-            _rows_at(source, y, c),
-            _rows_at(source, y, d),
+            _rows_at(source, y, first),
+            _rows_at(source, y, second),
+            _rows_at(source, y, third),
+            _rows_at(source, y, fourth),
         )
         for x in range(0, width, CACHE_LINE):
             store(line, margin + x, _weighted_sum(pixels, x, centre, down, weights))
@@ -154,7 +154,7 @@ def blur_row(pixels: Array, source: Rows, y: int, stencil: Any, line: Array, tar
     store(line, 0, splat(line[margin], CACHE_LINE))
     store(line, margin + width, splat(line[margin + width - 1], CACHE_LINE))
 
-    along = (-a, a), (-b, b), (-c, c), (-d, d)
+    along = (-first, first), (-second, second), (-third, third), (-fourth, fourth)
     for x in range(0, width, CACHE_LINE):
         store(pixels, target + x, _weighted_sum(line, margin + x, 0, along, weights))
     if border:
@@ -170,9 +170,8 @@ def _border_sum(pixels: Array, x: int, rows: Rows, y: int, stencil: Any) -> Vect
     total = weights[0] * load(pixels, row_start(rows, y) + x, NARROW)
     for offset in range(1, stencil["reach"] + 1):
         above, below = _rows_at(rows, y, offset)
-        total += weights[offset] * (
-            load(pixels, above + x, NARROW) + load(pixels, below + x, NARROW)
-        )
+        pair = load(pixels, above + x, NARROW) + load(pixels, below + x, NARROW)
+        total += weights[offset] * pair
     return total
 
 

@@ -47,7 +47,7 @@ def stable_variations(nodes: Array, rules: StabilityRules) -> Array:
 
 
 @inline
-def _area(nodes: Array, node: int) -> int:
+def _area(nodes: Array, node: int | np.uintp) -> int:
     return nodes[node, STOP] - nodes[node, START]
 
 
