@@ -26,13 +26,20 @@ def gradient(image: Array, at: int, width: int) -> tuple[Vector, Vector]:
 @inline
 def polar(x: Vector, y: Vector) -> tuple[Vector, Vector]:
     """Length, and direction from the x axis towards the y axis, in turns: 0 to 1 inclusive."""
+    length, turns, is_steep = folded_polar(x, y)
+    # From the first eighth of the circle to the right one: three reflections.
+    turns = select(is_steep, 0.25 - turns, turns)
+    turns = select(x < 0.0, 0.5 - turns, turns)
+    turns = select(y < 0.0, 1.0 - turns, turns)
+    return length, turns
+
+
+@inline
+def folded_polar(x: Vector, y: Vector) -> tuple[Vector, Vector, Vector]:
+    """Length, the angle to the nearest axis in turns (0 to 1/8), and whether that is the y axis."""
     run, rise = absolute(x), absolute(y)
     slope = minimum(run, rise) / maximum(maximum(run, rise), _TINY)
     square = slope * slope
     # atan(s) / 2π on 0..1, to within 0.05°, and exact at both ends.
     turns = slope * (0.158394 + square * (-0.046020 + square * 0.012626))
-    # From the first eighth of the circle to the right one: three reflections.
-    turns = select(rise > run, 0.25 - turns, turns)
-    turns = select(x < 0.0, 0.5 - turns, turns)
-    turns = select(y < 0.0, 1.0 - turns, turns)
-    return square_root(x * x + y * y), turns
+    return square_root(x * x + y * y), turns, rise > run

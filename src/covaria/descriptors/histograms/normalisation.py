@@ -51,10 +51,12 @@ def _normalise(histograms: Array, clip: float, root: bool, quantised: Array) -> 
     for index in range(len(histograms)):
         row, target = histograms[index], quantised[index]
         limit = clip * _length(row)
+        squares = splat(0.0, NARROW)
         for at in range(0, len(row), NARROW):
             clipped = minimum(maximum(load(row, at, NARROW), 0.0), limit)
             store(row, at, square_root(clipped) if root else clipped)
-        length = _length(row)
+            squares += clipped if root else clipped * clipped
+        length = math.sqrt(total(squares))
         scale = 1 / length if length > 0 else 0.0
         for at in range(0, len(row), NARROW):
             unit = scale * load(row, at, NARROW)

@@ -13,13 +13,13 @@ import numpy as np
 
 from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
-from covaria.compiled.vector import LANES, Vector, load, splat, store, truncate
+from covaria.compiled.vector import LANES, Vector, load, select, splat, store, truncate
 from covaria.descriptors.base import Descriptor
 from covaria.descriptors.histograms.normalisation import normalised_bytes
 from covaria.descriptors.linear import LinearMap
 from covaria.errors import require, require_range
 from covaria.imaging.filters import gaussian_taps
-from covaria.imaging.gradients import gaussian_window, gradient, polar
+from covaria.imaging.gradients import folded_polar, gaussian_window, gradient
 from covaria.imaging.patches import PATCH_BLUR
 
 _CELLS = 4
@@ -30,11 +30,18 @@ _END = _SIZE * (_SIZE - 1)  # of the samples that have a row below
 _WINDOW = gaussian_window(_SIZE, sigma=_CELLS * _CELL / 2)
 _LEAST_GRADIENT_SCALE = PATCH_BLUR / _CELL
 _DIRECTIONS = 256  # A gradient's direction is rounded to one of so many.
+# A direction's code is its angle to the nearest axis, in those steps, plus a flag for each
+# reflection that leads from the first eighth of the circle to its own.
+_STEEP, _LEFTWARDS, _UPWARDS, _CODES = 64, 128, 256, 512
 
 
 def _bin_shares() -> Array:
-    """For each of many directions, how a vote divides between the two nearest bins."""
-    in_bins = np.arange(_DIRECTIONS) * _BINS / _DIRECTIONS
+    """For each direction code, how a vote divides between the two nearest bins."""
+    codes = np.arange(_CODES)
+    turns = codes % _STEEP / _DIRECTIONS
+    for flag, mirror in (_STEEP, 1 / 4), (_LEFTWARDS, 1 / 2), (_UPWARDS, 1):
+        turns = np.where(codes & flag, mirror - turns, turns)
+    in_bins = turns * _BINS
     apart = np.abs(in_bins[:, None] - np.arange(_BINS))
     around_the_circle = np.minimum(apart, _BINS - apart)
     return np.maximum(1 - around_the_circle, 0).astype(np.float32)
@@ -111,36 +118,44 @@ def _pool(patches: Array, lengths: Array, directions: Array, histograms: Array) 
         for block in range(_SIZE, _END, LANES):
             at = min(block, _END - LANES)
             x, y = gradient(patch, at, _SIZE)
-            length, turns = polar(x, y)
+            length, turns, is_steep = folded_polar(x, y)
             store(lengths, at, length * load(_WINDOW, at))
-            direction = truncate(turns * _DIRECTIONS + 0.5) & (_DIRECTIONS - 1)
-            store(directions, at, direction * _BINS)  # where its row of `_BIN_SHARES` starts
+            flags = _flag(is_steep, _STEEP) + _flag(x < 0.0, _LEFTWARDS) + _flag(y < 0.0, _UPWARDS)
+            code = truncate(turns * _DIRECTIONS + (flags + 0.5)) & (_CODES - 1)  # also for NaN
+            store(directions, at, code * _BINS)  # where its row of `_BIN_SHARES` starts
         for row in range(_CELLS + 1):
             for column in range(_CELLS + 1):
                 _pool_square(lengths, directions, row, column, cells)
 
 
 @inline
+def _flag(mask: Vector, flag: int) -> Vector:
+    return select(mask, splat(flag), 0.0)
+
+
+@inline
 def _pool_square(lengths: Array, directions: Array, row: int, column: int, cells: Array) -> None:
     """Share the votes that lie between four cell centres among them, bilinearly."""
-    # A vote at (x, y) of the unit square gives the four cells the shares (1 − x)(1 − y), x(1 − y),
-    # (1 − x)y and xy. So the sums of the votes weighted by 1, x, y and xy give all four.
-    whole = right = lower = corner = splat(0.0, _BINS)
+    # A sample's share for the left cells is (i + ½) / 4, where i counts the samples to its right.
+    # Adding up a running sum weighs each vote by that i. Likewise j, for the upper cells.
+    whole = by_i = by_j = by_ij = splat(0.0, _BINS)
     for y in range(_CELL):
-        line = line_right = splat(0.0, _BINS)
+        line = line_by_i = splat(0.0, _BINS)
         for x in range(_CELL):
             at = np.uintp((1 + row * _CELL + y) * _SIZE + 1 + column * _CELL + x)
-            vote = lengths[at] * load(_BIN_SHARES, directions[at], _BINS)
-            line += vote
-            line_right += vote * ((x + 0.5) / _CELL)
+            line_by_i += line
+            line += lengths[at] * load(_BIN_SHARES, directions[at], _BINS)
+        by_j += whole
+        by_ij += by_i
         whole += line
-        right += line_right
-        lower += line * ((y + 0.5) / _CELL)
-        corner += line_right * ((y + 0.5) / _CELL)
-    _add_to_cell(cells, row - 1, column - 1, (whole - right) - (lower - corner))
-    _add_to_cell(cells, row - 1, column, right - corner)
-    _add_to_cell(cells, row, column - 1, lower - corner)
-    _add_to_cell(cells, row, column, corner)
+        by_i += line_by_i
+    left = (by_i + 0.5 * whole) * (1 / _CELL)
+    upper = (by_j + 0.5 * whole) * (1 / _CELL)
+    upper_left = (by_ij + 0.5 * (by_i + by_j) + 0.25 * whole) * (1 / _CELL**2)
+    _add_to_cell(cells, row - 1, column - 1, upper_left)
+    _add_to_cell(cells, row - 1, column, upper - upper_left)
+    _add_to_cell(cells, row, column - 1, left - upper_left)
+    _add_to_cell(cells, row, column, (whole - left) - (upper - upper_left))
 
 
 @inline
