@@ -60,7 +60,8 @@ def test_a_broken_detection_is_named(entry, cause):
 
 
 @pytest.mark.parametrize("overlap", [0.2, 0.5, 1])
-def test_the_pairs_are_those_of_pycocotools(overlap):
+def test_the_pairs_are_those_of_pycocotools(overlap, monkeypatch):
+    monkeypatch.setattr("covaria.taxonomy.scoring.pairing._OVERLAPS_AT_ONCE", 40)
     coco, cocoeval = (pytest.importorskip(f"pycocotools.{name}") for name in ("coco", "cocoeval"))
     random = np.random.default_rng(0)
 

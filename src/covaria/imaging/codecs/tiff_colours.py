@@ -41,7 +41,7 @@ def picture(samples: Array, page: Any, missing: Array | None) -> Array:
     Pixels that are `missing` play no part in any range, and may come back with any value.
     """
     alpha = alpha_band(page)
-    bands = samples if alpha is None else np.delete(samples, alpha, axis=2)
+    bands = samples if alpha is None else _without_band(samples, alpha)
     if page.photometric == PHOTOMETRIC.PALETTE:
         colour = _from_palette(bands[..., 0], page)
     else:
@@ -51,9 +51,17 @@ def picture(samples: Array, page: Any, missing: Array | None) -> Array:
     opacity = _full_range(samples[..., alpha : alpha + 1], page, None)
     if opacity.dtype != colour.dtype:
         colour, opacity = to_unit(with_no_data(colour, missing)), to_unit(opacity)
-    pixels = np.ma.dstack([colour, opacity])
+    is_as_stored = colour.shape[2] == alpha == samples.shape[2] - 1 and all(
+        np.may_share_memory(part, samples) for part in (colour, opacity)
+    )
+    pixels = samples if is_as_stored else np.ma.dstack([colour, opacity])
     premultiplied = EXTRASAMPLE.ASSOCALPHA in page.extrasamples
     return without_premultiplying(pixels) if premultiplied else pixels
+
+
+def _without_band(samples: Array, band: int) -> Array:
+    is_last = band == samples.shape[2] - 1
+    return samples[..., :band] if is_last else np.delete(samples, band, axis=2)
 
 
 def _full_range(bands: Array, page: Any, missing: Array | None) -> Array:

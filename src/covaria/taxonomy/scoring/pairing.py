@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from itertools import batched
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from covaria.arrays import Array
 FALSE_ALARM = -1
 # COCO's evaluation lowers a threshold of 1 to this, so that equal boxes pair in spite of rounding.
 _HIGHEST_THRESHOLD = 1 - 1e-10
+_OVERLAPS_AT_ONCE = 2**16
 
 
 def box_overlaps(detected: Array, true: Array, is_crowd: Array) -> Array:
@@ -17,10 +19,11 @@ def box_overlaps(detected: Array, true: Array, is_crowd: Array) -> Array:
 
     For a crowd it is the share of the detection that lies inside, as one object is only part of it.
     """
-    starts = np.maximum(detected[:, None, :2], true[:, :2])
-    ends = np.minimum((detected[:, :2] + detected[:, 2:])[:, None], true[:, :2] + true[:, 2:])
-    sides = np.maximum(ends - starts, 0)
-    intersection = sides[..., 0] * sides[..., 1]
+    own, other = detected.T[:, :, None], np.ascontiguousarray(true.T)[:, None]
+    starts = np.maximum(own[:2], other[:2])
+    ends = np.minimum(own[:2] + own[2:], other[:2] + other[2:])
+    width, height = np.maximum(ends - starts, 0)
+    intersection = width * height
     own_area = (detected[:, 2] * detected[:, 3])[:, None]
     union = np.where(is_crowd, own_area, own_area + true[:, 2] * true[:, 3] - intersection)
     return np.divide(intersection, union, out=np.zeros_like(union), where=intersection > 0)
@@ -42,21 +45,23 @@ def pair_boxes(
     partners = np.full(len(detected), FALSE_ALARM)
     true_rows_of = _rows_by_image(true_images)
     threshold = min(least_overlap, _HIGHEST_THRESHOLD)
-    for image, rows in _rows_by_image(detected_images).items():
+    is_taken = np.zeros(len(true), bool)
+    for image, all_rows in _rows_by_image(detected_images).items():
         true_rows = np.array(true_rows_of.get(image, ()), np.intp)
-        crowds = is_crowd[true_rows]
-        overlaps = box_overlaps(detected[rows], true[true_rows], crowds)
-        at, true_at = np.nonzero(overlaps >= threshold)
-        # By detection; then single objects first, the most overlap first, the later box first.
-        order = np.lexsort((-true_at, -overlaps[at, true_at], crowds[true_at], at))
-        taken = set()
-        for own, true_row in zip(
-            at[order].tolist(), true_rows[true_at[order]].tolist(), strict=True
-        ):
-            if partners[rows[own]] == FALSE_ALARM and true_row not in taken:
-                partners[rows[own]] = true_row
-                if not is_crowd[true_row]:
-                    taken.add(true_row)
+        # An aerial image or a crowd may have thousands of boxes.
+        for rows in batched(all_rows, _OVERLAPS_AT_ONCE // (len(true_rows) + 1) + 1):
+            true_rows = true_rows[~is_taken[true_rows]]
+            crowds = is_crowd[true_rows]
+            overlaps = box_overlaps(detected.take(rows, axis=0), true[true_rows], crowds)
+            at, true_at = np.nonzero(overlaps >= threshold)
+            # By detection; then single objects first, the most overlap first, the later box first.
+            order = np.lexsort((-true_at, -overlaps[at, true_at], crowds[true_at], at))
+            for own, true_row in zip(
+                at[order].tolist(), true_rows[true_at[order]].tolist(), strict=True
+            ):
+                if partners[rows[own]] == FALSE_ALARM and not is_taken[true_row]:
+                    partners[rows[own]] = true_row
+                    is_taken[true_row] = not is_crowd[true_row]
     return partners
 
 
