@@ -1,5 +1,7 @@
 """The dot product on Arm: compiled for it from any host, and run where the host is one."""
 
+import platform
+
 import numba
 import numpy as np
 import pytest
@@ -58,10 +60,10 @@ def test_bytes_are_multiplied_with_the_best_that_an_arm_has(
     assert [name for name in ("udot", "smull") if name in assembly] == [instruction]
 
 
-@pytest.mark.skipif(not processor.HAS_UDOT, reason="needs an Arm processor with dot products")
-@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="compiles")
-def test_the_matcher_is_exact_with_udot():
+@pytest.mark.skipif(platform.machine() not in ("aarch64", "arm64"), reason="needs Arm")
+def test_the_matcher_is_exact_on_arm():
     a, b = related_sets(0, (37, 23), 70)
-    assert a.max() > 127
+    assert a.max() > 127  # Signed products would differ.
     assert match(a, b).pairs.tolist() == slow_match(a, b, 0.8) != []
-    assert encodings.exact_encoding(a).query_words.dtype == np.uint32
+    if numba.config.CPU_NAME == "neoverse-n1":  # as in .ci/check-arm
+        assert encodings.exact_encoding(a).query_words.dtype == np.uint32
