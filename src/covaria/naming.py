@@ -73,7 +73,7 @@ def split_list(text: str, separator: str) -> list[str]:
 
 def changed_options(method: Any) -> dict[str, Any]:
     """Return the options of a method that differ from its defaults."""
-    defaults = _defaults_of(type(method))
+    defaults = _defaults_of(method.__class__)
     values = {name: getattr(method, name) for name in defaults}
     return {name: value for name, value in values.items() if value != defaults[name]}
 

@@ -75,16 +75,6 @@ def peak_angle(heights: Array, peak: int) -> float:
     return (peak + offset) * (2 * math.pi / bins)
 
 
-@inline
-def highest_bin(heights: Array) -> int:
-    """The index of the first of the largest values."""
-    best, top = 0, heights[0]
-    for index in range(1, len(heights)):
-        if heights[index] > top:
-            best, top = index, heights[index]
-    return best
-
-
 @cache
 def _table() -> WeightTable:
     mixtures = *fitted_mixtures()["direction"], _TIE_BREAK

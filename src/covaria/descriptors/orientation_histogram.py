@@ -11,11 +11,11 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.compiled.jit import inline, kernel
 from covaria.compiled.vector import LANES, load, maximum, splat, store
-from covaria.descriptors.orientation import highest_bin, peak_angle, turn_frame
+from covaria.descriptors.orientation import peak_angle, turn_frame
 from covaria.features import RADIUS_PER_SIGMA
 from covaria.imaging.gradients import gaussian_window, gradient, polar
 from covaria.imaging.levels import Levels
-from covaria.imaging.patches import Sampler, map_regions, sample_patch, scaled_frame
+from covaria.imaging.patches import Regions, Sampler, map_regions, sample_in_turn
 
 BINS = 36
 STRONG_PEAK = 0.8
@@ -67,15 +67,17 @@ def _peak_angles(space: Levels, most_peaks: int, frames: Array) -> list[Array]:
     patch, lengths, directions = np.empty((3, _SIZE, _SIZE), np.float32)
     votes, heights, peaks = np.empty((3, _PADDED_BINS), np.float32)
     buffers = patch, lengths.ravel(), directions.ravel(), votes, heights, peaks
-    _find_peaks(sampler, np.array(frames, np.float64, order="C"), buffers, angles)
+    _find_peaks(sampler, Regions.of(frames, _SPACING), buffers, angles)
     return [angles]
 
 
 @kernel
-def _find_peaks(sampler: Sampler, frames: Array, buffers: tuple[Array, ...], angles: Array) -> None:
+def _find_peaks(
+    sampler: Sampler, regions: Regions, buffers: tuple[Array, ...], angles: Array
+) -> None:
     patch, lengths, directions, votes, heights, peaks = buffers
-    for index in range(len(frames)):
-        sample_patch(sampler, scaled_frame(frames[index], _SPACING), patch)
+    for index in range(len(angles)):
+        sample_in_turn(sampler, regions, index, patch)
         _vote(patch, lengths, directions, votes)
         _smooth(votes, heights)
         _list_strong_peaks(heights[:BINS], peaks[:BINS], angles[index])
@@ -113,7 +115,7 @@ def _smooth(votes: Array, heights: Array) -> None:
 @inline
 def _list_strong_peaks(heights: Array, peaks: Array, angles: Array) -> None:
     """Write their angles, highest first. A flat patch gets the angle 0."""
-    highest = highest_bin(heights)
+    highest = _highest_bin(heights)
     angles[0] = peak_angle(heights, highest)
     least = STRONG_PEAK * heights[highest]
     for at in range(BINS):
@@ -121,7 +123,7 @@ def _list_strong_peaks(heights: Array, peaks: Array, angles: Array) -> None:
         peaks[at] = here if (here > before) & (here > after) & (here >= least) else 0
     peaks[highest] = 0
     for rank in range(1, len(angles)):
-        peak = highest_bin(peaks)
+        peak = _highest_bin(peaks)
         if peaks[peak] == 0:
             break
         angles[rank] = peak_angle(heights, peak)
@@ -132,3 +134,13 @@ def _list_strong_peaks(heights: Array, peaks: Array, angles: Array) -> None:
 def _turn_all(frames: Array, angles: Array) -> None:
     for index in range(len(frames)):
         turn_frame(frames[index], angles[index])
+
+
+@inline
+def _highest_bin(heights: Array) -> int:
+    """The index of the first of the largest values."""
+    best, top = 0, heights[0]
+    for index in range(1, len(heights)):
+        if heights[index] > top:
+            best, top = index, heights[index]
+    return best
