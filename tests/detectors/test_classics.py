@@ -86,15 +86,15 @@ def test_hessian_affine_agrees_with_mikolajczyks_regions(data):
     assert covaria.repeatability(his, ours, np.eye(3), "oxford").score > 0.3
 
 
-def test_bands_do_not_change_the_doubled_octave(monkeypatch):
+def test_tiles_do_not_change_the_doubled_octave(monkeypatch):
     image = texture(150, 130)
     whole = covaria.detect(image, "classic:dog")
-    monkeypatch.setattr(scale_space, "_search_plans", scale_space._search_plans.__wrapped__)
-    monkeypatch.setattr(scale_space, "_BAND_ROWS", 41)
-    monkeypatch.setattr(scale_space, "_BAND_PIXELS", 10_000)
-    banded = covaria.detect(image, "classic:dog")
-    assert len(banded) == len(whole) > 100
-    assert KDTree(whole.centres).query(banded.centres)[0].max() < 0.01
+    monkeypatch.setattr(scale_space, "_groups", scale_space._groups.__wrapped__)
+    monkeypatch.setattr(scale_space, "_TILE_SIZE", (100, 70))
+    monkeypatch.setattr(scale_space, "_GROUP_PIXELS", 10_000)
+    tiled = covaria.detect(image, "classic:dog")
+    assert len(tiled) == len(whole) > 100
+    assert KDTree(whole.centres).query(tiled.centres)[0].max() < 0.01
 
 
 def test_the_doubled_octave_finds_a_blob_too_small_for_the_others():
