@@ -46,6 +46,7 @@ PLANS = np.dtype([(field, np.float32, PLANS_AT_ONCE) for field in _FIELDS])
 
 _WIDEST_TAP_SPACING = 3.0  # in units of the level's blur; wider taps alias
 _MOST_TAPS = 8
+_LEAST_STEP = 1e-9  # px; lanes without a frame hold zeros
 _MOST_STENCIL_VARIANCE = 0.5  # beyond this, three taps no longer smooth
 _BILINEAR_VARIANCE = 1 / 6  # of the triangle that linear interpolation convolves with, in pixels²
 
@@ -105,14 +106,15 @@ def _axes(a: Vector, b: Vector, c: Vector, d: Vector) -> tuple[Vector, Vector, V
     p, q, r = a * a + c * c, a * b + c * d, b * b + d * d
     half_difference = 0.5 * (p - r)
     radius = square_root(half_difference * half_difference + q * q)
-    long = square_root(0.5 * (p + r) + radius)
-    short = absolute(a * d - b * c) / long
+    long = maximum(square_root(0.5 * (p + r) + radius), _LEAST_STEP)
+    short = maximum(absolute(a * d - b * c) / long, _LEAST_STEP)
     # Of the eigenvector's two forms, take the one that does not cancel.
     larger_part = radius + absolute(half_difference)
     u, v = select(p > r, larger_part, q), select(p > r, q, larger_part)
     length = square_root(u * u + v * v)
     has_axis = (length > 0.0) & (length < math.inf)
-    return long, short, select(has_axis, u / length, 1.0), select(has_axis, v / length, 0.0)
+    length = select(has_axis, length, 1.0)
+    return long, short, select(has_axis, u, 1.0) / length, select(has_axis, v, 0.0) / length
 
 
 @inline
