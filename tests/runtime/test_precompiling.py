@@ -11,8 +11,9 @@ import numba
 import numpy as np
 import psutil
 import pytest
+from pictures import texture
 
-from covaria import CovariaError
+from covaria import CovariaError, extract, match_images
 from covaria.runtime.precompiling import helpers, plans
 from covaria.runtime.precompiling.plans import FILE, planned_calls
 
@@ -61,6 +62,20 @@ def test_a_plan_suits_a_processor_with_other_lanes(monkeypatch):
     stored = json.dumps(plans.as_json(record(8)))
     monkeypatch.setattr(plans, "LANES", 16)
     assert plans.as_type(json.loads(stored)) == record(16)
+
+
+@pytest.mark.parametrize(
+    ("job", "expected"),
+    [
+        (extract, {"extract"}),
+        (lambda image: extract(image, "dog"), set()),
+        (lambda image: match_images(image, image, "affine"), {"extract", "homography"}),
+    ],
+)
+def test_jobs_say_what_they_will_need(monkeypatch, job, expected):
+    monkeypatch.setattr(helpers, "_expected", set())
+    job(texture(96, 96))
+    assert helpers._expected == expected
 
 
 def test_a_helper_compiles_what_the_job_then_loads(start):

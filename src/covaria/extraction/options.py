@@ -49,13 +49,13 @@ class Extraction:
     draw: Draw | None = None
 
     def __post_init__(self) -> None:
-        as_detector(self.detector)
+        detector = as_detector(self.detector)
         as_descriptor(self.descriptor)
         if self.max_features is not None:
             require_count("max_features", self.max_features, least=0)
         if self.max_size is not None:
             require_count("max_size", self.max_size)
-        if self.detector == DEFAULT_DETECTOR:
+        if type(detector) is type(as_detector(DEFAULT_DETECTOR)):
             expect("extract")
 
     def cache_identity(self) -> tuple[object, object]:

@@ -1,7 +1,9 @@
 """A helper process: it fills the kernel cache for the jobs that its arguments name."""
 
+import gc
 import os
 import pkgutil
+import signal
 import sys
 import threading
 from contextlib import suppress
@@ -16,6 +18,8 @@ def _end_with_parent() -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C reaches helpers too.
+    gc.set_threshold(200_000)  # The compiler keeps most of what it makes.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     for call in planned_calls(sys.argv[1:]):
         with suppress(Exception):  # The parent meets any error itself, if it matters.
