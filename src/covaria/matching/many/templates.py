@@ -18,13 +18,14 @@ _BYTE_RANGE = 254
 
 def cut_templates(space: Levels, windows: Array) -> Array:
     """Return a `TEMPLATE` for each of (n, 2, 3) windows, whose columns are the sampling steps."""
-    both = np.stack([windows, windows * _WIDENING], axis=1).reshape(-1, 2, 3)
+    order, back = _top_to_bottom(windows)
+    both = np.stack([windows[order], windows[order] * _WIDENING], axis=1).reshape(-1, 2, 3)
     patches = sample_patches(space, both, SIZE, magnification=SIZE / 2)
     patches = patches.reshape(-1, SIZE * SIZE)
     lowest, highest = patches.min(axis=1, keepdims=True), patches.max(axis=1, keepdims=True)
     patches -= (lowest + highest) / 2
     patches *= _BYTE_RANGE / np.maximum(highest - lowest, 1e-6)
-    return patches.round(out=patches).astype(TEMPLATE.base).reshape(-1, *TEMPLATE.shape)
+    return patches.round(out=patches).astype(TEMPLATE.base).reshape(-1, *TEMPLATE.shape)[back]
 
 
 def align_templates(templates: Array, space: Levels, windows: Array) -> Array:
@@ -32,17 +33,25 @@ def align_templates(templates: Array, space: Levels, windows: Array) -> Array:
 
     Where the fine window starts too far off, the wide one brings it closer for a second try.
     """
+    order, back = _top_to_bottom(windows)
+    templates, windows = templates[order], windows[order]
     aligned = _align(templates[:, _FINE], space, windows)
     rows = np.flatnonzero(~is_aligned(aligned))
     wide = _align(templates[rows, _WIDE], space, windows[rows] * _WIDENING)
     rows, closer = rows[is_aligned(wide)], wide["frame"][is_aligned(wide)] / _WIDENING
     aligned[rows] = _align(templates[rows, _FINE], space, closer)
-    return aligned
+    return aligned[back]
 
 
 def is_aligned(aligned: Array) -> Array:
     """Return for each `ALIGNED` record whether its pixels came to agree."""
     return aligned["correlation"] >= _LEAST_CORRELATION
+
+
+def _top_to_bottom(windows: Array) -> tuple[Array, Array]:
+    """An order in which neighbours share the processor's cached pixels, and the way back."""
+    order = np.argsort(windows[:, 1, 2])
+    return order, np.argsort(order)
 
 
 def _align(patches: Array, space: Levels, windows: Array) -> Array:
