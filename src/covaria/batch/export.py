@@ -104,10 +104,18 @@ def extract_files(
     name = format or implied or "npz"
     chosen = look_up("format", name, FORMATS)
     is_store = isinstance(chosen, StoreFormat)
-    require(pairing is None or is_store, "matches need the format colmap or hloc")
+    require(
+        pairing is None or is_store,
+        "matches need the format colmap or hloc, as in scene.db or scene.h5",
+    )
     require(not (is_folder and is_store), f"{name} needs a file's name, not {out}")
-    require(not single_camera or name == "colmap", "a single camera needs the format colmap")
-    require(intrinsics is None or name == "colmap", "intrinsics need the format colmap")
+    require(
+        not single_camera or name == "colmap",
+        "a single camera needs the format colmap, as in scene.db",
+    )
+    require(
+        intrinsics is None or name == "colmap", "intrinsics need the format colmap, as in scene.db"
+    )
     calibration = read_calibration(intrinsics)
 
     inputs = [images] if isinstance(images, str | os.PathLike) else images

@@ -119,7 +119,8 @@ def run(
 ) -> None:
     """Write features and matches, for COLMAP, hloc or your own code.
 
-    An existing COLMAP database or hloc file is added to, and keeps all that it holds.
+    An existing COLMAP database or hloc file is added to, and loses nothing. Matching refines
+    the places of Covaria's own keypoints in images that have no matches yet.
     """
     import covaria
     from covaria.batch.export import extract_files
