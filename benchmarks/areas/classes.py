@@ -48,10 +48,9 @@ def quality():
 
 def whole_command(name, *options, workers=1, **variables):
     """One run on the 1,000 photographs, after a small one that compiles and fetches weights."""
-    words = name, data.collection("caltech101"), "--reference", data.reference("caltech101")
-    run = partial(command, *words, *options, "--workers", workers, **variables)
-    run("--per-class", 2)
-    return run()
+    options += "--reference", data.reference("caltech101"), "--workers", workers
+    command(name, data.sample("caltech101"), *options, **variables)
+    return command(name, data.collection("caltech101"), *options, **variables)
 
 
 def taxonomy(measure, **options):

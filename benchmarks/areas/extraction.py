@@ -190,28 +190,32 @@ def paths():
     yield Table(["Path", *MEASURES], on_each_path(against_pyhesaff))
 
 
-def one_file(path, rounds):
+def extracting(files, rounds):
+    """The pixels, regions and seconds of all the files together, and the peak of memory."""
     covaria.extract(data.path("oxford/graf/img1.png"))
-    found = covaria.extract(path)
-    peak, pixels, regions = peak_bytes(), np.prod(found.image_size), len(found)
-    del found
-    (seconds,) = best_times(partial(covaria.extract, path), rounds=rounds)
-    return pixels, regions, seconds, peak
+    sizes = [(np.prod(found.image_size), len(found)) for found in map(covaria.extract, files)]
+    peak = peak_bytes()
+    (seconds,) = best_times(lambda: [len(covaria.extract(file)) for file in files], rounds=rounds)
+    return *np.sum(sizes, axis=0), seconds, peak
 
 
 def large():
     """Time and memory a pixel at 40 megapixels: `extract` with its defaults, from a file.
 
-    The large image is a JPEG tiled with the Oxford photographs, and the small one is a JPEG of one
-    such tile. Bytes are those beyond the peak of the process that extracts the small one.
+    The large image is a JPEG tiled with the Oxford photographs, and the small ones are pieces of
+    it. Bytes are those beyond the peak of the process that extracts the small ones.
     """
-    small = in_new_process(one_file, views.tiled_jpeg(760, 640), 10)
-    large = in_new_process(one_file, views.tiled_jpeg(7600, 5300), 2)
-    added = (large[3] - small[3]) / (large[0] - small[0])
-    rows = (
-        (f"{pixels / 1e6:.1f}", f"{regions:,}", f"{seconds / pixels * 1e9:.0f}", memory)
-        for (pixels, regions, seconds, _), memory in ((small, ""), (large, f"{added:.0f}"))
-    )
+    whole = views.tiled_jpeg(7600, 5300)
+    pieces = in_new_process(views.pieces_of, whole)
+    *small, small_peak = in_new_process(extracting, pieces, 3)
+    *large, large_peak = in_new_process(extracting, [whole], 2)
+
+    def row(files, pixels, regions, seconds):
+        each = f"{pixels / files / 1e6:.1f}", f"{regions / files:,.0f}"
+        return *each, f"{seconds / pixels * 1e9:.0f}"
+
+    added = (large_peak - small_peak) / large[0]
+    rows = [(*row(len(pieces), *small), ""), (*row(1, *large), f"{added:.0f}")]
     yield Table(["Megapixels", "Regions", "ns a pixel", "Bytes a pixel"], rows)
 
 

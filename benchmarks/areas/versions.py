@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from PIL import Image
+
 import covaria
 from benchmarks.inputs import data, views
 from benchmarks.processes import command, in_new_process, new_process
@@ -102,8 +104,6 @@ def speed():
 
 def small_pair(folder):
     """The arguments of `covaria match` for two views of graf, at half their size."""
-    from PIL import Image
-
     pair = [Path(folder, name) for name in ("a.jpg", "b.jpg")]
     for number, file in enumerate(pair, 1):
         Image.open(data.path(f"oxford/graf/img{number}.png")).reduce(2).save(file, quality=90)
@@ -132,7 +132,7 @@ def starts():
             least_of_turns(jobs, 1)  # compiles
             yield row(f"A later `covaria {words[0]}`, one core", *least_of_turns(jobs, 5), ".2f")
         cores = {True: "one core", False: f"{len(os.sched_getaffinity(0))} cores"}
-        for words in few(commands[::-1], 1):
+        for words in few(commands, 1):
             for one_core, title in few(cores.items(), 1):
                 seconds = (first_run(words, variables, one_core) for variables in both_versions())
                 yield row(f"A first `covaria {words[0]}`, {title}", *seconds, ".1f")

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.settings import BenchmarkError, few, is_quick, sized, work_folder
-from covaria.benchmark import read_pair_sets, read_sequence
+from benchmarks.settings import BenchmarkError, few, is_quick, work_folder
+from covaria import benchmark
 
 TUNED_ON = "graf", "boat", "bikes", "leuven"
 CHECKED_ON = "wall", "bark", "trees", "ubc"
@@ -49,7 +49,7 @@ def grey(file):
 
 def sequence(name):
     """An Oxford sequence."""
-    whole = read_sequence(path("oxford") / name)
+    whole = benchmark.read_sequence(path("oxford") / name)
     if not is_quick():
         return whole
     images = tuple(np.array(Image.open(file).reduce(_QUICK_SHRINK)) for file in whole.images)
@@ -87,7 +87,7 @@ def first_views(names=TUNED_ON + CHECKED_ON):
 
 def pair_sets(*names):
     """Scenes or sets of hard pairs, such as "scenes/castle"."""
-    sets = [pairs for name in names for pairs in read_pair_sets(path(name))]
+    sets = [pairs for name in names for pairs in benchmark.read_pair_sets(path(name))]
     return [replace(pairs, pairs=few(pairs.pairs, 1)) for pairs in sets]
 
 
@@ -97,7 +97,9 @@ def scene_pairs(names):
 
 def scene(name):
     """The folder of a scene's images."""
-    return _cut_down(f"scenes/{name}", "*.jpg", lambda images: images[:4])
+    if is_quick():
+        return _linked(f"scenes/{name}", files(f"scenes/{name}/*.jpg")[:4])
+    return path(f"scenes/{name}")
 
 
 def cameras(scene_name):
@@ -106,12 +108,13 @@ def cameras(scene_name):
 
 def collection(name):
     """A folder of class folders."""
+    return sample(name) if is_quick() else path(name)
 
-    def first_of_each(images):
-        classes = sorted({image.parent for image in images})[:8]
-        return [image for folder in classes for image in sorted(folder.iterdir())[:6]]
 
-    return _cut_down(name, "*/*", first_of_each)
+def sample(name):
+    """A collection's first eight classes, with six images each."""
+    classes = files(f"{name}/*")[:8]
+    return _linked(name, [image for folder in classes for image in sorted(folder.iterdir())[:6]])
 
 
 def reference(name):
@@ -119,12 +122,12 @@ def reference(name):
     return path(f"{name}-reference.csv")
 
 
-def _cut_down(name, pattern, choose):
-    whole = path(name)
-    part = sized(whole, work_folder() / name)
-    if not part.exists():
-        for file in choose(sorted(whole.glob(pattern))):
-            link = part / file.relative_to(whole)
+def _linked(name, chosen):
+    """A copy of an entry in the work folder, with links to only the chosen files."""
+    folder = work_folder() / name
+    for file in chosen:
+        link = folder / file.relative_to(path(name))
+        if not link.exists():
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(file)
-    return part
+    return folder

@@ -8,6 +8,8 @@ from PIL import Image
 from benchmarks.inputs import data
 from benchmarks.settings import few, sized, work_folder
 
+_CAMERA_QUALITY = 92
+
 
 class Images(NamedTuple):
     """Byte images of one size, and how often to time them."""
@@ -62,5 +64,16 @@ def tiled_jpeg(width, height):
         corners = [(x, y) for y in range(0, height, 510) for x in range(0, width, 760)]
         for index, corner in enumerate(corners):
             whole.paste(Image.open(tiles[index % len(tiles)]), corner)
-        whole.save(path, quality=92)
+        whole.save(path, quality=_CAMERA_QUALITY)
     return path
+
+
+def pieces_of(jpeg, count=16, width=800, height=600):
+    """JPEGs of half a megapixel, cut from a larger one at random places."""
+    whole, random = Image.open(jpeg), np.random.default_rng(0)
+    corners = random.integers([whole.width - width, whole.height - height], size=(count, 2))
+    paths = []
+    for x, y in few(corners.tolist()):
+        paths.append(jpeg.with_stem(f"{jpeg.stem}-{x}-{y}"))
+        whole.crop((x, y, x + width, y + height)).save(paths[-1], quality=_CAMERA_QUALITY)
+    return paths
