@@ -48,7 +48,7 @@ def quality():
 
 def whole_command(name, *options, workers=1, **variables):
     """One run on the 1,000 photographs, after a small one that compiles and fetches weights."""
-    options += "--reference", data.reference("caltech101"), "--workers", workers
+    options += "--workers", workers
     command(name, data.sample("caltech101"), *options, **variables)
     return command(name, data.collection("caltech101"), *options, **variables)
 
