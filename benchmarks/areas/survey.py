@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import imagecodecs
 import numpy as np
 import pandas as pd
+from imagecodecs import png_encode
 from PIL import Image
 
 import covaria
@@ -49,7 +49,7 @@ def image_jobs(folder, pixels):
         "grey.jpg": picture.convert("L").save,
         "colour.png": partial(picture.save, compress_level=1),
         "alpha.png": partial(picture.convert("RGBA").save, compress_level=1),
-        "16-bit.png": partial(imagecodecs.imwrite, data=tiled * np.uint16(257), level=1),
+        "16-bit.png": lambda path: path.write_bytes(png_encode(tiled * np.uint16(257), level=1)),
         "colour.tif": picture.save,
         "colour.webp": partial(picture.save, method=0),
     }.items():
