@@ -40,7 +40,8 @@ def affine_regions(image, method, threshold=None):
     library.vl_covdet_extract_affine_shape(detector)
     count = library.vl_covdet_get_num_features(detector)
     # A row is x, y, a11, a12, a21, a22 in units of σ, the peak, and three other scores.
-    rows = np.ctypeslib.as_array(library.vl_covdet_get_features(detector), (count, 10)).copy()
+    found = library.vl_covdet_get_features(detector)  # null if there are none
+    rows = np.ctypeslib.as_array(found, (count, 10)).copy() if count else np.empty((0, 10))
     library.vl_covdet_delete(detector)
     frames = rows[:, [[2, 3, 0], [4, 5, 1]]] * [RADIUS_PER_SIGMA, RADIUS_PER_SIGMA, 1]
     frames[:, :, 0] *= np.sign(np.linalg.det(frames[:, :, :2]))[:, None]
