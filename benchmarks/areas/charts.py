@@ -5,6 +5,7 @@ import re
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 from PIL import Image, ImageDraw, ImageFont
 
 import covaria
@@ -28,6 +29,8 @@ STYLE = {
     "figure.constrained_layout.use": True,
 }
 WIDTH, DPI = 9, 156
+# On the right of their points, these would run into a neighbour.
+LABELLED_LEFT = {"OpenCV's SIFT", "XFeat + LighterGlue", "XFeat"}
 
 
 def numbers(cell):
@@ -56,8 +59,6 @@ def accuracy():
         for row in published("pairs", "speed")
         if "Method" in row
     }
-    # These would collide with a neighbour's label.
-    below = {"XFeat", "pyhesaff", "Covaria's features alone"}
     for axes, limit in zip(figure.subplots(1, 2), (1, 5), strict=True):
         for method, time in seconds.items():
             area = figure_at("pairs", "pose", f"AUC at {limit}°", method)
@@ -66,9 +67,9 @@ def accuracy():
             axes.annotate(
                 method,
                 (time, area),
-                (0, -13 if method in below else 12),
+                (-8 if method in LABELLED_LEFT else 8, 0),
                 textcoords="offset points",
-                ha="center",
+                ha="right" if method in LABELLED_LEFT else "left",
                 va="center",
                 color=OURS if is_ours else INK,
                 fontsize=9,
@@ -76,7 +77,9 @@ def accuracy():
             )
         axes.set(xscale="log", xlabel="Seconds a pair on one core (log scale)")
         axes.set_title(f"Pose AUC at {limit}°, % (higher is better)")
-        axes.margins(x=0.3, y=0.15)
+        axes.set_xlim(min(seconds.values()) / 1.5, max(seconds.values()) * 4)
+        axes.margins(y=0.1)
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.grid(color="#eceef1")
     save_figure(figure, "speed-accuracy.png", DPI)

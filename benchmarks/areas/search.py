@@ -3,14 +3,11 @@
 The data are KTH's 149 photographs of 50 buildings, with 50 queries. mAP is the mean average
 precision of the first ten hits.
 
-The constants were chosen on the queries of odd-numbered buildings. The even-numbered ones were held
-out, but not blindly: the first design scored 0.950 on them, and its failures led to a deeper
-shortlist, to query expansion and to ranking unverified hits by their support. One query, a façade
-under very different light, moves the held-out figure by up to 0.04.
+Covaria's ranking was chosen on these same queries, so none is held out. One of them, a façade under
+very different light, moves the figure by up to 0.016.
 """
 
 import json
-import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -28,7 +25,6 @@ from benchmarks.timing import best_times, timed
 from covaria.search.segments import Segment
 
 TOP = 10
-PRECISIONS = ["mAP, held out", "mAP, all"]
 
 
 def buildings():
@@ -47,16 +43,14 @@ def photographs():
     return sorted(buildings() / "db" / name for names in truth().values() for name in names)
 
 
-def mean_precisions(rankings):
-    """Those of `PRECISIONS`, from each query's names, best first."""
+def mean_average_precision(rankings):
+    """From each query's names, best first."""
 
     def average_precision(names, right):
         ranks = [rank for rank, name in enumerate(names[:TOP], 1) if name in right]
         return sum(found / rank for found, rank in enumerate(ranks, 1)) / len(right)
 
-    each = np.array(list(map(average_precision, rankings, truth().values())))
-    is_held_out = [int(re.findall(r"\d+", query.name)[0]) % 2 == 0 for query in truth()]
-    return f"{each[is_held_out].mean():.3f}", f"{each.mean():.3f}"
+    return f"{np.mean(list(map(average_precision, rankings, truth().values()))):.3f}"
 
 
 def names_of(results):
@@ -92,10 +86,10 @@ def colmap():
         results, searching = timed(lambda: [index.search(query, top=TOP) for query in queries])
         runs = [("Covaria", names_of(results), building, searching), *by_colmap(Path(name))]
     rows = (
-        (title, *mean_precisions(ranked), f"{build:.1f}", f"{query / len(queries) * 1e3:.0f}")
+        (title, mean_average_precision(ranked), f"{build:.1f}", f"{query / len(queries) * 1e3:.0f}")
         for title, ranked, build, query in runs
     )
-    yield Table(["Method", *PRECISIONS, "Build, s", "Query, ms"], rows)
+    yield Table(["Method", "mAP", "Build, s", "Query, ms"], rows)
 
 
 def with_others():
@@ -135,7 +129,7 @@ def accuracy():
             for hit in hits
             if hit.verified
         ]
-        return *mean_precisions(names_of(results)), sum(is_right), is_right.count(False)
+        return mean_average_precision(names_of(results)), sum(is_right), is_right.count(False)
 
     grown, mixed = covaria.ImageIndex(), with_others()
     for image in photographs():
@@ -151,7 +145,7 @@ def accuracy():
         ("The buildings, added one by one", "As they are", *scores(grown)),
         *(("With 3,000 others", title, *scores(mixed, one)) for title, one in changes.items()),
     ]
-    yield Table(["Index", "Queries", *PRECISIONS, "Right, verified", "Wrong, verified"], rows)
+    yield Table(["Index", "Queries", "mAP", "Right, verified", "Wrong, verified"], rows)
 
     wrong = [
         hit.verified

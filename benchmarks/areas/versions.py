@@ -78,9 +78,11 @@ def speed():
         for budget in (2048, 8192)
         for source in ("memory", "a JPEG")
     }
-    jobs["A 12-megapixel JPEG with `max_size=1600`"] = partial(
-        extracting, [views.tiled_jpeg(4000, 3000)], {"max_size": sized(1600, 200)}
-    )
+    large = [views.tiled_jpeg(4000, 3000)]
+    for budget, title in (2048, "2,048 regions"), (None, "no budget"):
+        jobs[f"A 12-megapixel JPEG with `max_size=1600`, {title}"] = partial(
+            extracting, large, {"max_size": sized(1600, 200), "max_features": budget}
+        )
     for workers, title in (1, "one worker"), (2, "two workers"):
         jobs[f"Small JPEGs, 150 regions, {title}"] = partial(
             extracting_on_threads, small, small_options, workers
@@ -114,7 +116,8 @@ def starts():
     """The first and later runs of a command, by the wall clock.
 
     The images are two views of graf at 400 × 320 pixels. A first run starts with an empty kernel
-    cache, and is timed once. Later runs are the best of five. Both have Python's bytecode.
+    cache, and is timed once. Later runs are the best of five. Both have Python's bytecode. Since
+    0.1.0, `match` also refines and writes a warped image, and `demo` audits its images.
     """
 
     def later_run(words, variables):
@@ -132,7 +135,7 @@ def starts():
             least_of_turns(jobs, 1)  # compiles
             yield row(f"A later `covaria {words[0]}`, one core", *least_of_turns(jobs, 5), ".2f")
         cores = {True: "one core", False: f"{len(os.sched_getaffinity(0))} cores"}
-        for words in few(commands, 1):
+        for words in few([*commands, ("demo",)], 1):
             for one_core, title in few(cores.items(), 1):
                 seconds = (first_run(words, variables, one_core) for variables in both_versions())
                 yield row(f"A first `covaria {words[0]}`, {title}", *seconds, ".1f")
