@@ -140,13 +140,11 @@ def synthetic():
     """
     from skimage.data import stereo_motorcycle
 
-    def views_of(photograph):
-        return [
-            synthetic_sequence(data.grey(photograph), change, [amount], max_size=640)
-            for change, amount in SYNTHETIC_CHANGES.items()
-        ]
-
-    sequences = [views_of(file) for file in few(data.files("caltech256/*/*0001.jpg"), 1)]
+    sequences = [
+        synthetic_sequence(data.grey(file), change, [amount], max_size=640)
+        for file in few(data.files("caltech256/*/*0001.jpg"), 1)
+        for change, amount in SYNTHETIC_CHANGES.items()
+    ]
     *stereo, disparity = (each[: sized(None, 100)] for each in stereo_motorcycle())
     stereo = [np.array(Image.fromarray(image).convert("L")) for image in stereo]
 
@@ -155,12 +153,10 @@ def synthetic():
         return np.column_stack([points[:, 0] - disparity[y, x], points[:, 1]])
 
     def measure(extract):
-        scores = []
-        for changes in sequences:
-            a = extract(changes[0].images[0], 300)
-            scores += [
-                pair_scores(a, extract(one.images[1], 300), *one.homographies) for one in changes
-            ]
+        scores = [
+            pair_scores(*(extract(image, 300) for image in pair.images), *pair.homographies)
+            for pair in sequences
+        ]
         left, right = (extract(image, 1000) for image in stereo)
         return *mean_cells(scores), correct_matches(left, right, seen_from_the_right)
 

@@ -6,8 +6,8 @@
 The peers' descriptors are paired by Covaria's exact search, which is faster than their own:
 both ways at ratio 0.8, or for XFeat by mutual nearest neighbours, as its authors do. PoseLib fits
 their models, with the thresholds of `covaria bench`. COLMAP's SIFT has its defaults. OpenCV's
-(8,192 points) and pyhesaff's are turned into RootSIFT. XFeat has 4,096 points alone, and 2,048
-with LighterGlue.
+(8,192 points, precise upscale) and pyhesaff's are turned into RootSIFT. XFeat has 4,096 points
+alone, and 2,048 with LighterGlue.
 """
 
 import random
@@ -52,7 +52,9 @@ def plain_matchers(remember=lambda extract: extract):
     return {
         PLAIN: matcher(partial(covaria.extract, max_features=BUDGET), read=str),
         "COLMAP's SIFT": matcher(peers.colmap.features),
-        "OpenCV's SIFT": matcher(partial(peers.opencv.rootsift, budget=BUDGET)),
+        "OpenCV's SIFT": matcher(
+            partial(peers.opencv.rootsift, budget=BUDGET, precise_upscale=True)
+        ),
         "pyhesaff": matcher(peers.hesaff.rootsift),
         "XFeat": matcher(peers.xfeat.features, ratio=None),
         LIGHTERGLUE: peers.xfeat.xfeat_lighterglue,

@@ -10,9 +10,12 @@ from covaria.features import circular_frames
 from covaria.formats.opencv import from_keypoints
 
 
-def rootsift(image, budget):
-    """With a threshold low enough to fill the budget."""
-    sift = cv2.SIFT.create(budget, contrastThreshold=0.005, enable_precise_upscale=True)
+def rootsift(image, budget, precise_upscale=False):
+    """With a threshold low enough to fill the budget.
+
+    The precise upscale removes a shift of a quarter of a pixel, but finds fewer correct matches.
+    """
+    sift = cv2.SIFT.create(budget, contrastThreshold=0.005, enable_precise_upscale=precise_upscale)
     keypoints, values = sift.detectAndCompute(image, None)
     roots = np.sqrt(values / values.sum(axis=1, keepdims=True))
     return from_keypoints(keypoints, image.shape[::-1], roots)
