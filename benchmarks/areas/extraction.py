@@ -43,6 +43,7 @@ def speed():
     Each peer runs at its defaults, and Covaria gets the peer's number of features as its budget.
     Where OpenCV finds more than Covaria can, it is limited to Covaria's number. pyhesaff runs
     upright, which is its faster mode. Both SIFTs double the image first. XFeat runs in PyTorch.
+    All get the whole image, although COLMAP's own pipeline would reduce the largest.
     """
     yield at_three_sizes(
         against("pyhesaff", peers.hesaff.upright_keypoints),

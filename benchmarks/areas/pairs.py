@@ -94,7 +94,7 @@ def pose():
     The first table has the 90 pairs of castle and temple, on which nothing was tuned. The second
     adds the 123 pairs of fountain, buddha and sacre-coeur, on which Covaria was. The AUC is that of
     the pose error, with its 95% interval. The distance is the median of the right matches from the
-    true epipolar line.
+    true epipolar line. A change of rounding alone can move the AUC at 1° by two points.
     """
     measures = [*(f"AUC at {limit}°" for limit in AUC_LIMITS), "Distance, px", "Right matches"]
     scenes = data.HELD_OUT_SCENES + data.TUNED_SCENES
@@ -109,7 +109,8 @@ def hard():
     """Pairs solved, of 52 that differ in tilt (EVD), in light or season (WxBS), or in sensor.
 
     A pair is solved if its marked points fit the model. All 52 were seen while Covaria's passes
-    were designed, so expect a little less on others.
+    were designed, so expect a little less on others. Three pairs lie at the limit, and rounding
+    decides them: builds of this version have solved 40 to 42.
     """
     sets = data.pair_sets("hard-pairs")
 
