@@ -179,7 +179,9 @@ def speed():
 def unrelated():
     """How many of 1,000 pairs of different subjects are called related.
 
-    They are drawn at random, and ask for a homography and a fundamental matrix in turn.
+    They are drawn at random, and ask for a homography and a fundamental matrix in turn. The
+    buildings are the hard case: rows of like windows can fit a model, and a few photographs show a
+    neighbour too.
     """
     kinds = {
         "Caltech-101": ("caltech101/*/*.jpg", lambda path: path.parent, 500),
