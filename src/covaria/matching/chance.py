@@ -19,6 +19,11 @@ from covaria.matching.local.support import Agreement, count_support
 MOST_LOG10_FALSE_ALARMS = -2.0
 """Images are related if their model is below this."""
 
+LOG10_LOOK_ALIKES = 6.0
+"""What a verdict adds to the false alarms of windows. Rows of like windows on two façades agree in
+bulk, so large counts of witnesses are far commoner than a Poisson tail says. Of 250 pairs of
+different buildings, eight reached an evidence of 3, and one of 8."""
+
 _WRONG_PAIRINGS = 20_000
 
 _WINDOW_SIDE = 4  # in radii of a grown match's region

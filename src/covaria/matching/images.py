@@ -32,7 +32,7 @@ from covaria.matching.verification import Verification, verification
 from covaria.runtime.precompiling import expect
 from covaria.runtime.tasks import map_tasks
 
-VERSION = 1
+VERSION = 2
 """Raised when the results change, so that benchmarks do not reuse stored ones."""
 
 # Doubling takes twice the time. A plane is settled by few points, but a pose gains from each one.
@@ -130,7 +130,8 @@ def match_images(
     expect(model if model in ("fundamental", "essential") else "homography")
     a, b = _sides((image_a, image_b), masks, extraction, model, workers)
     options = options.widened(b.fine_step)
-    best = run(Search(a, b, options, Conditions(ratio, mutual), extraction)).sharpened(b.fine_step)
+    best = run(Search(a, b, options, Conditions(ratio, mutual), extraction))
+    best = best.concluded().sharpened(b.fine_step)
 
     found = best.candidates
     features_a, rows_a = _extended(image_a, a, found.rows[:, 0], found.regions_a, descriptor)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covaria.matching.chance import (
+    LOG10_LOOK_ALIKES,
     MOST_LOG10_FALSE_ALARMS,
     descriptor_false_alarms,
     distinct_places,
@@ -39,6 +40,7 @@ class Attempt(NamedTuple):
     log10_false_alarms: float = math.inf
     evidence: float = 0.0  # for a verified model, the sum over both tests of −log₁₀ false alarms
     places: int = 0  # for a verified model, the distinct places of its inliers
+    log10_by_descriptors: float = math.inf  # the false alarms by that test alone
 
     @property
     def is_verified(self) -> bool:
@@ -49,6 +51,16 @@ class Attempt(NamedTuple):
     def inliers(self) -> Correspondences:
         """The candidates that agree with the model, be it verified or not."""
         return self.candidates[slice(0) if self.fitted is None else self.fitted.inliers]
+
+    def concluded(self) -> "Attempt":
+        """Return the attempt with its final false alarms.
+
+        Weak evidence from windows is enough to steer the search, but not to call images related.
+        """
+        if not self.is_verified:
+            return self
+        with_windows = max(self.log10_false_alarms, LOG10_LOOK_ALIKES - self.evidence)
+        return self._replace(log10_false_alarms=min(self.log10_by_descriptors, with_windows))
 
     def sharpened(self, pixel: float) -> "Attempt":
         """Without its inexact inliers, if it has enough that are exact. The model stays.
@@ -159,4 +171,5 @@ class Judge:
         return attempt._replace(
             evidence=-min(by_descriptors, 0) - min(by_pixels, 0),
             places=distinct_places(inliers, 2 * self._options.threshold),
+            log10_by_descriptors=by_descriptors + self._log10_tests,
         )

@@ -64,7 +64,8 @@ class Search:
                 # A pass that only adds matches to a verified model has not found it.
                 is_same = self._judge.confirms(attempt, best)
                 best = attempt._replace(name=best.name) if is_same else attempt
-            if best.places >= _ENOUGH_PLACES and best.evidence >= _ENOUGH_EVIDENCE:
+            is_strong = best.places >= _ENOUGH_PLACES and best.evidence >= _ENOUGH_EVIDENCE
+            if is_strong and best.concluded().is_verified:
                 break
         return best
 
