@@ -188,7 +188,7 @@ def unrelated():
         "Buildings": ("search/buildings/*/*.jpg", lambda path: path.name.split("_")[0], 250),
         "Hard pairs, mixed up": ("hard-pairs/*/*.jpg", lambda path: path.stem[:-2], 250),
     }
-    chooser = random.Random(7)
+    chooser = random.Random(8)  # The limits in matching/chance.py were set on the draws of seed 7.
 
     def row(name, pattern, subject_of, count):
         paths, pairs = data.files(pattern), []

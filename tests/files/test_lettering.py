@@ -6,7 +6,7 @@ import pytest
 from covaria.files.pictures import save_figure
 from covaria.report.page import figure_uri, new_figure
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # as for a missing glyph
+pytestmark = pytest.mark.filterwarnings("error:Glyph .* missing")
 
 
 def labelled(name):

@@ -222,3 +222,12 @@ def test_a_building_and_its_mirror_image_get_the_mirroring_map(data, name):
     photo = covaria.read_image(data / "oxford" / name / "img1.png")
     found = covaria.match_images(photo, photo[:, ::-1], max_features=2000)
     assert error(found, np.array([[-1, 0, photo.shape[1] - 1], [0, 1, 0]])) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "model"),
+    [("obj49_3", "obj48_3", "fundamental"), ("obj49_t1", "obj6_1", "homography")],
+)
+def test_rows_of_like_windows_do_not_relate_two_buildings(data, first, second, model):
+    a, b = (next(data.glob(f"search/buildings/*/{name}.jpg")) for name in (first, second))
+    assert not covaria.match_images(a, b, model)
