@@ -50,9 +50,9 @@ _EVEN_WAVES, _ODD_WAVES = _waves(2, 4), _waves(1, 3)
 
 def oriented_frames(space: Levels, frames: Array) -> Array:
     """The frames, turned so that each patch's dominant gradient points along +x."""
-    return map_regions(space, lambda some: [_oriented(space, some)], frames, PATCH_BLUR * _SPACING)[
-        0
-    ]
+    blur = PATCH_BLUR * _SPACING
+    (turned,) = map_regions(space, lambda some: [_oriented(space, some)], frames, blur)
+    return turned
 
 
 @inline

@@ -94,8 +94,9 @@ class Octaves:
     def whole(self, depth: int) -> Levels:
         """The first `depth` levels of each tile in turn, with all their rows."""
         levels = Levels(_whole_plan(tuple(self.tiles[["width", "height"]].tolist()), depth))
+        itemsize = self.pixels.itemsize
         for index, tile in enumerate(map(Tile._make, self.tiles.tolist())):
-            shape, strides = (tile.height, tile.width), (4 * tile.stride, 4)
+            shape, strides = (tile.height, tile.width), (tile.stride * itemsize, itemsize)
             rows = np.ndarray(shape, np.float32, self.pixels[tile.start :], strides=strides)
             levels.view(index * depth)[:] = rows
         levels.derive()

@@ -22,7 +22,7 @@ MOST_LOG10_FALSE_ALARMS = -2.0
 LOG10_LOOK_ALIKES = 6.0
 """What a verdict adds to the false alarms of windows. Rows of like windows on two façades agree in
 bulk, so large counts of witnesses are far commoner than a Poisson tail says. Of 250 pairs of
-different buildings, eight reached an evidence of 3, and one of 8."""
+different buildings, eight passed without this term, and one passes with it."""
 
 _WRONG_PAIRINGS = 20_000
 

@@ -127,7 +127,7 @@ def match_images(
     is_pair = isinstance(masks, tuple | list) and len(masks) == 2
     require(is_pair, "masks must be a pair: (mask_a, mask_b), of which one may be None")
 
-    expect(model if model in ("fundamental", "essential") else "homography")
+    expect(model if options.is_epipolar else "homography")
     a, b = _sides((image_a, image_b), masks, extraction, model, workers)
     options = options.widened(b.fine_step)
     best = run(Search(a, b, options, Conditions(ratio, mutual), extraction))

@@ -11,7 +11,7 @@ from covaria.arrays import Array
 from covaria.matches import Matches, MatchesLike
 from covaria.matching.chance import MOST_LOG10_FALSE_ALARMS, descriptor_false_alarms
 from covaria.matching.correspondences import Correspondences
-from covaria.matching.estimation import Estimate
+from covaria.matching.estimation import Estimate, model_errors
 from covaria.matching.fit_options import FitOptions
 from covaria.matching.given import Located, given_matches
 from covaria.matching.local.support import count_support
@@ -176,6 +176,5 @@ def _shows_parallax(options: FitOptions, rotation: Array, matches: Correspondenc
     assert options.intrinsics is not None
     camera_a, camera_b = options.intrinsics
     turn = camera_b @ rotation @ np.linalg.inv(camera_a)
-    turned = matches.points_a @ turn[:, :2].T + turn[:, 2]
-    parallax = np.linalg.norm(turned[:, :2] / turned[:, 2:] - matches.points_b, axis=1)
+    parallax = model_errors("homography", turn, matches.points_a, matches.points_b)
     return bool(np.mean(parallax > 2 * options.threshold) > _STRAY_SHARE)

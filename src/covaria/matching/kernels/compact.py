@@ -12,6 +12,7 @@ from covaria.arrays import Array
 from covaria.compiled.jit import kernel
 from covaria.compiled.processor import HAS_AVX2, HAS_VNNI
 from covaria.matching.kernels.encodings import (
+    MOST_SHORT_ROWS,
     SHORT_NORM,
     SHORT_VALUE,
     Encoding,
@@ -22,7 +23,6 @@ from covaria.matching.kernels.encodings import (
 ZERO = 128
 """The byte that stands for 0."""
 
-_MOST_ROWS = 2**15  # The search counts candidates in lanes as wide as its sums.
 _GAINS = HAS_AVX2 and not HAS_VNNI
 
 
@@ -45,7 +45,7 @@ def quickest_encoding(values: Array) -> Encoding:
     is_compact = (
         _GAINS
         and values.dtype == np.uint8
-        and 0 < len(values) <= _MOST_ROWS
+        and 0 < len(values) <= MOST_SHORT_ROWS
         and values.min() >= ZERO - SHORT_VALUE
         and values.max() <= ZERO + SHORT_VALUE
         and _squared_lengths(values).max() <= SHORT_NORM**2

@@ -12,6 +12,7 @@ from covaria.errors import require
 TILE = 5  # The search reads this many rows at a time, so spare rows follow the last.
 PAIR_NORM = 26_000  # 3 · 26,000² fits 32 bits with a sign.
 SHORT_NORM, SHORT_VALUE = 127, 90  # 2 · 127² and 2 · (90 + 90) · 90 fit 16 bits with a sign.
+MOST_SHORT_ROWS = 2**15  # The search counts candidates in lanes as wide as its sums.
 _LARGEST_SQUARE = 1e36  # Squared distances of larger floats could overflow.
 _SAMPLE = 512
 

@@ -11,6 +11,7 @@ import numpy as np
 from covaria.arrays import Array
 from covaria.compiled.processor import HAS_AVX2, HAS_UDOT
 from covaria.matching.kernels.encodings import (
+    MOST_SHORT_ROWS,
     PAIR_NORM,
     SHORT_NORM,
     SHORT_VALUE,
@@ -23,7 +24,6 @@ from covaria.runtime.serial_blas import serial_blas
 
 _FEWEST_AXES, _MOST_AXES = 24, 512  # Fewer save little, and more take too long to find.
 _LOOSEST_RATIO = 0.9  # Beyond this, or with no test, a rough bound leaves too much open.
-_MOST_SHORT_ROWS = 2**15  # The search counts candidates in lanes as wide as its sums.
 _SMALLEST_RADIUS = 1e-12  # Squares of much smaller floats lose their digits.
 _ROWS_IN_CACHE = 1024
 _PAIRS_TO_REPAY_A_ROW = 500  # Making one row's copy takes as long as comparing so many pairs.
@@ -52,7 +52,7 @@ def screen_for(values: Array, limit: float, largest_set: int) -> Encoding | None
     # The bound may fall short by 1 − limit of a neighbour's squared distance, and that is a
     # smaller part of the variance where there are more candidates. The rule is fitted to SIFT.
     spare = 0.8 * (1 - limit) * largest_set**-0.2
-    multiplies_bytes = HAS_UDOT or (HAS_AVX2 and largest_set <= _MOST_SHORT_ROWS)
+    multiplies_bytes = HAS_UDOT or (HAS_AVX2 and largest_set <= MOST_SHORT_ROWS)
     is_short = may_be_rough and multiplies_bytes
     with serial_blas():
         axes = _main_axes((sample - centre) / radius, spare) if shortens else None
